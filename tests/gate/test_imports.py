@@ -14,7 +14,7 @@ from tests.introspect.samples import on_x86
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
 from wheelgap.gate import dependencies
-from wheelgap.host import environments, requirements
+from wheelgap.host import environments, pythons, requirements
 
 PURE = "py3-none-any"
 
@@ -164,9 +164,8 @@ def test_what_this_machine_cannot_import_is_not_checked(check, wheel):
 def test_another_python_is_chosen_only_where_it_reaches_further(wheel, index):
     build_wheel(index, {}, name="base", version="0.5", tag="cp37-cp37m-linux_" + platform.machine())
     needs = requirements.read(wheel("", "base>=0.1"))
-    oldest, newest = (
-        dependencies.resolve(needs, dependencies.PYTHONS, oldest=end) for end in (True, False)
-    )
+    tried = pythons.suiting(needs.fits, pythons.oldest_first(pythons.PYTHONS))
+    oldest, newest = (dependencies.resolve(needs, tried, oldest=end) for end in (True, False))
     assert (oldest.python, oldest.table.versions) == ("3.7", {"base": "0.5"})
     assert (newest.python, newest.table.versions) == (dependencies.OWN_PYTHON, {"base": "3.0"})
 

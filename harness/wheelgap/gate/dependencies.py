@@ -7,12 +7,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelgap.host import environments, resolution
-from wheelgap.host.environments import OWN_PYTHON as OWN_PYTHON
+from wheelgap.host import resolution
+from wheelgap.host.pythons import OWN_PYTHON as OWN_PYTHON
 from wheelgap.host.requirements import Needs, applying
 from wheelgap.host.resolution import Request, Table, Unsatisfiable
-
-PYTHONS = sorted(environments.PYTHONS, key=Version)
 
 _FLOORS = (">=", ">", "~=", "==")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from wheelgap.errors import EnvironmentLacks, WheelgapError
-from wheelgap.host import cache, conda_clients, condarc, network, process, progress
+from wheelgap.host import cache, conda_clients, condarc, network, process, progress, pythons
 
 if TYPE_CHECKING:
     from rattler import Gateway, RepoDataRecord
@@ -50,6 +50,12 @@ def environment(
             _link(solver() if solver else solve(specs), prefix, name)
 
     return cache.entry("environments", cache.key(name, sorted(specs)), fill)
+
+
+def python(name: str) -> Path:
+    """The interpreter of a Python such as "3.11". It has libgomp and libquadmath beside it."""
+    specs = [pythons.conda_spec(name), "libgcc", "libgomp"]
+    return environment(f"python-{name}", specs) / "bin" / "python"
 
 
 def install(specs: Sequence[str], prefix: Path) -> None:

@@ -12,6 +12,7 @@ from packaging.version import Version
 
 from wheelgap.errors import ToolFailed
 from wheelgap.host import pins
+from wheelgap.host.pythons import suiting
 from wheelgap.host.requirements import Needs, applying
 from wheelgap.host.resolution import Request, Table, resolve
 
@@ -141,8 +142,10 @@ def together(searches: Sequence[Search], pythons: Sequence[str]) -> list[Found |
     they share, if any suits them all.
     """
     pinned = [python for each in searches for python in each.pins.pythons if python in pythons]
+    suitable = {python for each in searches for python in suiting(each.fits, pythons)}
+    others = [python for python in pythons if python in suitable]
     order = sorted(
-        dict.fromkeys([*(each.python for each in searches if each.python), *pinned, *pythons]),
+        dict.fromkeys([*(each.python for each in searches if each.python), *pinned, *others]),
         key=lambda python: sum(not each.fits(python) for each in searches),
     )
     outcomes = {each: each.first(order) for each in searches}

@@ -5,24 +5,21 @@ import functools
 import itertools
 import os
 import re
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelgap.errors import ToolFailed
-from wheelgap.host import cache, conda, process, requirements, variables, virtualenvs
+from wheelgap.host import cache, process, requirements, variables, virtualenvs
+from wheelgap.host.conda import python as python
 from wheelgap.host.dependency_search import Failure, Found, Search, together
+from wheelgap.host.pythons import OWN_PYTHON as OWN_PYTHON
+from wheelgap.host.pythons import PYTHONS
 from wheelgap.host.requirements import Needs
 from wheelgap.host.resolution import Table
 from wheelgap.host.variables import split_path as split_path
 
 IMPORT_SECONDS = 120
-OWN_PYTHON = "{}.{}".format(*sys.version_info)
-# In the order of trying: wheelgap's own, the two that tolerate old packages best, and the rest.
-PYTHONS = tuple(
-    dict.fromkeys([OWN_PYTHON, "3.8", "3.7", "3.12", "3.11", "3.13", "3.14", "3.10", "3.9"])
-)
 # Libraries that wheels often expect of the system, and that a bare one lacks.
 SUPPLIED = ("libgomp.so.1", "libquadmath.so.0")
 
@@ -79,12 +76,6 @@ class Libraries:
 
 
 Supply = Callable[[Path], Libraries | Unusable]
-
-
-def python(version: str) -> Path:
-    """A conda-forge interpreter such as "3.11". It finds libgomp and libquadmath beside itself."""
-    specs = [f"python={version}", "libgcc", "libgomp"]
-    return conda.environment(f"python-{version}", specs) / "bin" / "python"
 
 
 def for_wheel(wheel: Path) -> Environment:

@@ -18,7 +18,8 @@ from packaging.version import Version
 from wheelgap.errors import BadInput, WheelgapError, did_you_mean
 from wheelgap.host import download_cache, listings, wheel_choice
 from wheelgap.host.listings import File, Listing
-from wheelgap.host.wheel_choice import PYTHONS, Audience
+from wheelgap.host.pythons import PYTHONS, oldest_first
+from wheelgap.host.wheel_choice import Audience
 
 
 def versions(project: str, *, python: str | None = None, like: Collection[Tag] = ()) -> list[str]:
@@ -133,7 +134,7 @@ def _unpublished(
         return BadInput(f"The package index has no {wanted}. {did_you_mean(typed, known)}")
     others = [
         each
-        for each in sorted(PYTHONS, key=Version)
+        for each in oldest_first(PYTHONS)
         if python and _newest(wanted, listing, wheel_choice.audiences(each, like))
     ]
     if others:

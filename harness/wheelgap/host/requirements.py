@@ -14,7 +14,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelgap.errors import BadInput
-from wheelgap.host import dist_info
+from wheelgap.host import dist_info, pythons
 from wheelgap.host.archive import Archive
 
 _LIBRARY = re.compile(r"\.so(\.\d+)*$")
@@ -34,12 +34,14 @@ class Needs:
 
     def fits(self, python: str) -> bool:
         """Whether the wheel installs on this machine, in a Python such as "3.8"."""
-        return bool(self.tags & _supported_tags(python)) and f"{python}.99" in self.python
+        is_admitted = f"{pythons.release(python)}.99" in self.python
+        return is_admitted and bool(self.tags & _supported_tags(python))
 
 
 def applying(requirements: Iterable[Requirement], python: str) -> list[Requirement]:
     """Those that hold on a Python such as "3.8" when no extra is asked for, less their markers."""
-    context = {"python_version": python, "python_full_version": f"{python}.99", "extra": ""}
+    release = pythons.release(python)
+    context = {"python_version": release, "python_full_version": f"{release}.99", "extra": ""}
     found = [copy.copy(r) for r in requirements if not r.marker or r.marker.evaluate(context)]
     for each in found:
         each.marker = None
@@ -49,10 +51,9 @@ def applying(requirements: Iterable[Requirement], python: str) -> list[Requireme
 @functools.cache
 def _supported_tags(python: str) -> frozenset[tags.Tag]:
     """The tags that a Python such as "3.8" can install on this machine."""
-    version = tuple(map(int, python.split(".")))
-    abi = f"cp{version[0]}{version[1]}"
-    specific = tags.cpython_tags(version, [abi + "m" if version < (3, 8) else abi])
-    return frozenset([*specific, *tags.compatible_tags(version, abi)])
+    version = pythons.version(python)
+    specific = tags.cpython_tags(version, [pythons.abi_tag(python)])
+    return frozenset([*specific, *tags.compatible_tags(version, pythons.interpreter_tag(python))])
 
 
 def read(wheel: Path) -> Needs:

@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from wheelgap.errors import EnvironmentLacks, ToolFailed
-from wheelgap.host import cache, installer, manifest, pipconfig, progress
+from wheelgap.host import cache, conda, installer, manifest, pipconfig, progress, pythons
 
 _KIND = "listings"
 
@@ -146,8 +146,13 @@ def _inputs(request: Request, folder: Path) -> list[str]:
 
 
 def _target(request: Request) -> list[str]:
-    """The options that resolve for a Python without having it."""
-    options = ["--python", sys.executable, "--python-version", f"{request.python}.99"]
+    """The options that resolve for a Python, which is fetched only if ours cannot stand for it.
+
+    uv takes the release from an option, but free-threading only from an interpreter.
+    """
+    is_alike = len({*map(pythons.is_free_threaded, (request.python, pythons.OWN_PYTHON))}) == 1
+    python = sys.executable if is_alike else str(conda.python(request.python))
+    options = ["--python", python, "--python-version", f"{pythons.release(request.python)}.99"]
     return options + ["--only-binary", ":all:"] * request.wheels_only
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import re
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -12,11 +11,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag
 
 from wheelgap.errors import BadInput
+from wheelgap.host import pythons
 from wheelgap.host.listings import File
 
-_RUNNING = "{}.{}".format(*sys.version_info)
-# In order of preference. Old releases have wheels for old Pythons only.
-PYTHONS = tuple(dict.fromkeys([_RUNNING, "3.8", "3.7", *(f"3.{n}" for n in range(9, 16))]))
 _LINUX = re.compile(r"(?:many|(musl))?linux(?:\d+|_\d+_\d+)?_(\w+)")
 _LIBC_MINORS = {"manylinux_2": range(50, 4, -1), "musllinux_1": range(2, 0, -1)}
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -24,11 +21,11 @@ _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 @dataclass(frozen=True)
 class Audience:
-    """An interpreter such as "cp311" on some platforms. With no `abi`, it has the usual one."""
+    """An interpreter such as "cp311" on some platforms, with an ABI such as "cp311"."""
 
     interpreter: str
     platforms: tuple[str, ...]
-    abi: str | None = None
+    abi: str
 
     def best(self, files: Iterable[File]) -> File | None:
         """The wheel that pip would take: by tag, then by build tag, and then the first listed."""
@@ -63,10 +60,12 @@ def audiences(python: str | None = None, like: Iterable[Tag] = ()) -> list[Audie
     for tag in tags:
         if tag.abi not in ("none", "abi3") and re.fullmatch(r"[a-z]{2}3\d+", tag.interpreter):
             return [Audience(tag.interpreter, platforms, tag.abi)]
-    if python and not re.fullmatch(r"3\.\d{1,2}(\.\d+)?", python):
-        raise BadInput(f"'{python}' is not a release of Python 3. Write one such as 3.11.")
-    minors = [each.split(".")[1] for each in ([python] if python else PYTHONS)]
-    return [Audience(f"cp3{minor}", platforms) for minor in minors]
+    if python and not re.fullmatch(r"3\.\d{1,2}(\.\d+)?t?", python):
+        raise BadInput(f"'{python}' is not a release of Python 3. Write one such as 3.11 or 3.14t.")
+    return [
+        Audience(pythons.interpreter_tag(each), platforms, pythons.abi_tag(each))
+        for each in ([python] if python else pythons.PYTHONS)
+    ]
 
 
 @functools.cache
@@ -87,7 +86,7 @@ def _related(platform: str) -> list[str]:
 @functools.cache
 def _ranks(audience: Audience) -> Mapping[Tag, int]:
     version, platforms = (3, int(audience.interpreter[3:])), audience.platforms
-    abis = [audience.abi or audience.interpreter + "m" * (version < (3, 8))]
+    abis = [audience.abi]
     own = (
         packaging_tags.cpython_tags(version, abis, platforms)
         if audience.interpreter.startswith("cp")

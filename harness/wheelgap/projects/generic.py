@@ -8,6 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion, Version
 
 from wheelgap import registry
+from wheelgap.host import pythons
 from wheelgap.matrix.axes import (
     Axis,
     ListAxis,
@@ -89,11 +90,13 @@ def _release(name: str, text: str) -> str:
 
 
 def _python(text: str) -> str:
-    if re.fullmatch(r"3\.([7-9]|[1-9]\d)", text):
+    if pythons.is_name(text):
         return text
-    advice = "Write 3.MINOR, from 3.7 on, such as 3.11."
-    if found := re.fullmatch(r"(?:py|cp|python)?3\.?([7-9]|[1-9]\d)(?:\.\d+)?", text):
-        advice = f"Did you mean '3.{found[1]}'?"
+    advice = "Write 3.MINOR, from 3.7 on, such as 3.11. From 3.13 on, a `t` after it "
+    advice += "means the free-threaded build."
+    found = re.fullmatch(r"(?:py|cp|python)?3\.?(\d\d?)(?:\.\d+)?(t?)", text)
+    if found and pythons.is_name(meant := f"3.{found[1]}{found[2]}"):
+        advice = f"Did you mean '{meant}'?"
     raise ValueError(f"'{text}' is not a Python release that can be chosen. {advice}")
 
 
@@ -118,12 +121,12 @@ def _build_requirement(text: str) -> str:
 
 _PYTHON = Axis(
     "python",
-    "The Python that the wheel is for, such as 3.11.",
+    "The Python that the wheel is for, such as 3.11, or 3.14t for a free-threaded one.",
     _python,
-    pattern=r"3\.\d+",
+    pattern=r"3\.\d+t?",
     id_part="py{}".format,
     example="3.11",
-    conda=lambda release: ("python", release),
+    conda=lambda name: ("python", pythons.release(name)),
     unset="any",
 )
 _COMPILER = one_of(

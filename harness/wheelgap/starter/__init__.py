@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from wheelgap.errors import BadInput
 from wheelgap.host import index, requirements, sdists
-from wheelgap.host.wheel_choice import PYTHONS
+from wheelgap.host.pythons import PYTHONS, is_free_threaded, oldest_first
 from wheelgap.matrix import Cell, Project, schema
 
 SCRIPT = "workload.py"
@@ -60,7 +60,8 @@ def _releases(name: str) -> _Releases:
             "its spelling, and pip's index settings (`pip config list`)."
         )
     # The Python that runs wheelgap if it fits, and else the newest that does.
-    preferred = [PYTHONS[0], *sorted(PYTHONS, key=Version, reverse=True)]
+    newest_first = oldest_first(PYTHONS)[::-1]
+    preferred = [PYTHONS[0], *sorted(newest_first, key=is_free_threaded)]
     python = next((each for each in preferred if known[-1] in by_python[each]), PYTHONS[0])
     published = [version for version in known if version in by_python[python]]
     return _Releases(known[-1], python, tuple(published[-2:]))

@@ -7,11 +7,9 @@ from pathlib import Path
 
 from wheelgap import routes, targets
 from wheelgap.errors import WheelgapError
-from wheelgap.host import environments, index, process
+from wheelgap.host import environments, index, process, pythons
 from wheelgap.matrix import Cell
 from wheelgap.targets import Target
-
-_RELEASE = "import sys; print('%d.%d' % sys.version_info[:2])"
 
 
 def resolve(
@@ -73,5 +71,6 @@ def _python(target: Target) -> str | None:
     interpreter = target.interpreter or target.path
     if not environments.is_interpreter(interpreter):
         return target.python
-    done = process.run([interpreter, "-Ic", _RELEASE], what=target.label, timeout=60, check=False)
+    command: process.Command = [interpreter, "-Ic", pythons.PRINT_NAME]
+    done = process.run(command, what=target.label, timeout=60, check=False)
     return done.stdout.strip()

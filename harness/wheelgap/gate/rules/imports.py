@@ -15,6 +15,7 @@ from wheelgap.gate.rule import Answer, Defect, Seen, Severity, Subject, Undecide
 from wheelgap.gate.rules import code
 from wheelgap.host import progress, requirements
 from wheelgap.host.environments import Environment
+from wheelgap.host.pythons import PYTHONS, oldest_first, suiting
 from wheelgap.host.requirements import Needs
 from wheelgap.host.resolution import Unsatisfiable
 
@@ -39,8 +40,8 @@ def both_ends(subject: Subject) -> Iterator[Answer]:
     with contextlib.suppress(InvalidWheelFilename):  # the rule `record` reports such a name
         name = subject.target.path.name
         needs = replace(needs, file_name=name, tags=parse_wheel_filename(name)[3])
-    wanted = [subject.target.python] if subject.target.python else dependencies.PYTHONS
-    if not (pythons := list(filter(needs.fits, wanted))):
+    wanted = [subject.target.python] if subject.target.python else oldest_first(PYTHONS)
+    if not (pythons := suiting(needs.fits, wanted)):
         tags = listed(sorted(map(str, needs.tags)))
         yield Undecided(f"No Python on this machine can install {tags}. Check it on one that can.")
         return

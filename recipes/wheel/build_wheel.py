@@ -1,4 +1,4 @@
-"""The recipe's script: a PEP 517 front end. Runs on conda-build's own Python, in the source.
+"""The recipe's script: a PEP 517 front end. Runs on conda-build's own Python.
 
 It leaves under share/wheelgap/ the backend's wheel, two small libraries that show how the compiler
 records the cell's flags, and built.json, which says what the wheel was built with.
@@ -25,15 +25,15 @@ LEGACY = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build
 
 def main():
     request = json.loads((RECIPE / "request.json").read_bytes())
+    os.chdir(Path("source", request["folder"]))
     system, settings = build_system(), request["config_settings"]
-    if system["build-backend"] == "mesonpy":
+    if system["build-backend"] == "mesonpy" and "build-dir" not in settings:
         # Its default has a random name, which would get into the wheel and defeat ccache.
-        settings.setdefault("build-dir", str(OWN / "build"))
+        # Every release knows this spelling of the setting, and only those from 0.15 the other.
+        settings.setdefault("builddir", str(OWN / "build"))
     OUT.mkdir(parents=True)
     OWN.mkdir()
     env = toolchain.environment(request["cflags"], OWN, VENV)
-    # The copy of a checkout has no history to take its version from.
-    env["SETUPTOOLS_SCM_PRETEND_VERSION"] = request["version"]
     compile_probes(env)
     run([HOST / "bin/python", "-m", "venv", "--without-pip", VENV], env, "Making an environment")
     install(static := [*system["requires"], *request["build_requires"]])

@@ -17,29 +17,32 @@ _DEVELOPMENT_FILES = re.compile(
 )
 
 
-def hide_machine():
-    """Make this machine's headers and link libraries look absent, as they are to the compiler.
+class StatWithoutMachine:
+    """os.stat, to which this machine's headers and link libraries are absent, as to the compiler.
 
     A setup.py that found /usr/include/tiff.h would switch on a feature that cannot be compiled.
+    It is no function, since pathlib before 3.11 keeps os.stat in a class, where one would be bound.
     """
-    real_stat = os.stat
 
-    @functools.wraps(real_stat)
-    def stat(path, *arguments, **options):
+    def __init__(self, real):
+        functools.update_wrapper(self, real)
+
+    def __call__(self, path, *arguments, **options):
         name = "" if isinstance(path, int) else os.path.normpath(os.fsdecode(path))
         if _DEVELOPMENT_FILES.fullmatch(name):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-        return real_stat(path, *arguments, **options)
+        return self.__wrapped__(path, *arguments, **options)
 
-    os.stat = stat
+
+def hide_machine():
+    os.stat = StatWithoutMachine(os.stat)
     for functions in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-        functions.add(stat)
+        functions.add(os.stat)
 
 
 def main(file):
     with open(file) as stream:
         call = json.load(stream)
-    hide_machine()
     sys.path[:1] = map(os.path.abspath, call["path"])
     module, _, attributes = call["backend"].partition(":")
     backend = importlib.import_module(module)
@@ -53,5 +56,7 @@ def main(file):
         json.dump(answer, stream)
 
 
+# Also on import: from Python 3.14 on, that is how a backend's worker processes start.
+hide_machine()
 if __name__ == "__main__":
     main(sys.argv[1])

@@ -29,11 +29,13 @@ done
 if [[ ! $links || ! $output ]]; then exec ccache "${real[@]}" "${kept[@]}" "${last[@]}"; fi
 "${real[@]}" "${kept[@]}" "${linking[@]}" "${last[@]}" || exit
 
-# Clang records its whole command line, with the paths of this machine.
+# Clang records its whole command line, with the paths of this machine, and with macros,
+# which may hold a secret. GCC records neither.
 if [[ ${real[0]} == *clang* && -f $output ]]; then
   record=$(mktemp)
   if "$OBJCOPY" --dump-section ".GCC.command.line=$record" "$output" /dev/null 2>/dev/null; then
     sed -zi "s|$PREFIX|/wheelgap/host|g; s|$WHEELGAP_BUILD_FOLDER|/wheelgap|g" "$record"
+    sed -Ezi 's/ -D ?([^ \\]|\\.)+//g' "$record"
     "$OBJCOPY" --update-section ".GCC.command.line=$record" "$output"
   fi
   rm "$record"

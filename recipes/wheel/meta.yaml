@@ -8,6 +8,8 @@ package:
 source:
   url: "{{ source_url }}"
   sha256: "{{ source_sha256 }}"
+  # Apart from conda-build's own scripts, which hold its variables and which a backend could pack.
+  folder: source
 
 build:
   script: '"$SYS_PYTHON" -BEsu "$RECIPE_DIR/build_wheel.py"'
@@ -16,6 +18,7 @@ build:
   ignore_prefix_files: true
   script_env:
     - CCACHE_DIR
+    - WHEELGAP_GIT
     - WHEELGAP_INSTALLER
 
 requirements:

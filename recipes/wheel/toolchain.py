@@ -33,10 +33,13 @@ def environment(cflags: list[str], own: Path, venv: Path) -> dict[str, str]:
             env[variable] = _wrap(env[variable], names, cflags, own)
     for variable in filter(env.get, _BINUTILS):
         (own / "bin" / variable.lower()).symlink_to(shutil.which(env[variable]))
+    if git := env.get("WHEELGAP_GIT"):
+        (own / "bin/git").symlink_to(git)
     (own / "find.cmake").write_text(_CMAKE)
     return env | {
         "WHEELGAP_BUILD_FOLDER": str(own.parent),
         "PATH": os.pathsep.join([str(own / "bin"), str(venv / "bin"), env["PATH"]]),
+        "PWD": os.getcwd(),
         "PYTHON": str(venv / "bin/python"),
         "LDSHARED": f"{env['CC']} -shared",
         "LDCXXSHARED": f"{env['CXX']} -shared",

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from wheelgap.host import cache, conda, records
+from wheelgap.host import conda, records
 from wheelgap.matrix.model import Cell
-from wheelgap.routes import condabuild
+from wheelgap.routes import checkouts, condabuild
 from wheelgap.routes import pins as pinned
 from wheelgap.routes.condabuild import Package
 from wheelgap.routes.model import RECORD_OF_INPUTS
@@ -69,7 +69,7 @@ def write_inputs(
         # A wheel that is built again keeps the fields of its record, in their order.
         values={key: values[key] for key in pinned.of("fields") or values if key in values},
         inputs=[
-            *({"name": file.name, "sha256": cache.sha256(file)} for file in files),
+            *({"name": file.name, "sha256": checkouts.recorded_sha256(file)} for file in files),
             *({"name": package.file_name, "sha256": package.sha256} for package in grafted),
         ],
         recipes=[

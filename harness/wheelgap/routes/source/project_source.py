@@ -28,6 +28,8 @@ _NOT_BUILT = re.compile(r"/(test|doc|example)[^/]*/", re.I)
 class _Checkout(checkouts.Source):
     """A Python project, whose `title` is its canonical name."""
 
+    needs_git = True
+
     def is_root(self, folder: Path) -> bool:
         return any((folder / name).is_file() for name in _BUILD_FILES)
 

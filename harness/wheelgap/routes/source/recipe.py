@@ -9,6 +9,7 @@ from pathlib import Path
 from wheelgap.errors import ToolFailed
 from wheelgap.host import cache, records
 from wheelgap.routes import condabuild
+from wheelgap.routes.checkouts import archives, git
 from wheelgap.routes.condabuild import Package
 from wheelgap.routes.source import build_requirements
 from wheelgap.routes.source.request import DEFAULT_VERSIONS, Request
@@ -16,10 +17,12 @@ from wheelgap.routes.source.request import DEFAULT_VERSIONS, Request
 _CXX = {"gcc": "gxx", "clang": "clangxx"}
 _HOURS = 24
 _ADVICE = {
+    r"unable to detect version|not a git repository": "The backend takes the version from git, "
+    "and this source has no history. Name a git clone with its tags, or an sdist.",
     r"No such file or directory|not (be )?found|can ?not find|could not find|No module named"
     r"|Dependency\w*(Error|Exception)": "The build sees none of this machine's libraries. Name a "
     "missing conda-forge package under `host`, and a missing Python package under "
-    "`build_requires`.",
+    "`build_requires`. Of a checkout, it sees no file that git ignores.",
     r"Config(uration)?Error|pyproject\.toml": "A backend that is newer than the release may refuse "
     'its settings. Hold the backend back, as in `build_requires: ["setuptools<70"]`.',
 }
@@ -56,7 +59,7 @@ class Built:
 
 
 def package(request: Request, title: str, source: Path, *, fortran: bool) -> Package:
-    version = request.compiler_version
+    version, copied = request.compiler_version, archives.description(source)
     gcc = version if request.compiler == "gcc" else DEFAULT_VERSIONS["gcc"]
     return Package(
         "wheel",
@@ -75,7 +78,7 @@ def package(request: Request, title: str, source: Path, *, fortran: bool) -> Pac
             "host": request.specs,
         },
         request={
-            "version": request.version,
+            "folder": copied.folder if copied else ".",
             "cflags": request.cflags,
             "config_settings": _settings(request.config_settings),
             "build_requires": request.build_requires,
@@ -87,9 +90,11 @@ def package(request: Request, title: str, source: Path, *, fortran: bool) -> Pac
 
 def build(wanted: Package, source: Path, folder: Path) -> tuple[Path, Built]:
     """Build the package if need be, and unpack it. Returns the folder of its wheel and probes."""
+    copied = archives.description(source)
     with build_requirements.served(wanted.title) as installer:
         variables = {
             "WHEELGAP_INSTALLER": str(installer),
+            "WHEELGAP_GIT": git.program() if copied and copied.files_sha256 else "",
             "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY": "false",
         }
         try:

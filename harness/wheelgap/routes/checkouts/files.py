@@ -1,0 +1,135 @@
+"""Which files of a checkout a build gets.
+
+In git, those are the files that git tracks, and the new ones that it does not ignore. Of the files
+that git does not track, what looks like a build's output or a tool's own is left out as well.
+"""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from wheelgap.errors import BadInput
+from wheelgap.host import cache
+from wheelgap.routes.checkouts import git
+
+_COMPILED = (".o", ".a", ".so", ".pyc", ".whl")
+_NEVER_SOURCE = (
+    *(".git", ".hg", ".svn", ".tox", ".nox", ".eggs", ".idea", ".vscode"),
+    *("__pycache__", "wheelgap-out"),
+    *(".env", ".env.local", ".envrc", ".netrc", ".pypirc"),  # where people keep their secrets
+)
+# A folder with one of these is a build folder, an environment or a cache.
+_OUTPUT_MARKS = ("CMakeCache.txt", "meson-private", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+# At a project's top: builds' outputs, and wheelgap's own files where the matrix lies there.
+_NOT_AT_TOP = ("build", "dist", "matrix.yaml", "matrix.schema.json")
+_MOST_FILES = 500_000
+_TOP = PurePosixPath()
+
+
+@dataclass
+class Tree:
+    """What to copy from the folder `top`, in which the project's own folder is `root`.
+
+    Each mapping's keys are paths from `top`. `links` gives each link's target, and `repositories`
+    the folder of each git checkout. `files` also holds empty folders.
+    """
+
+    top: Path
+    root: Path
+    files: dict[PurePosixPath, Path] = field(default_factory=dict)
+    links: dict[PurePosixPath, str] = field(default_factory=dict)
+    repositories: dict[PurePosixPath, Path] = field(default_factory=dict)
+
+
+def select(root: Path, *, whole_repository: bool, is_archive: bool) -> Tree:
+    """The files for a build of the project in `root`.
+
+    With `whole_repository`, a project in a subfolder of a checkout comes with all of the checkout,
+    since its build may reach for ../src. `is_archive` says that `root` was unpacked from one.
+    """
+    root = root.resolve()
+    repository, is_sdist = git.top_of(root), (root / "PKG-INFO").is_file()
+    if repository and is_archive and not repository.is_relative_to(cache.root().resolve()):
+        repository = None  # it holds the cache, in which the archive was unpacked
+    is_tracked = repository is not None and (repository == root or bool(git.tracked(root)))
+    tree = Tree(repository if repository and is_tracked and whole_repository else root, root)
+    walk = _Walk(tree, keeps_all=is_archive and is_sdist and not is_tracked)
+    # A folder that git ignores, or an unpacked sdist, merely lies inside someone's checkout.
+    if is_tracked or (repository and not is_sdist and git.untracked(root)):
+        walk.add_checkout(tree.top, _TOP)
+    else:
+        walk.add_folder(tree.top, _TOP)
+    return tree
+
+
+@dataclass
+class _Walk:
+    """Fills a tree. Each method takes a path on this machine, and its name in the tree."""
+
+    tree: Tree
+    keeps_all: bool
+    _entered: list[Path] = field(default_factory=list)
+    _verdicts: dict[Path, bool] = field(default_factory=dict)
+
+    def add_checkout(self, folder: Path, name: PurePosixPath) -> None:
+        if git.is_top(folder):
+            self.tree.repositories[name] = folder
+        new = [each for each in git.untracked(folder) if not self._lies_in_output(folder, each)]
+        for each in (*git.tracked(folder), *new):
+            self._add(folder / each, name / each)
+
+    def add_folder(self, folder: Path, name: PurePosixPath) -> None:
+        if not (inside := sorted(folder.iterdir())):
+            self.tree.files[name] = folder
+        for path in inside:
+            if self.keeps_all or not self._is_output(path):
+                self._add(path, name / path.name)
+
+    def _add(self, path: Path, name: PurePosixPath) -> None:
+        """A link to a place in the tree stays a link. One that leads out of it is followed."""
+        if path.is_symlink() and (target := self._inner_target(path, name)):
+            self.tree.links[name] = target
+        elif path.is_file():
+            self.tree.files[name] = path
+        elif path.is_dir():
+            self._enter(path.resolve(), name, is_link=path.is_symlink())
+        if len(self.tree.files) > _MOST_FILES:
+            raise BadInput(
+                f"{self.tree.top} has over {_MOST_FILES:,} files. Name a clean checkout."
+            )
+
+    def _enter(self, folder: Path, name: PurePosixPath, *, is_link: bool) -> None:
+        if any(each.is_relative_to(folder) for each in (self.tree.top, *self._entered)):
+            return  # a link to a folder above it, which would never end
+        self._entered.append(folder)
+        if git.is_top(folder) or (is_link and git.top_of(folder) and git.tracked(folder)):
+            self.add_checkout(folder, name)
+        else:
+            self.add_folder(folder, name)
+        self._entered.pop()
+
+    def _inner_target(self, link: Path, name: PurePosixPath) -> str | None:
+        """What a link must say in the copy, if it leads to a place in the tree."""
+        top, written = self.tree.top, link.readlink()
+        is_in_place = link == top / name  # and not in a folder that was reached by a link
+        stays_inside = os.path.normpath(name.parent / written).split(os.sep)[0] not in ("..", "")
+        if is_in_place and stays_inside:
+            return os.readlink(link)
+        real = Path(os.path.realpath(link))
+        return os.path.relpath(real, top / name.parent) if real.is_relative_to(top) else None
+
+    def _lies_in_output(self, folder: Path, name: str) -> bool:
+        parts = (name, *PurePosixPath(name).parents[:-1])
+        return any(self._is_output(folder / each) for each in parts)
+
+    def _is_output(self, path: Path) -> bool:
+        if path not in self._verdicts:
+            is_at_top = path.parent in (self.tree.top, self.tree.root)
+            if path.name in _NEVER_SOURCE or (is_at_top and path.name in _NOT_AT_TOP):
+                self._verdicts[path] = True
+            elif path.is_dir():
+                is_marked = any((path / mark).exists() for mark in _OUTPUT_MARKS)
+                self._verdicts[path] = is_marked or path.resolve() == cache.root().resolve()
+            else:
+                self._verdicts[path] = path.suffix in _COMPILED
+        return self._verdicts[path]

@@ -75,19 +75,26 @@ def cells(*patterns: str | Cell, matrix: File | None = None) -> tuple[Cell, ...]
 
 
 def build(
-    *patterns: str | Cell, matrix: File | None = None, out: File | None = None
+    *patterns: str | Cell,
+    matrix: File | None = None,
+    out: File | None = None,
+    for_index: bool = False,
 ) -> tuple["BuiltWheel", ...]:
     """Each cell's wheel, in the cache. The first cell that fails raises its error.
 
     With `out`, the wheels are copied into that folder, where they replace no file of the user's.
+    With `for_index`, their versions lose the cells' labels, and `BadInput` says why a package index
+    would still refuse any of them.
     """
     from wheelgap import routes as building
-    from wheelgap.routes import delivery
+    from wheelgap.routes import delivery, releasing
 
     _begin()
     chosen = cells(*patterns, matrix=matrix)
     building.check_available(chosen)
     wheels = tuple(map(building.build, chosen))
+    if for_index:
+        wheels = tuple(releasing.for_index(wheels))
     inputs = [path for cell in chosen for path in cell.files.values()]
     return wheels if out is None else tuple(delivery.deliver(wheels, Path(out), inputs))
 

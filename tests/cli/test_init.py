@@ -151,10 +151,15 @@ def test_the_release_session_replaces_no_wheel_of_the_users(wheelgap):
     before = [wheel.read_bytes() for wheel in wheels]
     paths = ", ".join(map(str, wheels))
     Path("matrix.yaml").write_text(f"project: demo\nbuilds: [{{route: local, path: [{paths}]}}]")
+    assert "Name only the cell that is to ship" in nox("-s", "release").stderr
+    other = matrix.load(None).cells[1].id
+    assert "would replace dist/" in nox("-s", "release", "--", other).stderr
+    assert wheels[0].read_bytes() == before[0]
+    wheels[0].rename("moved.whl")
+    Path("matrix.yaml").write_text(f"project: demo\nbuilds: {{route: local, path: {wheels[1]}}}")
     done = nox("-s", "release")
     assert done.returncode == 0, done.stderr
-    assert wheels[0].read_bytes() == before[0]
-    assert sorted(path.read_bytes() for path in Path("dist").rglob("*.whl")) == sorted(before)
+    assert [path.read_bytes() for path in Path("dist").rglob("*.whl")] == [before[1]]
 
 
 def test_a_pairs_session_runs_on_the_pairs_device():

@@ -12,7 +12,13 @@ from wheelgap import matrix, routes
 from wheelgap.errors import BadInput, ToolFailed
 from wheelgap.host import machine
 from wheelgap.routes import pins
-from wheelgap.routes.source import build_requirements, project_source, recipe, request
+from wheelgap.routes.source import (
+    build_requirements,
+    leaked_secrets,
+    project_source,
+    recipe,
+    request,
+)
 
 PYPROJECT = '[project]\nname = "{}"\nversion = "{}"\n'
 
@@ -111,6 +117,28 @@ def test_a_checkout_is_copied_without_its_outputs_and_an_edit_is_a_new_source(tm
     assert not project_source.has_fortran(first)
     (tmp_path / "Demo/solver.f90").write_text("")
     assert project_source.has_fortran(project_source.archive(cell))
+
+
+def test_a_secret_that_the_build_was_given_is_found_in_the_wheel(tmp_path, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "http://me:pr0xy-word@127.0.0.1:9")
+    flags = "cflags: -DAPI_TOKEN=fl4gs3cr3t -DSORT_KEY=natural"
+    cell = cell_of(tmp_path, flags, "config_settings: {api_key: s3tting-word}")
+    assert "fl4gs3cr3t" not in cell.id
+    (tree := tmp_path / "wheel").mkdir()
+    (tree / "a.py").write_text("order = 'natural'")
+    assert not list(leaked_secrets.faults(tree, request.of(cell)))
+    (tree / "config.py").write_text("fl4gs3cr3t s3tting-word http://me:pr0xy-word@127.0.0.1:9")
+    found = list(leaked_secrets.faults(tree, request.of(cell)))
+    origins = "`cflags`", "`config_settings`", "HTTPS_PROXY"
+    assert all(f"{a} into config.py" in b for a, b in zip(origins, found, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("pin", "python"), [("3.14.0 h1_0_cp314t", "3.14t"), ("3.15.0rc1 h1_0_cp315", "3.15")]
+)
+def test_a_wheel_is_built_again_for_its_own_python(tmp_path, pin, python):
+    with pins.using({"wheel.host": ["zlib 1.3 0", f"python {pin}"]}):
+        assert request.of(cell_of(tmp_path)).python == python
 
 
 def test_a_missing_header_points_to_host_and_another_error_does_not():

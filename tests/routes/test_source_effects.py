@@ -130,6 +130,22 @@ def test_the_python_is_the_cells(tmp_path, tag, suffix, requires, fault):
     assert [fault in each for each in found] == ([True] if fault else [])
 
 
+@pytest.mark.parametrize(
+    ("python", "abi", "suffix", "faults"),
+    [
+        ("3.14t", "cp314t", "cpython-314t-x86_64-linux-gnu", 0),
+        ("3.14t", "cp314", "cpython-314-x86_64-linux-gnu", 2),
+        ("3.14", "cp314t", "cpython-314t-x86_64-linux-gnu", 2),
+        ("3.14t", "abi3", "abi3", 1),
+    ],
+)
+def test_a_free_threaded_python_is_another_python(tmp_path, python, abi, suffix, faults):
+    files = {f"demo.{suffix}.so": compile_library(tmp_path / "demo.so", MODULE)}
+    tag = f"cp314-{abi}-manylinux_2_17_x86_64"
+    wheel = build_wheel(tmp_path, files, tag=tag, metadata=["Requires-Python: >=3.9"])
+    assert len(list(effects.python_faults(python, fingerprint(wheel, quick=True)))) == faults
+
+
 def zlib_faults(tmp_path, module, *bundled):
     cell = Cell("source", "1.0", project="demo", zlib=Implementation("zlib", "1.3.1"))
     wheel = build_wheel(tmp_path, {file.name: file for file in (module, *bundled)})

@@ -178,14 +178,14 @@ def test_conda_build_gets_a_plain_path_whatever_the_caches(tmp_path, monkeypatch
     assert condabuild._workshop().parent == tmp_path
 
 
-def test_the_toolkit_is_checked_before_anything_is_built(tmp_path, monkeypatch, wheelgap):
+def test_the_toolkit_is_checked_before_anything_is_built(checkout, tmp_path, monkeypatch, wheelgap):
     """The nvcc here is a script that prints a version."""
     monkeypatch.setattr(toolkit, "_USUAL_PLACES", ())
     monkeypatch.setenv("PATH", str(tmp_path))
     for name in toolkit._VARIABLES:
         monkeypatch.setenv(name, str(tmp_path))
     entry = "route: source, mxnet: 1.9.1, opencv: 4.10.0, libjpeg: ijg-9e, cuda: [none, 11.7]"
-    (tmp_path / "m.yaml").write_text(f"builds: {{{entry}, mxnet_source: '{FIXTURE}'}}")
+    (tmp_path / "m.yaml").write_text(f"builds: {{{entry}, mxnet_source: '{checkout}'}}")
 
     def refusal(version=None):
         if version:

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
+from wheelgap.host import secrets
 from wheelgap.matrix.axes import Axis, Value, id_digest, id_words
 from wheelgap.matrix.nodes import Node
 
@@ -46,8 +47,9 @@ def _id_part(flags: str) -> str:
     """The part of an id for a line of flags.
 
     `-O3 -march=native` is o3-march-native. A digest follows where words would lose something.
+    No secret is among the words, since the id goes into the wheel's version.
     """
-    words = id_words(flags)
+    words = id_words(secrets.redact_evident(flags))
     if _are_plain(flags) and len(words) <= _LONGEST_PART:
         return words
     return id_words(f"{words[:_LONGEST_PART]} {id_digest(flags)}")

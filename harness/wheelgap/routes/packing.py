@@ -23,11 +23,14 @@ _CHUNK = 1 << 20
 _GRAFTED = re.compile(r"[^/]+\.libs/(.+)-[0-9a-f]{8}(\.so.*)")
 
 
-def add_label(tree: Path, label: str) -> Path:
-    """Give an unpacked wheel's version a local label. Returns the renamed dist-info folder."""
+def set_label(tree: Path, label: str) -> Path:
+    """Set the local part of an unpacked wheel's version, or remove it if `label` is empty.
+
+    Returns the renamed dist-info folder.
+    """
     (dist_info,) = tree.glob("*.dist-info")
     name, version = dist_info.name.removesuffix(".dist-info").rsplit("-", 1)
-    labelled = f"{Version(version).public}+{label}"
+    labelled = f"{Version(version).public}+{label}".removesuffix("+")
     edit_headers(dist_info, lambda text: re.sub(r"(?m)^Version: .*", f"Version: {labelled}", text))
     for data in tree.glob("*.data"):
         data.rename(tree / f"{name}-{labelled}.data")

@@ -19,7 +19,7 @@ from wheelgap.host.text import some
 from wheelgap.matrix import axes
 from wheelgap.matrix.model import Cell
 from wheelgap.matrix.nodes import Node
-from wheelgap.routes import condabuild, pins
+from wheelgap.routes import condabuild, pins, releasing
 from wheelgap.routes.model import LARGEST_RECORD_BYTES, RECORD_OF_INPUTS, BuiltWheel
 
 # A package's name, version and build. Anything more could name another channel.
@@ -68,6 +68,8 @@ def rebuild(wheel: Path, matrix_cells: Callable[[], tuple[Cell, ...]]) -> Rebuil
     files = [each.name for each in record.inputs]
     with pins.using({**(record.pins or {}), "files": files, "fields": record.fields}):
         built = routes.build(cell)
+    if "+" not in DistInfo(Archive(wheel)).version:
+        built = releasing.unlabelled(built)
     identical = built.sha256 == cache.sha256(wheel)
     found = () if identical else (*differences(wheel, built.path), *filter(None, [tools]))
     return Rebuilt(wheel, built, identical, found)

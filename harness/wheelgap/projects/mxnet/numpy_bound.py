@@ -41,7 +41,7 @@ def find(wheel: Path) -> str:
 
 def relabel(tree: Path, label: str, numpy_below: str) -> Path:
     """Add a local version label and set NumPy's upper bound. Returns the dist-info folder."""
-    dist_info = packing.add_label(tree, label)
+    dist_info = packing.set_label(tree, label)
     packing.edit_headers(dist_info, lambda headers: declare(headers, Version(numpy_below)))
     (dist_info / "WHEEL").write_text(
         "Wheel-Version: 1.0\nGenerator: wheelgap\nRoot-Is-Purelib: false\n"

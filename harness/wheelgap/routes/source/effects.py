@@ -7,16 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from packaging.tags import parse_tag
+from packaging.tags import compatible_tags, cpython_tags, parse_tag
 
-from wheelgap.host import process
+from wheelgap.host import process, pythons
 from wheelgap.host.text import some
 from wheelgap.introspect import compiler_switches as switches
 from wheelgap.introspect import elf
 from wheelgap.introspect.model import Component, Fingerprint
 from wheelgap.matrix.linking import Library
 
-_MODULE_FOR_PYTHON = re.compile(r".*\.cpython-(\d+)\w*-[\w-]+\.so")
+_MODULE_FOR_PYTHON = re.compile(r".*\.cpython-(\d+\w*)-[\w-]+\.so")
 _SAMPLES = re.compile(r"/(test|example)[^/]*/", re.I)
 # A link-time optimisation and a Fortran file record these, but not C's own switches.
 _OF_EVERY_LANGUAGE = ("-O", "-m")
@@ -75,19 +75,21 @@ def prebuilt_code(files: Mapping[str, Path], probes: Sequence[Path]) -> Iterator
 
 
 def python_faults(python: str, inside: Fingerprint) -> Iterator[str]:
-    """What shows that the wheel is for another Python than this one, such as "3.11"."""
+    """What shows that the wheel is for another Python than this one, such as "3.11" or "3.14t"."""
     assert inside.wheel
-    digits, minor = python.replace(".", ""), int(python.split(".")[1])
-    fitting = {("py3", "none"), (f"py{digits}", "none")}
-    fitting |= {(f"cp{digits}", abi) for abi in (f"cp{digits}", f"cp{digits}m", "none")}
-    fitting |= {(f"cp3{older}", "abi3") for older in range(2, minor + 1)}
+    version, abi = pythons.version(python), pythons.abi_tag(python)
+    usable = [
+        *cpython_tags(version, [abi], ["any"]),
+        *compatible_tags(version, pythons.interpreter_tag(python), ["any"]),
+    ]
+    fitting = {(tag.interpreter, tag.abi) for tag in usable}
     tags = {(tag.interpreter, tag.abi) for text in inside.wheel.tags for tag in parse_tag(text)}
     if not tags & fitting:
         yield f"it is tagged {some(sorted(map('-'.join, tags)))}, which is not Python {python}"
-    if not _admits(required := inside.wheel.requires_python, python):
+    if not _admits(required := inside.wheel.requires_python, pythons.release(python)):
         yield f"it requires Python {required}, so {python} will not install it"
     modules = filter(None, (_MODULE_FOR_PYTHON.fullmatch(each.file) for each in inside.binaries))
-    if others := [module[0] for module in modules if module[1] != digits]:
+    if others := [module[0] for module in modules if f"cp{module[1]}" != abi]:
         yield f"Python {python} does not import {some(others)}"
 
 

@@ -11,17 +11,24 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from wheelgap import introspect
-from wheelgap.host import cache, conda, progress
+from wheelgap.host import cache, conda, progress, secrets
 from wheelgap.introspect import runtimes
 from wheelgap.matrix import Cell
 from wheelgap.routes import condabuild, content_check, packing, provenance
 from wheelgap.routes.condabuild import Package
-from wheelgap.routes.source import build_requirements, bundling, effects, machine_paths, recipe
+from wheelgap.routes.source import (
+    build_requirements,
+    bundling,
+    effects,
+    leaked_secrets,
+    machine_paths,
+    recipe,
+)
 from wheelgap.routes.source.request import Request
 
 _NOTICE = """\
 This wheel was compiled by wheelgap from {origin}.
-It is not a release of {project}.
+If its version has a local label, it is not a release of {project}.
 
 Choices:
 {choices}
@@ -43,15 +50,16 @@ def make(cell: Cell, asked: Request, package: Package, source: Path, destination
         log, tree = cache.new_log(destination.name), scratch / "wheel"
         with progress.step(f"Repairing and verifying {cell.id}"):
             introspect.unpack(raw, tree)
-            dist_info = packing.add_label(tree, provenance.label(cell))
+            # The backend's own local part, such as a commit's hash, stays in front.
+            labels = parse_wheel_filename(raw.name)[1].local, provenance.label(cell)
+            dist_info = packing.set_label(tree, ".".join(filter(None, labels)))
             own = bundling.linked_files(tree)
             files = {file.path.relative_to(tree).as_posix(): file.path for file in own}
             # Failures point to the build's own log, which shows each command.
             build_log = condabuild.log_of(package) or log
             probes = sorted(contents.glob("*.probe"))
-            content_check.refuse(
-                cell, list(_build_faults(cell, asked, raw, files, probes)), build_log
-            )
+            faults = _build_faults(cell, asked, raw, files, probes)
+            content_check.refuse(cell, [*faults, *leaked_secrets.faults(tree, asked)], build_log)
             for doubt in (*effects.prebuilt_code(files, probes), *_left_out(build_log)):
                 progress.note(f"{cell.id}: {doubt}")
 
@@ -124,9 +132,9 @@ def _describe(
     choices = {
         "Python": asked.python,
         "compiler": f"{asked.compiler} {asked.compiler_version}",
-        "flags": shlex.join(asked.cflags),
+        "flags": shlex.join(map(secrets.redact_evident, asked.cflags)),
         "packages": ", ".join(asked.library_specs),
-        "settings of the backend": ", ".join(asked.config_settings),
+        "settings of the backend": ", ".join(map(secrets.redact_evident, asked.config_settings)),
     }
     notice = _NOTICE.format(
         origin="a local copy of its source, which may have been changed"

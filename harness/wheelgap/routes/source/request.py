@@ -2,11 +2,10 @@
 
 import re
 import shlex
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from wheelgap.host import machine
+from wheelgap.host import machine, pythons
 from wheelgap.matrix import Cell
 from wheelgap.matrix.axes import Implementation
 from wheelgap.matrix.linking import Library
@@ -44,7 +43,7 @@ class Request:
     @property
     def specs(self) -> list[str]:
         """All that the build is compiled against."""
-        return [f"python {self.python}.*", *self.library_specs]
+        return [pythons.conda_spec(self.python), *self.library_specs]
 
 
 def of(cell: Cell) -> Request:
@@ -92,5 +91,8 @@ def _processor() -> str:
 
 def _default_python() -> str:
     """The one that runs wheelgap, as for a published wheel, unless a wheel is being built again."""
-    pinned = (re.match(r"python (\d+\.\d+)", pin) for pin in pins.of("wheel.host"))
-    return next((found[1] for found in pinned if found), "{}.{}".format(*sys.version_info))
+    for pin in pins.of("wheel.host"):
+        name, version, build = pin.split()
+        if name == "python":
+            return pythons.release(version) + "t" * bool(re.search(r"_cp\d+t$", build))
+    return pythons.OWN_PYTHON

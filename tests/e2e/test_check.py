@@ -59,7 +59,8 @@ def test_mxnet_2_0_0b1_lacks_simd(check):
 
 def test_latest_finds_the_release_for_the_same_machine(check, tmp_path):
     tag = "py3-none-manylinux_2_28_x86_64"
-    _, found = check(build_wheel(tmp_path, {}, name="mxnet", tag=tag), "--baseline", "latest")
+    wheel = build_wheel(tmp_path, {"mxnet/__init__.py": ""}, name="mxnet", version="1.10", tag=tag)
+    _, found = check(wheel, "--baseline", "latest")
     assert "Lost since mxnet==1.9.1" in found["lost-feature", "warning"]
 
 

@@ -1,6 +1,8 @@
 """Policy, baselines, exit codes and the forms of output."""
 
 import json
+import platform
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -120,6 +122,41 @@ def test_latest_is_never_the_candidate_itself(check, index, tmp_path):
     assert "is this very wheel" in str(check(candidate, "--baseline", "latest").not_checked)
     pure(index, version="1.0")
     assert check(candidate, "--baseline", "latest").checked[0]["baseline"] == "demo==1.0"
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [("1.1", "1.0"), ("2.0+mine", "2.0"), ("2.1rc2", "2.0"), ("1.0b2", "1.0b1"), ("0.9", None)],
+)
+def test_latest_is_never_a_later_release(check, index, tmp_path, version, expected):
+    for each in ("1.0b1", "1.0", "2.0", "2.1rc1", "3.0"):
+        pure(index, version=each)
+    result = check(pure(tmp_path / "new", version=version), "--baseline", "latest")
+    assert result.checked[0]["baseline"] == (expected and f"demo=={expected}")
+    assert result.code == (0 if expected else 3)
+
+
+@pytest.mark.parametrize("baseline", ["demo==1.0", "latest", "index"])
+def test_each_wheel_meets_the_baseline_for_its_own_python(check, index, tmp_path, baseline):
+    def release(folder, python, processor, *modules, version):
+        pure(folder, *modules, version=version, tag=f"{python}-manylinux_2_17_{processor}")
+
+    here = platform.machine()
+    release(index, "cp311-cp311", here, "of_311", version="1.0")
+    release(index, "cp312-cp312", here, "of_312", version="1.0")
+    release(index, "cp312-cp312", "riscv64", "of_riscv", version="1.0")
+    for python in ("cp310-cp310", "cp311-cp311", "cp312-abi3", "cp312-cp312"):
+        release(tmp_path / "dist", python, here, version="2.0")
+    release(tmp_path / "dist", "cp312-cp312", "riscv64", version="2.0")
+    result = check("dist", "--baseline", baseline)
+    lost = {each["target"]: re.findall(r"of_\w+", each["message"]) for each in result.findings}
+    assert lost == {
+        f"dist/demo-2.0-cp311-cp311-manylinux_2_17_{here}.whl": ["of_311"],
+        f"dist/demo-2.0-cp312-abi3-manylinux_2_17_{here}.whl": ["of_312"],
+        f"dist/demo-2.0-cp312-cp312-manylinux_2_17_{here}.whl": ["of_312"],
+        "dist/demo-2.0-cp312-cp312-manylinux_2_17_riscv64.whl": ["of_riscv"],
+    }
+    assert {each["target"].split("-")[2] for each in result.not_checked} == {"cp310"}
 
 
 def test_junit_and_json_files(check, faulty, tmp_path):

@@ -215,3 +215,41 @@ def test_a_cell_is_imported_on_the_python_that_it_names(check, index, monkeypatc
     monkeypatch.setattr(environments, "python", lambda v: asked.append(v) or Path(sys.executable))
     assert check("pip-1.0-py3.9", "--import").code == 0
     assert asked == ["3.9"]
+
+
+@pytest.mark.parametrize(
+    ("after", "init", "second"),
+    [
+        ("", "", None),
+        ("import undeclared", "", "No module named 'undeclared'"),
+        ("", 'PyErr_SetString(PyExc_ImportError, "other ABI"); return 0;', "other ABI"),
+    ],
+    ids=["none", "in the package", "in a module"],
+)
+def test_a_failure_on_a_new_dependency_hides_no_second_defect(
+    check, wheel, make, after, init, second
+):
+    code = f"import base\nif base.VERSION == 3: raise AttributeError('base lost it')\n{after}"
+    module = make.compile(source(init, PYTHON_API))
+    path = make.wheel(module, {"demo/__init__.py": code}, metadata=["Requires-Dist: base"])
+    first, *others = (each["message"] for each in check(path, "--import").findings)
+    assert "base 3.0" in first
+    assert "base lost it" in first
+    assert [("base 2.0" in each, second in each) for each in others] == [(True, True)] * bool(
+        second
+    )
+
+
+def test_a_failure_that_an_older_dependency_does_not_cure_is_said_once(check, wheel):
+    result = check(wheel("import base; raise OSError('no base here')", "base"), "--import")
+    assert len(result.findings) == 1
+
+
+def test_modules_that_fail_for_different_reasons_show_each(check, index, make):
+    def failing(name):
+        init = f'PyErr_SetString(PyExc_ImportError, "fault of {name}"); return 0;'
+        return make.compile(source(init, PYTHON_API, name))
+
+    said = check(make.wheel(failing("_c"), {f"demo/_d{SUFFIX}": failing("_d")}), "--import").said
+    assert "fault of _c" in said
+    assert "fault of _d" in said

@@ -13,6 +13,8 @@ from wheelgap.matrix import Policy
 from wheelgap.targets import Target
 
 EQUAL = Outputs(True, True, "outputs identical")
+ABSENT = "cannot open shared object file"
+BOTH = ["speed", "output"]
 
 
 def timed(interval, outputs=EQUAL):
@@ -54,6 +56,8 @@ def judge(tmp_path, monkeypatch):
         (timed((1.0, 1.1), Outputs(None, None, "not seeded")), 3, [], ["output"]),
         (Skipped("new", "decode", "crashed", failed=True), 1, ["speed"], ["output"]),
         (Skipped("old", "decode", "crashed", failed=True), 3, [], ["speed", "output"]),
+        (Skipped("new", "decode", f"libcuda.so.1: {ABSENT}", failed=True), 3, [], BOTH),
+        (Skipped("new", "decode", f"libown.so: {ABSENT}", failed=True), 1, ["speed"], ["output"]),
         (Skipped("new", "decode", "needs mxnet"), 3, [], ["speed", "output"]),
     ],
 )
@@ -82,3 +86,13 @@ def test_each_side_is_timed_on_the_python_that_its_cell_names(tmp_path, monkeypa
         baseline=Target("old", old, python="3.10"),
     )
     assert [side.python for side in compare.call_args.args[:2]] == ["3.10", "3.9"]
+
+
+def test_a_wheel_that_cannot_run_here_is_not_timed(tmp_path, monkeypatch):
+    old = build_wheel(tmp_path, {"demo.py": ""}, version="1")
+    foreign = build_wheel(tmp_path, {"demo.py": ""}, tag="py3-none-manylinux_2_17_riscv64")
+    monkeypatch.setattr(comparison, "compare", compare := mock.Mock())
+    result = gate.check([str(foreign)], Policy(baseline=str(old), workloads=("decode",)))
+    assert (result.exit_code, result.findings, compare.called) == (3, (), False)
+    assert [each.rule for each in result.not_checked] == ["speed", "output"]
+    assert "No Python on this machine" in result.not_checked[0].reason

@@ -1,112 +1,186 @@
-"""Each target's baseline: one target for all, a match from a folder, or the published release."""
+"""Each target's baseline: one file for all, or the wheel for the target's own Python and platform.
 
+That wheel comes from a folder, from a requirement, or from the release before the target.
+"""
+
+import contextlib
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag, parse_tag
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
 
 from wheelgap import targets
 from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.gate.rule import Inspected, Undecided
-from wheelgap.host import cache, index
+from wheelgap.host import cache, index, pythons, wheel_choice
 from wheelgap.introspect.model import Wheel
-from wheelgap.targets import Target
+from wheelgap.targets import Target, same_python
 
 LATEST = "latest"
 
 _PLATFORM = re.compile(r"(?:many|(musl))?linux(?:\d+|_\d+_\d+)?_(\w+)")
 
 Finder = Callable[[Inspected], Inspected | Undecided]
+_Pairing = Callable[[Wheel, Target], Target | Undecided]
 
 
 def finder(typed: Target | str, matrix_file: Path | None, project: str | None = None) -> Finder:
-    """A single baseline is read at once, so that a mistyped one is refused before any work."""
+    """A function from a target to its baseline. A mistyped baseline is refused at once."""
     if isinstance(typed, Target):
-        return _always(typed)
+        return partial(_inspected, _readable(typed))
     if typed.lower() == LATEST:
-        return lambda candidate: _paired(candidate, lambda wheel: _published(wheel, candidate))
+        return partial(_paired, _release_before)
     if wheels := sorted(Path(typed).glob("*.whl")):
-        return lambda candidate: _paired(candidate, lambda wheel: _among(wheels, wheel, candidate))
-    return _always(targets.resolve(typed, matrix_file, project))
-
-
-def _always(target: Target) -> Finder:
-    baseline = Inspected(target, targets.fingerprint(target, quick=True))
-    itself = Undecided("The baseline is this very file. Name the release that it follows.")
+        return partial(_paired, partial(_among, wheels))
+    if not (choice := same_python.open_choice(typed, matrix_file)):
+        return finder(targets.resolve(typed, matrix_file, project), matrix_file)
 
     def find(candidate: Inspected) -> Inspected | Undecided:
-        # Two installations may run one library on different dependencies.
-        alike = candidate.target.interpreter == target.interpreter
-        return itself if alike and candidate.target.path.samefile(target.path) else baseline
+        if candidate.fingerprint.wheel:
+            return _paired(partial(_published, *choice), candidate)
+        return _inspected(targets.resolve(typed, matrix_file), candidate)
 
     return find
 
 
-def _paired(
-    candidate: Inspected, find: Callable[[Wheel], Target | Undecided]
-) -> Inspected | Undecided:
+def resolve_beside(
+    typed: str, baseline: Target | str | None, matrix_file: Path | None, project: str | None
+) -> Target:
+    """A target. If both are requirements, it is the wheel for a Python that the baseline has."""
+    is_named = isinstance(baseline, str) and baseline.lower() != LATEST
+    if is_named and all(targets.is_requirement(str(x), matrix_file) for x in (typed, baseline)):
+        return targets.resolve_pair(typed, str(baseline), matrix_file, project)[0]
+    return targets.resolve(typed, matrix_file, project)
+
+
+def _readable(baseline: Target) -> Target:
+    targets.fingerprint(baseline, quick=True)
+    return baseline
+
+
+def _inspected(baseline: Target, candidate: Inspected) -> Inspected | Undecided:
+    # Two installations may run one library on different dependencies.
+    alike = candidate.target.interpreter == baseline.interpreter
+    if alike and candidate.target.path.samefile(baseline.path):
+        return Undecided("The baseline is this very file. Name the release that it follows.")
+    return Inspected(baseline, targets.fingerprint(baseline, quick=True))
+
+
+def _paired(find: _Pairing, candidate: Inspected) -> Inspected | Undecided:
     if not candidate.fingerprint.wheel:
         return Undecided("Only a wheel can be paired by name and tag. Name one target as baseline.")
     try:
-        found = find(candidate.fingerprint.wheel)
-        if isinstance(found, Undecided):
-            return found
-        return Inspected(found, targets.fingerprint(found, quick=True))
+        found = find(candidate.fingerprint.wheel, candidate.target)
+        return found if isinstance(found, Undecided) else _inspected(found, candidate)
     except WheelgapError as error:
-        return Undecided(f"No baseline: {error}")
+        return Undecided(f"No baseline for {_tag(candidate.fingerprint.wheel)}: {error}")
 
 
-def _among(paths: list[Path], wheel: Wheel, candidate: Inspected) -> Target | Undecided:
+def _among(paths: list[Path], wheel: Wheel, candidate: Target) -> Target | Undecided:
     """The newest wheel of that project for the same Python, C library and architecture."""
     own = _tags(wheel)
+    audiences = [
+        audience
+        for python in _pythons(wheel, candidate)
+        for audience in wheel_choice.audiences(python, own)
+    ]
     ranked = []
     for path in paths:
         try:
             name, version, build, tags = parse_wheel_filename(path.name)
         except InvalidWheelFilename:
             continue
-        fits = name == canonicalize_name(wheel.name) and _audiences(tags) & _audiences(own)
-        if fits and not path.samefile(candidate.target.path):
-            ranked.append((version, bool(tags & own), build, path))
+        is_alike = bool(_kinds(tags) & _kinds(own))
+        fits = is_alike or any(audience.accepts(tags) for audience in audiences)
+        if fits and name == canonicalize_name(wheel.name) and not path.samefile(candidate.path):
+            ranked.append((version, is_alike, bool(tags & own), build, path))
     if not ranked:
         return Undecided(
             f"No baseline: {paths[0].parent} holds no other wheel of {wheel.name} "
-            f"for {wheel.tags[0] if wheel.tags else 'its tag'}."
+            f"for {_tag(wheel)}."
         )
     path = max(ranked)[-1]
     return Target(str(path), path)
 
 
-def _published(wheel: Wheel, candidate: Inspected) -> Target | Undecided:
-    """The newest release. If that is the candidate, published already, the one before it."""
-    path = index.wheel(wheel.name, like=_tags(wheel))
-    if _is_built_with(path, candidate):
-        version = parse_wheel_filename(path.name)[1].public
-        try:
-            path = index.wheel(f"{wheel.name}<{version}", like=_tags(wheel))
-        except BadInput:
-            return Undecided(
-                f"No baseline: the latest release of {wheel.name} is this very wheel, and the "
-                "index has no earlier one for its tag. Name a baseline."
-            )
-    return Target("{}=={}".format(*path.name.split("-")[:2]), path)
+def _published(label: str, requirement: str, wheel: Wheel, candidate: Target) -> Target:
+    """A requirement's wheel for a Python and a platform of the candidate's."""
+    *preferred, last = _pythons(wheel, candidate)
+    for python in preferred:
+        with contextlib.suppress(BadInput):
+            return Target(label, index.wheel(requirement, python=python, like=_tags(wheel)))
+    return Target(label, index.wheel(requirement, python=last, like=_tags(wheel)))
 
 
-def _is_built_with(path: Path, candidate: Inspected) -> bool:
+def _release_before(wheel: Wheel, candidate: Target) -> Target | Undecided:
+    """The newest release up to the candidate's version that is not the candidate itself.
+
+    A pre-release counts only where there is no final one.
+    """
+    try:
+        own = Version(wheel.version)
+    except InvalidVersion:
+        return Undecided(f"No baseline: no release comes before the version '{wheel.version}'.")
+    published = {
+        Version(version)
+        for python in _pythons(wheel, candidate)
+        for version in index.versions(wheel.name, python=python, like=_tags(wheel))
+    }
+    earlier = [version for version in published if version <= own]
+    for version in sorted(earlier, key=lambda each: (not each.is_prerelease, each), reverse=True):
+        label = f"{canonicalize_name(wheel.name).replace('-', '_')}=={version}"
+        found = _published(label, label, wheel, candidate)
+        if not _is_built_with(found.path, candidate):
+            return found
+    itself = "the latest release is this very wheel, and " if earlier else ""
+    return Undecided(
+        f"No baseline: {itself}the index has no release of {wheel.name} before {own} "
+        f"for {_tag(wheel)}. Name a baseline."
+    )
+
+
+def _is_built_with(path: Path, candidate: Target) -> bool:
     """Whether a wheel is the candidate, or one of the same version from the candidate's folder."""
-    own = candidate.target.path
+    own = candidate.path
     beside = own.with_name(path.name)
     is_sibling = path.name.split("-")[:2] == own.name.split("-")[:2] and beside.is_file()
     return cache.sha256(path) in map(cache.sha256, [own, *[beside] * is_sibling])
+
+
+def _pythons(wheel: Wheel, candidate: Target) -> list[str | None]:
+    """The Pythons that a wheel is for on its own platform, in order of preference.
+
+    It is `[None]` for one that wheelgap has no name for, such as PyPy; the tags then decide.
+    """
+    if candidate.python:
+        return [candidate.python]
+    tags, allowed = _tags(wheel), SpecifierSet()
+    with contextlib.suppress(InvalidSpecifier):
+        allowed = SpecifierSet(wheel.requires_python or "")
+
+    def fits(python: str) -> bool:
+        audience = wheel_choice.audiences(python, tags)[0]
+        is_own = audience.abi == pythons.abi_tag(python)
+        return is_own and audience.accepts(tags) and f"{pythons.release(python)}.99" in allowed
+
+    return [*pythons.suiting(fits, pythons.PYTHONS)] or [None]
+
+
+def _tag(wheel: Wheel) -> str:
+    return wheel.tags[0] if wheel.tags else "its tag"
 
 
 def _tags(wheel: Wheel) -> set[Tag]:
     return {tag for text in wheel.tags or wheel.declared_tags for tag in parse_tag(text)}
 
 
-def _audiences(tags: Iterable[Tag]) -> set[tuple[str, str]]:
+def _kinds(tags: Iterable[Tag]) -> set[tuple[str, str]]:
+    """Each tag's ABI and platform, without the version of the C library."""
     return {
         (tag.abi if tag.abi != "none" else tag.interpreter, _PLATFORM.sub(r"\1\2", tag.platform))
         for tag in tags

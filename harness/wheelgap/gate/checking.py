@@ -7,13 +7,13 @@ from pathlib import Path
 from wheelgap import targets
 from wheelgap.bench.model import Measuring
 from wheelgap.errors import BadInput, WheelgapError
-from wheelgap.gate import baselines, judging, overrides, release, timing
+from wheelgap.gate import baselines, judging, overrides, release, this_machine, timing
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
 from wheelgap.gate.rule import Defect, Inspected, Subject
 from wheelgap.gate.rules import RULES
 from wheelgap.introspect.examination.model import Examination
 from wheelgap.matrix import Policy
-from wheelgap.targets import Target, project_of, resolve
+from wheelgap.targets import Target, project_of
 
 
 def validate(policy: Policy) -> None:
@@ -57,8 +57,11 @@ def check(
     subjects, unreadable = [], []
     for target in in_scope:
         try:
-            found = target if isinstance(target, Target) else resolve(target, matrix_file, project)
-            own, examination = _inspect(found)
+            own, examination = _inspect(
+                target
+                if isinstance(target, Target)
+                else baselines.resolve_beside(target, chosen, matrix_file, project)
+            )
         except WheelgapError as error:
             label = target.label if isinstance(target, Target) else target
             unreadable.append(NotChecked(label, EVERY_RULE, str(error), exit_code=error.exit_code))
@@ -94,8 +97,12 @@ def _too_little(listing: Subject) -> str:
 
 def _timed(subjects: list[Subject], policy: Policy, measuring: Measuring) -> Iterator[Subject]:
     plan = timing.plan(policy.workloads, measuring)
-    total = len(plan) * sum(isinstance(subject.baseline, Inspected) for subject in subjects)
+    total = len(plan) * sum(map(_can_be_timed, subjects))
     for subject in subjects:
-        jobs = plan if isinstance(subject.baseline, Inspected) else []
+        jobs = plan if _can_be_timed(subject) else []
         timings = [timing.measure(subject, job, n, measuring, total) for job, n in jobs]
         yield replace(subject, timings=tuple(timings))
+
+
+def _can_be_timed(subject: Subject) -> bool:
+    return isinstance(subject.baseline, Inspected) and not this_machine.why_it_cannot_run(subject)

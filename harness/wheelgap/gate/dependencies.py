@@ -1,13 +1,13 @@
 """The oldest and the newest dependencies that a wheel declares, with a Python that has them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelgap.host import resolution
+from wheelgap.host import dependency_search, resolution
 from wheelgap.host.pythons import OWN_PYTHON as OWN_PYTHON
 from wheelgap.host.requirements import Needs, applying
 from wheelgap.host.resolution import Request, Table, Unsatisfiable
@@ -38,6 +38,22 @@ def resolve(needs: Needs, pythons: Sequence[str], *, oldest: bool) -> Resolution
         return furthest
     low, high = (furthest.direct, near.direct) if oldest else (near.direct, furthest.direct)
     return furthest if any(low[name] < high[name] for name in low.keys() & high.keys()) else near
+
+
+def earlier_series(
+    needs: Needs, pythons: Sequence[str], failed: Resolution, failure: str
+) -> Iterator[tuple[Requirement, Resolution]]:
+    """For each dependency that a failure names, the newest versions with its previous series.
+
+    Each comes with the bound that was added, such as "numpy<2". Those that the wheel's own
+    requirements exclude are left out.
+    """
+    usual_first = sorted(pythons, key=lambda python: python == OWN_PYTHON)[::-1]
+    for name in dependency_search.suspects(failed.table, failure):
+        bound = Requirement(dependency_search.before_last_break(name, failed.table.versions[name]))
+        bounded = replace(needs, requirements=(*needs.requirements, bound))
+        if found := _first_with_wheels(bounded, usual_first, oldest=False):
+            yield bound, found
 
 
 def _first_with_wheels(needs: Needs, pythons: Sequence[str], oldest: bool) -> Resolution | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from wheelgap.bench.model import Comparison
 from wheelgap.errors import WheelgapError
-from wheelgap.gate import overrides, scope
+from wheelgap.gate import overrides, scope, this_machine
 from wheelgap.gate.model import Checked, Result
 from wheelgap.gate.rule import Answer, Defect, Inspected, Rule, Seen, Subject, Undecided, listed
 from wheelgap.gate.rules import RULES
@@ -55,6 +55,9 @@ def _answers(rule: Rule, subject: Subject) -> Iterator[Answer]:
         return
     if rule.needs == "import" and not subject.fingerprint.wheel:
         yield Undecided("Only a wheel can be installed and imported.")
+        return
+    if rule.needs in ("import", "workload") and (reason := this_machine.why_it_cannot_run(subject)):
+        yield Undecided(reason)
         return
     try:
         answers = rule.judge(subject)

@@ -93,7 +93,7 @@ class Search:
             return Failure(f"Its dependencies cannot be installed on Python {python}. {error}")
         if not (failure := self.attempt(table)):
             return Found(request, table)
-        for name in () if _HOPELESS.search(failure.reason) else _suspects(table, failure.output):
+        for name in () if _HOPELESS.search(failure.reason) else suspects(table, failure.output):
             for older in _older(request, name, table.versions[name]):
                 if not self.attempt(resolve(older)):
                     note = (
@@ -210,18 +210,23 @@ def _held(sides: dict[Search, Found], versions: dict[str, str]) -> dict[Search, 
     return None if any(search.attempt(found.table) for search, found in held.items()) else held
 
 
-def _suspects(table: Table, output: str) -> list[str]:
+def suspects(table: Table, output: str) -> list[str]:
     """The dependencies that a failed import names, the last named first."""
     words = [canonicalize_name(word) for word in re.findall(r"\w+", output)]
     named = [word for word in dict.fromkeys(reversed(words)) if word in table.versions]
     return list(named[:MOST_SUSPECTS])
 
 
+def before_last_break(name: str, version: str) -> str:
+    """A requirement for the series before a version's: "numpy<2" for 2.1, "x<0.4" for 0.4.2."""
+    major, minor = Version(version).major, Version(version).minor
+    return f"{name}<{major}" if major else f"{name}<0.{minor}"
+
+
 def _older(request: Request, name: str, version: str) -> Iterator[Request]:
     """The request with one dependency before its last breaking release, and then at its oldest."""
-    major, minor = Version(version).major, Version(version).minor
     with contextlib.suppress(ToolFailed):
-        resolve(earlier := _limited(request, f"{name}<{major}" if major else f"{name}<0.{minor}"))
+        resolve(earlier := _limited(request, before_last_break(name, version)))
         yield earlier
     bounds = [line for line in request.requirements if _name(Requirement(line)) == name]
     with contextlib.suppress(ToolFailed):

@@ -41,6 +41,10 @@ class Audience:
             default=None,
         )
 
+    def accepts(self, tags: Iterable[Tag]) -> bool:
+        """Whether it can install a wheel with these tags."""
+        return not _ranks(self).keys().isdisjoint(tags)
+
     def _allowed(self, file: File) -> bool:
         with contextlib.suppress(InvalidSpecifier):  # pip ignores a malformed one
             wanted = SpecifierSet(file.requires_python or "")

@@ -22,7 +22,7 @@ def resolve(
     """
     names = list(dict.fromkeys(typed))
     # First, so that a mistake is refused before another side is built.
-    wanted = {each: choice for each in names if (choice := _open_choice(each, matrix_file))}
+    wanted = {each: choice for each in names if (choice := open_choice(each, matrix_file))}
     found = {each: resolve_one(each) for each in names if each not in wanted}
     if wanted:
         sides: list[str | Path] = [requirement for _, requirement in wanted.values()]
@@ -54,7 +54,7 @@ def of_cells(pairs: Sequence[tuple[Cell, Cell]]) -> dict[str, str]:
     return chosen
 
 
-def _open_choice(typed: str, matrix_file: Path | None) -> tuple[str, str] | None:
+def open_choice(typed: str, matrix_file: Path | None) -> tuple[str, str] | None:
     """The label and the requirement of a target that may have a wheel for each Python."""
     if targets.is_requirement(typed, matrix_file):
         index.offered(typed)

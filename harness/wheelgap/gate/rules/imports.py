@@ -1,25 +1,22 @@
 """`import`: the wheel in a clean environment, at both ends of its declared dependencies."""
 
-import contextlib
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 
 from wheelgap.errors import BadInput, ToolFailed, WheelgapError
-from wheelgap.gate import dependencies, import_check
+from wheelgap.gate import dependencies, import_check, this_machine
 from wheelgap.gate.dependencies import Resolution
-from wheelgap.gate.machine_libraries import supplied_by_machine
 from wheelgap.gate.rule import Answer, Defect, Seen, Severity, Subject, Undecided, listed
 from wheelgap.gate.rules import code
-from wheelgap.host import progress, requirements
+from wheelgap.host import progress
 from wheelgap.host.environments import Environment
-from wheelgap.host.pythons import PYTHONS, oldest_first, suiting
 from wheelgap.host.requirements import Needs
 from wheelgap.host.resolution import Unsatisfiable
 
-_MISSING_LIBRARY = re.compile(r"([\w.+-]+): cannot open shared object file")
+_EXCEPTION = re.compile(r"\b\w*(?:Error|Exception): .*")
 _REFUSED_WHEEL = re.compile(r"The wheel is invalid|Failed to (install|extract)")
 _LOADER_FAULT = re.compile(
     r"undefined symbol|cannot open shared object|version `.*' not found|ended by a signal"
@@ -33,18 +30,11 @@ _NO_ROOM = re.compile(r"No space left|Disk quota")
 
 def both_ends(subject: Subject) -> Iterator[Answer]:
     try:
-        needs = requirements.read(subject.target.path)
+        needs = this_machine.needs_of(subject.target)
     except BadInput as error:
         yield Defect("error", f"Installers refuse it: {error}", "Correct its METADATA and WHEEL.")
         return
-    with contextlib.suppress(InvalidWheelFilename):  # the rule `record` reports such a name
-        name = subject.target.path.name
-        needs = replace(needs, file_name=name, tags=parse_wheel_filename(name)[3])
-    wanted = [subject.target.python] if subject.target.python else oldest_first(PYTHONS)
-    if not (pythons := suiting(needs.fits, wanted)):
-        tags = listed(sorted(map(str, needs.tags)))
-        yield Undecided(f"No Python on this machine can install {tags}. Check it on one that can.")
-        return
+    pythons = this_machine.pythons_for(subject.target, needs)
     try:
         with progress.step(f"Resolving the dependencies of {subject.target.label}"):
             oldest = dependencies.resolve(needs, pythons, oldest=True)
@@ -58,16 +48,45 @@ def both_ends(subject: Subject) -> Iterator[Answer]:
         return
     one_end = not oldest.direct or oldest.table == newest.table
     ends = {"": newest} if one_end else {"oldest": oldest, "newest": newest}
+    failures: list[str] = []
     for end, resolution in ends.items():
-        try:
-            yield from _one_end(subject, needs, end, resolution)
-        except WheelgapError as error:
-            yield Undecided(f"No environment with {_described(end, resolution)}: {error}")
+        failures = []
+        yield from _tried(subject, needs, _described(end, resolution), resolution, failures)
+    # What fails with the newest dependencies, as on NumPy 2, hides all that would come after it.
+    for bound, earlier in dependencies.earlier_series(needs, pythons, newest, "\n".join(failures)):
+        version = oldest.table.versions.get(bound.name)
+        if one_end or not version or version not in bound.specifier:
+            yield from _tried(subject, needs, _described("", earlier), earlier, failures)
 
 
-def _one_end(subject: Subject, needs: Needs, end: str, resolution: Resolution) -> Iterator[Answer]:
+def _tried(
+    subject: Subject, needs: Needs, described: str, resolution: Resolution, failures: list[str]
+) -> Iterator[Answer]:
+    """The answers in one environment. Failures not yet in `failures` are reported, and added."""
+    try:
+        yield from _one_end(subject, needs, described, resolution, failures)
+    except WheelgapError as error:
+        yield Undecided(f"No environment with {described}: {error}")
+
+
+def _new(found: Mapping[str, str | None], known: list[str]) -> dict[str, str]:
+    """The modules that fail for a reason that is not among the `known` failures, which grow."""
+    reasons = set(map(_reason, known))
+    new = {name: text for name, text in found.items() if text and _reason(text) not in reasons}
+    known += new.values()
+    return new
+
+
+def _reason(failure: str) -> str:
+    """The last exception of a failed import, which is the same wherever it is met."""
+    exceptions: list[str] = _EXCEPTION.findall(failure)
+    return exceptions[-1] if exceptions else failure
+
+
+def _one_end(
+    subject: Subject, needs: Needs, described: str, resolution: Resolution, known: list[str]
+) -> Iterator[Answer]:
     assert subject.fingerprint.wheel
-    described = _described(end, resolution)
     try:
         environment = import_check.install(subject, needs, resolution)
     except ToolFailed as error:
@@ -89,17 +108,16 @@ def _one_end(subject: Subject, needs: Needs, end: str, resolution: Resolution) -
         yield Seen(f"installed with {described}; it has no module to import")
     elif working := [module for module in modules if not failures[module]]:
         yield Seen(". ".join([f"imported {listed(working)} with {described}", *notes]))
-    for module, failure in failures.items():
-        if failure:
-            yield _failed(module, failure, described, main=modules[module])
+    for module, failure in _new(failures, known).items():
+        yield _failed(module, failure, described, main=modules[module])
     main_works = not any(failures[module] for module, main in modules.items() if main)
     if main_works and subject.fingerprint.binaries:
         working = [module for module in modules if not failures[module]]
-        yield from _compiled_code(subject, environment, described, working)
+        yield from _compiled_code(subject, environment, described, working, known)
 
 
 def _failed(module: str, failure: str, described: str, *, main: bool) -> Answer:
-    if library := _left_to_users(failure):
+    if library := this_machine.lacking_library(failure):
         return Undecided(
             f"This machine lacks {library}, which {module} leaves to its users. "
             "Install it, or put its folder on LD_LIBRARY_PATH."
@@ -112,7 +130,7 @@ def _failed(module: str, failure: str, described: str, *, main: bool) -> Answer:
 
 
 def _compiled_code(
-    subject: Subject, environment: Environment, described: str, working: list[str]
+    subject: Subject, environment: Environment, described: str, working: list[str], known: list[str]
 ) -> Iterator[Answer]:
     """Each extension module must import, and no import may change the floating-point mode."""
     assert subject.fingerprint.wheel
@@ -122,11 +140,11 @@ def _compiled_code(
     except ToolFailed as error:
         yield Undecided(f"With {described}, the floating-point mode could not be watched: {error}")
         return
-    broken: dict[Severity, dict[str, str]] = {"error": {}, "warning": {}}
-    for module, failure in imported.failures.items():
-        if not (library := _left_to_users(failure)):
+    broken: dict[tuple[Severity, str], dict[str, str]] = defaultdict(dict)
+    for module, failure in _new(imported.failures, known).items():
+        if not (library := this_machine.lacking_library(failure)):
             is_certain = _is_own_fault(module, failure, own, environment)
-            broken["error" if is_certain else "warning"][module] = failure
+            broken["error" if is_certain else "warning", _reason(failure)][module] = failure
         elif len(imported.failures) < len(modules):
             yield Seen(f"left out {module}, which needs {library} from the machine")
         else:
@@ -135,14 +153,13 @@ def _compiled_code(
         "error": "so users fail when they reach that code",
         "warning": "which may be meant, as for a module that needs an extra or another CPU",
     }
-    for severity, failures in broken.items():
-        if failures:
-            yield Defect(
-                severity,
-                f"With {described}, the package imports but {listed(failures)} cannot be loaded, "
-                f"{harms[severity]}: {next(iter(failures.values()))}",
-                "Build the module against the libraries and the versions that the wheel asks for.",
-            )
+    for (severity, _), failures in broken.items():
+        yield Defect(
+            severity,
+            f"With {described}, the package imports but {listed(failures)} cannot be loaded, "
+            f"{harms[severity]}: {next(iter(failures.values()))}",
+            "Build the module against the libraries and the versions that the wheel asks for.",
+        )
     for module in imported.changing_mode:
         is_own = module.partition(".")[0] in own
         yield Defect(
@@ -170,11 +187,6 @@ def _is_own_fault(module: str, failure: str, own: Sequence[str], environment: En
         return False
     package = module.rpartition(".")[0]
     return "." not in package or not import_check.failure(environment, package)
-
-
-def _left_to_users(failure: str) -> str | None:
-    lacking = _MISSING_LIBRARY.search(failure)
-    return lacking[1] if lacking and supplied_by_machine(lacking[1]) else None
 
 
 def _described(end: str, resolution: Resolution) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from wheelgap.bench.model import Comparison, Skipped
+from wheelgap.gate import this_machine
 from wheelgap.gate.rule import Answer, Defect, Seen, Subject, Undecided
 
 
@@ -11,7 +12,7 @@ def speed(subject: Subject) -> Iterator[Answer]:
     for timing in subject.timings:
         if isinstance(timing, Comparison):
             yield _speed(timing, allowed)
-        elif timing.failed and timing.target == subject.target.label:
+        elif _is_own_failure(timing, subject):
             yield Defect(
                 "error",
                 f"It does not get through {timing.workload}, so users' runs will not either. "
@@ -60,6 +61,12 @@ def _speed(timing: Comparison, allowed: float) -> Answer:
     if low < 1 - allowed:
         return Undecided(f"{measured}, an interval that straddles {limit}. {more}")
     return Seen(measured)
+
+
+def _is_own_failure(skipped: Skipped, subject: Subject) -> bool:
+    """Whether the target crashed, and not for want of a driver or runtime on this machine."""
+    is_own = skipped.failed and skipped.target == subject.target.label
+    return is_own and not this_machine.lacking_library(skipped.reason)
 
 
 def _not_run(skipped: Skipped) -> Undecided:

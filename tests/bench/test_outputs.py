@@ -26,6 +26,8 @@ PICTURE = np.random.default_rng(0).integers(40, 200, (200, 200, 3), np.uint8)
 MASK = (np.arange(10_000).reshape(100, 100) < 4500).astype(np.uint8)
 SPECTRUM = np.fft.fft(np.arange(64))
 LONG = np.ones(1_000_000)
+WIDE = np.logspace(-40, 0, 101)
+TAIL = np.logspace(-44, 0, 400).astype("f4").reshape(20, 20)
 NAN, INF = float("nan"), float("inf")
 Point = dataclasses.make_dataclass("Point", ["x", "y"])
 
@@ -86,6 +88,17 @@ DIFFERENT = {
     "twice the tolerance": (BASE, BASE * (1 + 2e-5)),
     "one wrong value in a million": (LONG, changed(LONG, 5, 0.5)),
     "beside a huge value": ([1e12, 1.0, 2.0], [1e12, 1.0, 3.0]),
+    "a tuple's small member": ((25000.0, 0.001), (25000.0, 0.2)),
+    "a tuple's member, slightly": ((25000.0, 0.001), [25000.0, 0.0010001]),
+    "a tiny probability in a tuple": ((12.0, 1e-40), (12.0, 1e-30)),
+    "tuples in a list": ([(1.7e18, 0.5), (1.8e18, 0.6)], [(1.7e18, 0.5), (1.8e18, 0.7)]),
+    "lists in a tuple": (([1.7e18, 1.8e18], [0.5, 0.6]), ([1.7e18, 1.8e18], [0.5, 0.7])),
+    "a small field": tuple(np.array([(3e30, x)], "f4,f4") for x in (1, 2)),
+    "a small entry": ({"a": 3e30, "b": 1.0}, {"a": 3e30, "b": 2.0}),
+    "a fill value on one side": (np.float32([-9999, 1]), np.float32([0, 1])),
+    "beside two fill values": tuple(np.float32([1e20, -9999, x]) for x in (1e-3, 2e-3)),
+    "the small end of a wide range": (WIDE, np.where(WIDE < 1e-20, 2 * WIDE, WIDE)),
+    "under the median of a wide range": (WIDE[-30:], changed(WIDE[-30:], 0, WIDE[-30])),
     "near overflow": ([1e308, 1e308], [1e308, -1e308]),
     "a dead pixel": (PICTURE, changed(PICTURE, (3, 3), 70)),
     "a faint patch": (PICTURE, changed(PICTURE, np.s_[:15, :50], 20)),
@@ -100,6 +113,13 @@ EQUAL = {
     "complex rounding": (SPECTRUM, SPECTRUM * (1 + 1e-9j)),
     "beside NaN": ([NAN, INF, 1.0], [NAN, INF, 1 + 1e-9]),
     "noise around zero": ([64.0, 1e-15, 0.0, -2e-15], [64.0, -1e-15, 3e-15, 0.0]),
+    "a residual in a tuple": ((1.0, 0.1 + 0.2 - 0.3), (1.0, 0.0)),
+    "a tuple for an array": ((25000.0, 0.001), np.array([25000.0, 0.001 + 1e-12])),
+    "doubles cast to floats": tuple(
+        np.float32(np.abs(np.fft.fft(np.outer(BASE * scale, np.ones(101))) / scale))
+        for scale in (1, 3)
+    ),
+    "flushed to zero": (TAIL, TAIL * (np.finfo("f4").tiny <= TAIL)),
     "float16": (np.float16([1, 2]), np.float16([1.001, 2])),
     "a picture's rounding": (PICTURE, changed(PICTURE, np.s_[::3], 1)),
     "colour upsampled otherwise": (PICTURE, changed(PICTURE, np.s_[:, 99:105, 0], 32)),
@@ -269,3 +289,98 @@ def test_a_table_is_compared_by_its_columns_and_labels():
     assert compared(table, Table(at=[1700000000], y=[0.5])).equal is False
     assert compared(Frame(["a"], x=[0.5]), Frame(["a"], x=[0.5])).identical
     assert compared(Frame(["a"], x=[0.5]), Frame(["b"], x=[0.5])).equal is False
+
+
+SEEDS = range(8)
+FILLS = -9999, 99999, -999.9, -32768, 1e9, 1e20, 9.96921e36, -3.4e38
+ERRORS = {
+    "scaled": lambda values: values * -1000,
+    "scaled slightly": lambda values: values * 1.0002,
+    "shifted": lambda values: values + values.std(),
+    "reversed": lambda values: values[::-1],
+    "lost": lambda values: 0 * values,
+    "one value": lambda values: changed(values, np.abs(values).argmax(), values.std()),
+}
+
+
+def small_values(generator, dtype):
+    values = generator.normal(generator.choice([0, 10]), 1, 200)
+    return (values * 10.0 ** generator.integers(-6, 1)).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("error", ERRORS)
+def test_no_fill_value_hides_an_error(error, dtype):
+    for seed, fill in enumerate(FILLS):
+        generator = np.random.default_rng(seed)
+        values = small_values(generator, dtype)
+        places = generator.integers(0, 200, generator.choice([1, 2000]))
+        a, wrong, rounded = (
+            np.insert(each, places, fill)
+            for each in (values, ERRORS[error](values), np.nextafter(values, INF))
+        )
+        assert compared(a, wrong).equal is False, fill
+        assert compared(a, rounded).equal, fill
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("error", ERRORS)
+def test_no_neighbouring_column_or_row_hides_an_error(error, dtype):
+    for seed in SEEDS:
+        generator = np.random.default_rng(seed)
+        values = small_values(generator, dtype)
+        large = (generator.uniform(1, 2, (3, 200)) * 10.0 ** generator.integers(3, 19)).astype(
+            dtype
+        )
+        a, wrong, rounded = (
+            np.stack([*large, each], axis=seed % 2)
+            for each in (values, ERRORS[error](values), np.nextafter(values, INF))
+        )
+        assert compared(a, wrong).equal is False, seed
+        assert compared(a, rounded).equal, seed
+
+
+@pytest.mark.parametrize("error", ["scaled", "scaled slightly", "one value"])
+def test_a_column_that_was_rounded_otherwise_hides_no_error(error):
+    for seed in SEEDS:
+        generator = np.random.default_rng(seed)
+        values, large = small_values(generator, "f4"), np.float32(generator.uniform(1e9, 2e9, 200))
+        wrong = np.column_stack([np.nextafter(large, INF), ERRORS[error](values)])
+        assert compared(np.column_stack([large, values]), wrong).equal is False, seed
+
+
+def product(a, b, generator):
+    """Summed in blocks of some size and order, as each BLAS does in its own way."""
+    blocks = np.array_split(generator.permutation(len(b)), generator.integers(2, 40))
+    return sum(a[:, block] @ b[block] for block in blocks)
+
+
+def honest_results(data, way):
+    """The same results for one `data` generator, rounded as the generator `way` has it."""
+    a, b = data.standard_normal((40, 2000), "f4"), data.standard_normal((2000, 30), "f4")
+    yield "product", product(a, b, way)
+    yield "columns of many scales", product(a, b * np.logspace(-6, 6, 30, dtype="f4"), way)
+    yield "one large column", product(a, b[:, :5] * np.float32([1e6, 1, 1, 1, 1]), way)
+    basis = np.linalg.qr(b)[0]
+    yield "identity", product(basis.T, basis, way)
+    yield "sums", a[:, way.permutation(2000)].cumsum(axis=1)[:, -1]
+    phases = 2 * np.pi * data.integers(1, 9) * np.arange(240) / 240
+    waves = np.float32(np.sin(phases) * data.uniform(1, 1e4, (40, 1)))
+    bell = np.float32(np.exp(-(np.linspace(-6, 6, 240) ** 2)))
+    # Another scale inside the transform gives other roundings.
+    scale = np.float32(way.uniform(1, 2))
+    for name, signal in {"tone": waves[0], "tones": waves, "bell": np.outer(bell, bell)}.items():
+        spectrum = np.fft.fftn(signal * scale, axes=range(signal.ndim)) / scale
+        yield f"spectrum of {name}", spectrum.astype("c8")
+        yield f"power of {name}", np.abs(spectrum).astype("f4") ** 2
+    curve = np.tanh(np.linspace(0, 9, 2000, dtype="f4")).reshape(100, 20)
+    yield "one minus", 1 - np.where(way.random(curve.shape) < 0.05, np.nextafter(curve, 0), curve)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_sums_products_and_transforms_that_round_otherwise_are_equal(seed):
+    generator = np.random.default_rng
+    a, b = (dict(honest_results(generator(seed), generator([seed, way]))) for way in (1, 2))
+    for name in a:
+        found = compared(a[name], b[name])
+        assert (found.equal, found.identical) == (True, False), f"{name}: {found.summary}"

@@ -1,24 +1,17 @@
 """How two values differ, each judged as the kind of thing that it is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wheelgap.bench import floats
+from wheelgap.bench.floats import Errors, Tolerance
 from wheelgap.bench.model import Outputs
 from wheelgap.bench.samples import Part, Parts
 
 GREY, NETWORK, HALF = "grey levels", "relative, network", "relative, float16"
-
-
-@dataclass(frozen=True)
-class Tolerance:
-    """Outputs are equal while the mean error and each value's error are under these."""
-
-    mean: float
-    each: float
-
 
 TOLERANCES = {
     # The limits on one value and on a patch are twice what two JPEG libraries differ by, where
@@ -33,7 +26,6 @@ TOLERANCES = {
 PATCH_VALUES, PATCH_LEVELS = 128, 11
 # Bytes with fewer levels are a mask or labels, and with shorter sides they are a table.
 FEWEST_LEVELS, SHORTEST_SIDE = 33, 8
-_ROUNDINGS = 16  # of the largest value, which a sum may pass on to any other
 
 
 def unknown(reason: str) -> Outputs:
@@ -86,7 +78,6 @@ def _part(one: Part, other: Part, chosen: str | None) -> Outputs:
         return _differ(f" in type: {a.dtype}, {b.dtype}")
     if a.dtype.kind in "mM":
         a, b = a.view(np.int64), b.view(np.int64)  # so that NaT equals itself
-    a, b = a.ravel(), b.ravel()
     unit = _unit(one, other, chosen)
     if unit not in TOLERANCES:
         same = (a == b) | ((a != a) & (b != b))
@@ -97,7 +88,10 @@ def _part(one: Part, other: Part, chosen: str | None) -> Outputs:
         return _differ(" in where they are NaN or infinite")
     if all(np.array_equal(x, y, equal_nan=True) for x, y in _components(a, b)):
         return _identical(unit)
-    return _within_tolerance(a, b, unit)
+    if unit == GREY:
+        return _verdict(_grey_errors(a, b), unit)
+    members = tuple(sorted({*one.members, *other.members}))
+    return _verdict(floats.errors(a, b, TOLERANCES[unit], members), unit)
 
 
 def _unit(one: Part, other: Part, chosen: str | None) -> str:
@@ -135,30 +129,21 @@ def _oddities(values: NDArray[Any]) -> NDArray[Any]:
     return np.stack([np.isnan(values), np.isposinf(values), np.isneginf(values)])
 
 
-def _within_tolerance(a: NDArray[Any], b: NDArray[Any], unit: str) -> Outputs:
+def _grey_errors(a: NDArray[Any], b: NDArray[Any]) -> Errors:
+    """In grey levels. What is NaN or infinite is known to match."""
     wide = np.result_type(a.dtype, np.float64)
-    left, right = (_finite(each).astype(wide) for each in (a, b))
-    tolerance = TOLERANCES[unit]
-    if unit == GREY:
-        errors = np.abs(left - right)
-        patches = errors[: errors.size // PATCH_VALUES * PATCH_VALUES].reshape(-1, PATCH_VALUES)
-        is_local = errors.max() >= tolerance.each or (patches.mean(axis=1) >= PATCH_LEVELS).any()
+    left, right = (np.nan_to_num(each.ravel(), posinf=0, neginf=0).astype(wide) for each in (a, b))
+    errors = np.abs(left - right)
+    patches = errors[: errors.size // PATCH_VALUES * PATCH_VALUES].reshape(-1, PATCH_VALUES)
+    is_wrong = errors.max() >= TOLERANCES[GREY].each or (patches.mean(axis=1) >= PATCH_LEVELS).any()
+    return Errors(float(errors.mean()), float(errors.max()), bool(is_wrong))
+
+
+def _verdict(errors: Errors, unit: str) -> Outputs:
+    mean, largest = errors.mean, errors.largest
+    if mean >= TOLERANCES[unit].mean:
+        verdict = "differ"
     else:
-        # Scaled to at most one, so that no sum overflows.
-        top = max(np.abs(left).max(), np.abs(right).max())
-        left, right = left / top, right / top
-        errors, sizes = np.abs(left - right), np.maximum(np.abs(left), np.abs(right))
-        # Against the median, since a few huge values would hide any error beside the mean.
-        allowed = tolerance.each * (sizes + np.median(sizes)) + _ROUNDINGS * np.finfo(a.dtype).eps
-        is_local = (errors > allowed).any()
-        errors = errors / max(np.abs(left).mean(), np.abs(right).mean())
-    mean, largest = float(errors.mean()), float(errors.max())
-    is_close = mean < tolerance.mean
-    verdict = "differ" if not is_close else "differ in a few places" if is_local else "equal"
+        verdict = "differ in a few places" if errors.has_wrong_value else "equal"
     summary = f"outputs {verdict}: mean difference {mean:.2g}, largest {largest:.3g} ({unit})"
     return Outputs(verdict == "equal", False, summary, mean, largest, unit)
-
-
-def _finite(values: NDArray[Any]) -> NDArray[Any]:
-    """With zero for what is NaN or infinite, which is known to match."""
-    return np.asarray(np.nan_to_num(values, nan=0, posinf=0, neginf=0))

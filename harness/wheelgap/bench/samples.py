@@ -13,6 +13,7 @@ class Part:
 
     value: NDArray[Any] | str
     is_indexed: bool = False  # a picture whose numbers point into a palette
+    members: tuple[int, ...] = ()  # the axes that were tuples, whose members are unrelated
 
 
 # Each part by its place in the whole, such as `['scores'][2]`; "" is the whole itself.
@@ -22,7 +23,7 @@ Parts = dict[str, Part]
 @dataclass(frozen=True)
 class Sample:
     values: Parts
-    unit: str | None = None  # the script's own choice among `outputs.TOLERANCES`
+    unit: str | None = None  # the script's own choice among `differences.TOLERANCES`
     generator: str | None = None  # what drew its random numbers
     unrandomised: Parts | None = None  # the output with the random steps left out
     network: Parts | None = None  # what the network that it feeds makes of fixed input
@@ -44,7 +45,8 @@ def _part(kind: str, content: Any) -> Part:
     if kind == "exact":
         return Part(content)
     if kind == "numbers":
-        return Part(_numbers(content["type"], content["values"]).reshape(content["shape"]))
+        numbers = _numbers(content["type"], content["values"]).reshape(content["shape"])
+        return Part(numbers, members=tuple(content["members"]))
     dtype = np.dtype(content["type"])
     values = np.fromfile(content["data"], np.uint8).view(np.uint8 if dtype.kind == "b" else dtype)
     native = values.astype(dtype.newbyteorder("=")).reshape(content["shape"])

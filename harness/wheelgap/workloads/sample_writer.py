@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 MOST_PARTS = 100_000
+_MOST_MEMBERS = 32  # a longer tuple is a series of like values, and no record
 _WRITTEN_OUT = (datetime.date, datetime.time, datetime.timedelta, enum.Enum, os.PathLike, range)
 _EXACT = (decimal.Decimal, fractions.Fraction, *_WRITTEN_OUT)
 # The codes of the buffer protocol, as the kinds of the array interface.
@@ -53,7 +54,7 @@ def _parts(value: Any, place: str) -> Iterator[tuple[str, str, Any]]:
     elif hasattr(value, "__array_interface__") and not isinstance(value, (float, complex)):
         yield from _array(value, place)
     elif isinstance(value, (int, float, complex)):
-        yield place, "numbers", _numbers([value], [])
+        yield place, "numbers", _numbers([value], [], [])
     elif isinstance(value, Mapping):
         yield place, "exact", _text(sorted(map(_key, value)), "keys ")
         for key in sorted(value, key=_key):
@@ -61,7 +62,7 @@ def _parts(value: Any, place: str) -> Iterator[tuple[str, str, Any]]:
     elif isinstance(value, (set, frozenset)):
         yield place, "exact", _text(sorted(map(_key, value)), "a set of ")
     elif isinstance(value, (list, tuple, deque)):
-        yield from _sequence(list(value), place)
+        yield from _sequence(value, place)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = dataclasses.fields(value)
         yield from _parts({field.name: getattr(value, field.name) for field in fields}, place)
@@ -98,19 +99,21 @@ def _columns(columns: list[tuple[Any, Any]], place: str) -> Iterator[tuple[str, 
         yield from _through_numpy(column, f"{place}.columns[{at}]")
 
 
-def _sequence(items: list[Any], place: str) -> Iterator[tuple[str, str, Any]]:
+def _sequence(items: Any, place: str) -> Iterator[tuple[str, str, Any]]:
     """Rows of equal length that hold numbers are one block, and anything else goes by item."""
-    shape, flat = [len(items)], items
+    shape, flat = [len(items)], list(items)
+    members = [0] if _is_record(items) else []
     while flat and all(isinstance(row, (list, tuple)) and len(row) == len(flat[0]) for row in flat):
         if len(shape) > 32:
             raise RecursionError
+        members += [len(shape)] if _is_record(flat[0]) else []
         shape.append(len(flat[0]))
         flat = [item for row in flat for item in row]
     if all(isinstance(item, (int, float, complex)) for item in flat) and (
         # Beside floats, an integer would be rounded.
         len({isinstance(item, int) for item in flat}) <= 1
     ):
-        yield place, "numbers", _numbers(flat, shape)
+        yield place, "numbers", _numbers(flat, shape, members)
     elif all(isinstance(item, (str, bytes)) for item in items):
         yield place, "exact", _text([_plain(item) for item in items])
     else:
@@ -119,7 +122,11 @@ def _sequence(items: list[Any], place: str) -> Iterator[tuple[str, str, Any]]:
             yield from _parts(item, f"{place}[{at}]")
 
 
-def _numbers(flat: list[Any], shape: list[int]) -> dict[str, Any]:
+def _is_record(items: Any) -> bool:
+    return isinstance(items, tuple) and len(items) <= _MOST_MEMBERS
+
+
+def _numbers(flat: list[Any], shape: list[int], members: list[int]) -> dict[str, Any]:
     values: list[Any]
     if flat and all(isinstance(each, bool) for each in flat):
         kind, values = "bool", flat
@@ -129,7 +136,7 @@ def _numbers(flat: list[Any], shape: list[int]) -> dict[str, Any]:
         kind, values = "complex", [[each.real, each.imag] for each in map(complex, flat)]
     else:
         kind, values = "float", list(map(float, flat))
-    return {"type": kind, "shape": shape, "values": values}
+    return {"type": kind, "shape": shape, "values": values, "members": members}
 
 
 def _array(value: Any, place: str) -> Iterator[tuple[str, str, Any]]:

@@ -4,14 +4,12 @@ import platform
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.toolchain import compile_library
 from wheelgap.introspect.builds import Build
 from wheelgap.introspect.elf import open_elf
 from wheelgap.introspect.model import Component
-from wheelgap.profiling import attribution, names, perf
+from wheelgap.profiling import attribution, names
 from wheelgap.profiling.perf import Frame
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 code")
@@ -126,22 +124,7 @@ def test_names_are_made_readable(symbol, name):
     assert names.readable(symbol) == name
 
 
-FRAMES = st.builds(Frame, st.text("ab /().", min_size=1), st.integers(0, 2**64 - 1))
-
-
-@given(st.lists(st.lists(FRAMES, min_size=1, max_size=4).map(tuple), max_size=4))
-def test_stacks_are_read_back_whatever_the_paths_hold(stacks):
-    lines = ["".join(f"\t{offset:16x} ({file})\n" for file, offset in stack) for stack in stacks]
-    assert perf.parse("".join(f" 12 \n{sample}\n" for sample in lines)).get(12, []) == stacks
-
-
-def test_a_refusal_says_how_to_allow_perf():
-    assert "sysctl" in perf.refusal("Consider adjusting /proc/sys/kernel/perf_event_paranoid")
-
-
 @pytest.mark.parametrize(("held", "charged"), [("onednn", "onednn"), ("openblas", "unknown")])
 def test_generated_code_is_onednns_only_where_there_is_one(held, charged):
-    found = places("lib.so", Component(held, None, "static", "lib.so")).of(
-        (Frame("/tmp/perf-12.map", 64),)
-    )
+    found = places("lib.so", Component(held, None, "static", "lib.so")).of((Frame("//anon", 64),))
     assert (found.component, found.function) == (charged, "generated code")

@@ -1,11 +1,9 @@
 """What this machine can do. Each answer comes from trying the thing, and installs nothing."""
 
-import ctypes
 import os
 import platform
 import shlex
 import shutil
-import struct
 import sys
 import threading
 import time
@@ -33,10 +31,8 @@ from wheelgap.host.text import amount, counted
 PATIENCE_SECONDS = 30.0
 # The compilers, one OpenCV, and the environments of a few CPU wheels.
 FIRST_RUN_BYTES = 4 * 10**9
-_PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
-# perf_event_open(2): type, size, config, period, sample type, read format, flags. This is the
-# software CPU clock, disabled, for user space only.
-_CPU_CLOCK = struct.pack("IIQQQQQ16x", 1, 64, 0, 10**6, 0, 0, 0b1100001)
+# Long enough for a busy process to get a turn on a loaded machine.
+_SAMPLING_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -155,19 +151,19 @@ def _conda_forge() -> str:
 
 
 def _perf() -> str:
-    """Asks the kernel as perf would, because installing perf is no quick matter."""
+    """The user's own perf has to profile a process. Installing ours is no quick matter."""
     from wheelgap.profiling import perf
 
-    if not (number := _PERF_EVENT_OPEN.get(platform.machine())):
-        raise EnvironmentLacks(f"Profiling is not supported on {platform.machine()}.")
-    own_process, any_core, no_group, no_flags = map(ctypes.c_long, (0, -1, -1, 0))
-    event = ctypes.create_string_buffer(_CPU_CLOCK, len(_CPU_CLOCK))
-    syscall = ctypes.CDLL(None, use_errno=True).syscall
-    opened = syscall(ctypes.c_long(number), event, own_process, any_core, no_group, no_flags)
-    if opened < 0:
-        raise EnvironmentLacks(perf.refusal(os.strerror(ctypes.get_errno())))
-    os.close(opened)
-    return "the kernel allows sampling; perf comes from conda-forge on first use"
+    perf.expect_permission()
+    if not (program := perf.users_own()):
+        return "the kernel allows sampling; perf comes from conda-forge on first use"
+    busy: process.Command = [sys.executable, "-ISc", "while True: pass"]
+    with process.spawn(busy) as child, perf.sampling(program, [child.pid]) as stacks:
+        time.sleep(_SAMPLING_SECONDS)
+    if not stacks:
+        raise EnvironmentLacks(perf.refusal(f"{program} took no sample of a busy process."))
+    version = process.run([program, "--version"], what=str(program)).stdout.strip()
+    return f"{version} at {program}, named by {perf.VARIABLE}"
 
 
 def _gpu() -> str:

@@ -294,18 +294,25 @@ class Elf:
     def plt_relocations(self) -> Table:
         return self._relocations(DT_JMPREL, DT_PLTRELSZ)
 
-    @cached_property
+    @property
     def function_starts(self) -> NDArray[np.int64]:
-        """The sorted addresses of all functions that have unwind data, from .eh_frame_hdr."""
+        """The sorted addresses of all functions that have unwind data."""
+        return self.unwind_entries[0]
+
+    @cached_property
+    def unwind_entries(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """From .eh_frame_hdr: those functions, and the address of each one's entry in .eh_frame."""
         segment = self.segment(PT_GNU_EH_FRAME)
         what = "the table of unwind data"
         if not segment or segment.file_size < 12 or self.read(segment.address, 4) != _EH_FRAME_HDR:
-            return np.empty(0, np.int64)
+            return np.empty(0, np.int64), np.empty(0, np.int64)
         if segment.address >= 1 << 62:
             raise DamagedElf(f"{what} lies at an impossible address")
         count = int.from_bytes(self.read(segment.address + 8, 4, what), "little")
         pairs = np.frombuffer(self.read(segment.address, 12 + 8 * count, what)[12:], "<i4")
-        return np.sort(pairs[::2].astype(np.int64) + segment.address)
+        addresses = pairs.astype(np.int64) + segment.address
+        order = np.argsort(addresses[::2], kind="stable")
+        return addresses[::2][order], addresses[1::2][order]
 
     @cached_property
     def version_needs(self) -> dict[str, tuple[str, ...]]:

@@ -2,21 +2,16 @@
 
 import functools
 import itertools
-import mmap
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelgap.introspect.elf import DamagedElf, Elf
-from wheelgap.profiling import instructions, landmarks
+from wheelgap.profiling import codemap, instructions, landmarks
 from wheelgap.profiling.codemap import CodeMap
 from wheelgap.profiling.footprint import PYTHON, Footprint
-from wheelgap.profiling.perf import Frame, Stack
+from wheelgap.profiling.stacks import ANONYMOUS, Frame, Stack
 
 UNKNOWN, WORKLOAD = "unknown", "workload"
-_ANONYMOUS = re.compile(r"//anon|/tmp/perf-\d+\.map")  # perf's names for memory of no file
 _EVALUATING = "_PyEval_EvalFrame"
 
 
@@ -40,7 +35,7 @@ class Attribution:
 
     def locate(self, frame: Frame) -> tuple[CodeMap, int] | None:
         if frame.file not in self._maps:
-            self._maps[frame.file] = _open(frame.file)
+            self._maps[frame.file] = codemap.of_file(frame.file)
         code = self._maps[frame.file]
         address = code.elf.address_of(frame.offset) if code else None
         return (code, address) if code and address is not None else None
@@ -73,7 +68,7 @@ class Places:
         owner = owner or next(filter(self._component, frames), None)
         if not owner or not (component := self._component(owner)):
             # No stack can be unwound from code that was written at run time.
-            writer = self._writer() if _ANONYMOUS.match(leaf.file) else None
+            writer = self._writer() if leaf.file == ANONYMOUS else None
             return Place(
                 writer or UNKNOWN, None, self._function(leaf) or self._somewhere(leaf), None
             )
@@ -151,18 +146,3 @@ class Places:
     def _find_vector(self, frame: Frame) -> bool | None:
         found = self._locate(frame)
         return instructions.is_vector(found[0].elf, found[1]) if found else None
-
-
-def _open(file: str) -> CodeMap | None:
-    try:
-        status = os.stat(file)
-        return _read(file, (status.st_ino, status.st_ctime_ns))
-    except (OSError, ValueError, DamagedElf):
-        return None
-
-
-# A run profiles the same wheels for each workload, and a large library takes seconds to read.
-@functools.lru_cache(maxsize=64)
-def _read(file: str, stamp: tuple[int, int]) -> CodeMap:
-    with open(file, "rb") as stream:
-        return CodeMap(Elf(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)))

@@ -5,12 +5,14 @@ of one component is that component's, and code between two components' landmarks
 """
 
 import functools
+import mmap
+import os
 
 import numpy as np
 
 from wheelgap.introspect.code import Code
-from wheelgap.introspect.elf import Elf
-from wheelgap.profiling import landmarks
+from wheelgap.introspect.elf import DamagedElf, Elf
+from wheelgap.profiling import eh_frame, landmarks
 from wheelgap.profiling.names import Namer
 
 
@@ -20,12 +22,18 @@ class CodeMap:
         self._pointers = landmarks.Pointers(elf)
         self._code = Code(elf)
         self._namer = Namer(self._code, self._pointers)
+        self._unwind_rule = functools.cache(eh_frame.Table(elf).rule)
 
     @functools.cached_property
     def _landmarks(self) -> tuple[landmarks.Addresses, landmarks.Addresses]:
         found = landmarks.find(self.elf, self._pointers)
         self.elf.release()
         return found
+
+    def unwind_rule(self, offset: int) -> eh_frame.Rule | None:
+        """How to find the caller of the instruction at a file offset, if the file says."""
+        address = self.elf.address_of(offset)
+        return None if address is None else self._unwind_rule(address)
 
     def components(self, address: int) -> tuple[str, ...]:
         """The libraries, which are all of one family, that the code there may belong to."""
@@ -54,3 +62,19 @@ class CodeMap:
     def _bounds(self, address: int) -> tuple[int, int]:
         start = self._code.function_at(address)
         return (address, address + 1) if start is None else (start, start + self._code.size(start))
+
+
+def of_file(file: str) -> CodeMap | None:
+    """The map of a file as it is now; None if it is gone, or is no ELF file."""
+    try:
+        status = os.stat(file)
+        return _read(file, (status.st_ino, status.st_ctime_ns))
+    except (OSError, ValueError, DamagedElf):
+        return None
+
+
+# A run profiles the same wheels for each workload.
+@functools.lru_cache(maxsize=128)
+def _read(file: str, stamp: tuple[int, int]) -> CodeMap:
+    with open(file, "rb") as stream:
+        return CodeMap(Elf(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)))

@@ -27,7 +27,7 @@ conda_build: {include_recipe: "false"}
 
 
 def test_only_the_mirror_and_its_credentials_reach_a_build(tmp_path, monkeypatch):
-    tools = conda.environment("conda-build", condabuild._CONDA_BUILD)
+    tools = conda.build_tools()
     monkeypatch.setattr(conda, "environment", lambda *_: tools)
     recipes, home = tmp_path / "recipes", tmp_path / "home"
     (recipes / "probe").mkdir(parents=True)

@@ -23,6 +23,17 @@ _ARCHIVE = re.compile(r"\.(conda|tar\.bz2)$")
 _LICENCE = re.compile(r"^share/(licenses/|doc/.*/(LICENSE|README\.ijg))")
 # Where an environment keeps its packages' declared licences: their store may be pruned.
 _KEPT = ".licences"
+# That of the sysroot in recipes/conda_build_config.yaml, which makes wheels manylinux_2_17.
+_OLDEST_GLIBC = "2.17"
+# Our launchers reach into conda, its solver and conda-build, where any release may change things.
+# Each upper bound is the release after the newest that the end-to-end tests have passed with.
+_CONDA_BUILD = (
+    "conda-build >=25,<26.4",
+    "conda >=25,<26.8",
+    "conda-libmamba-solver <26.8",
+    "conda-index <0.14",
+    "python 3.12.*",
+)
 
 
 class Unsolvable(EnvironmentLacks):
@@ -52,6 +63,27 @@ def environment(
     return cache.entry("environments", cache.key(name, sorted(specs)), fill)
 
 
+def for_bundling(name: str, specs: Sequence[str]) -> Path:
+    """An environment whose libraries go into wheels.
+
+    The newest builds may need a newer glibc than those wheels promise, so they are taken only if
+    no builds for the old one meet the specs.
+    """
+
+    def solver() -> list["RepoDataRecord"]:
+        try:
+            return solve(specs, glibc=_OLDEST_GLIBC)
+        except Unsolvable:
+            return solve(specs)
+
+    return environment(name, specs, solver)
+
+
+def build_tools() -> Path:
+    """The environment of conda-build."""
+    return environment("conda-build", _CONDA_BUILD)
+
+
 def python(name: str) -> Path:
     """The interpreter of a Python such as "3.11". It has libgomp and libquadmath beside it."""
     specs = [pythons.conda_spec(name), "libgcc", "libgomp"]
@@ -62,12 +94,15 @@ def install(specs: Sequence[str], prefix: Path) -> None:
     _link(solve(specs), prefix, ", ".join(specs))
 
 
-def solve(specs: Sequence[str]) -> list["RepoDataRecord"]:
-    """The packages that meet the specs. None is downloaded."""
+def solve(specs: Sequence[str], glibc: str | None = None) -> list["RepoDataRecord"]:
+    """The packages that meet the specs, on this machine's glibc or another. None is downloaded."""
     import rattler
 
+    overrides = rattler.VirtualPackageOverrides.from_env()
+    if glibc:
+        overrides.libc = rattler.Override.string(glibc)
     # CUDA's packages ask for a recent driver if there is one, but CPU work needs none at all.
-    machine = [each.into_generic() for each in rattler.VirtualPackage.detect()]
+    machine = [each.into_generic() for each in rattler.VirtualPackage.detect(overrides)]
     machine = [each for each in machine if not each.name.normalized.startswith("__cuda")]
     return _ask(
         f"install {', '.join(specs)}",

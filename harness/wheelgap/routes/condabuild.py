@@ -17,7 +17,6 @@ from wheelgap.host import cache, conda, process, progress
 from wheelgap.routes import build_jobs, build_log, pins
 from wheelgap.routes.model import Cost
 
-_CONDA_BUILD = ("conda-build>=25,<27", "python=3.12")
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]+")
 _STEERING = re.compile(
     r"CONDA|_CE_|PYTHON|LD_|CCACHE|CMAKE|(C|CXX|CPP|LD)FLAGS$|CC$|CXX$"
@@ -145,7 +144,7 @@ def solve(packages: Sequence[Package]) -> list[dict[str, list[str]]]:
     if not packages:
         return []
     workshop = _workshop()
-    tools = conda.environment("conda-build", _CONDA_BUILD)
+    tools = conda.build_tools()
     log = cache.new_log(cache.key("solve", [package.key for package in packages]))
     with cache.scratch() as scratch, progress.step("Solving the build environments"):
         folders = [scratch / str(number) for number in range(len(packages))]
@@ -195,7 +194,7 @@ def _lay_out(package: Package, archive: Path | None, croot: Path) -> Path:
 
 def _conda_build(package: Package, archive: Path | None, channel: Path) -> None:
     workshop = _workshop()
-    tools = conda.environment("conda-build", _CONDA_BUILD)
+    tools = conda.build_tools()
     # One fixed build folder keeps the compiler's command lines equal, which ccache needs.
     croot = workshop / package.folder
     cache.remove(croot)

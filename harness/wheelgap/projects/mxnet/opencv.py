@@ -75,7 +75,7 @@ def runtime(cell: Cell, *more: str) -> Path:
     """The environment whose libraries are grafted into the wheel."""
     libjpeg = "{libjpeg_name}=={libjpeg_version}".format(**variables(cell))
     specs = [libjpeg, "libgcc", "libgomp", *more, *pins.specs("grafted")]
-    return conda.environment(f"runtime-{cell.libjpeg}", specs)
+    return conda.for_bundling(f"runtime-{cell.libjpeg}", specs)
 
 
 def pending(cell: Cell, wanted: Package) -> dict[str, Cost]:

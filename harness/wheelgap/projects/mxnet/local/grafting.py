@@ -83,7 +83,7 @@ def _soname(library: Path) -> str:
 def _supplied(name: str, user: Path) -> Path:
     """GCC's run times, which every wheel's environment supplies where the machine has none."""
     if name in environments.SUPPLIED:
-        return conda.environment("gcc-runtime", ["libgcc", "libgomp"]) / "lib" / name
+        return conda.for_bundling("gcc-runtime", ["libgcc", "libgomp"]) / "lib" / name
     if _BASELINE.promises(name):
         return Path("/lib", name)
     raise BadInput(

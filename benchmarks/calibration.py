@@ -23,9 +23,10 @@ from pathlib import Path
 from typing import Any
 
 from wheelgap import targets
-from wheelgap.bench import catalog
-from wheelgap.bench.comparison import compare
+from wheelgap.bench import catalog, planner
 from wheelgap.bench.model import Job, Side, Skipped
+from wheelgap.bench.sampling import Rules
+from wheelgap.bench.session import Ask
 from wheelgap.host import machine, process
 
 SLOWDOWN = 0.05
@@ -92,7 +93,8 @@ def _measure(case: str, wheel: Path, workload: str, budget: float) -> Result:
         inner = {"script": str(catalog.find(workload).script), "workload": workload}
         sides = [Side(str(s), wheel, inner | {"slowdown": str(s)}) for s in (0, SLOWDOWN)]
     with _busy_cores() if case == "busy" else contextlib.nullcontext():
-        found = compare(sides[0], sides[1], job, budget=budget)
+        (found,) = planner.compare([Ask(sides[0], sides[1], job, budget)], Rules())
+    assert found
     if isinstance(found, Skipped):
         sys.exit(found.reason)
     return {

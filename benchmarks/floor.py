@@ -8,6 +8,7 @@ from wheelgap import matrix, routes
 from wheelgap.bench import statistics
 from wheelgap.bench.model import Job, Side
 from wheelgap.bench.runner import Runner
+from wheelgap.explain.stages import ladder
 from wheelgap.projects.mxnet.relink import packages
 
 BARE = "bare TurboJPEG decode"
@@ -29,7 +30,7 @@ def main() -> None:
     times: dict[tuple[str, str], list[float]] = {}
     for _ in range(args.rounds):
         (bare,) = floor.round()
-        for side, stages in zip(sides, pipeline.ladder(), strict=True):
+        for side, stages in zip(sides, ladder(pipeline), strict=True):
             if stages is None or bare is None:
                 raise SystemExit([*pipeline.failures.values(), *floor.failures.values()][0].reason)
             for stage, seconds in {**stages, "all": sum(stages.values())}.items():

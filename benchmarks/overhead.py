@@ -14,7 +14,8 @@ from pathlib import Path
 
 from wheelgap.bench import statistics
 from wheelgap.bench.model import Job, Side, Turn
-from wheelgap.bench.runner import TURN_SECONDS, Runner
+from wheelgap.bench.rounds import TURN_SECONDS
+from wheelgap.bench.runner import Runner
 from wheelgap.host import cache, environments, index, process
 
 CYCLES = 40

@@ -30,6 +30,14 @@ def own_cache(request, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def simulated_clock(monkeypatch):
+    """Workers whose clock moves only by `time.sleep`, so that no noise reaches their timings."""
+    from tests import simulated_clock
+
+    monkeypatch.setattr("wheelgap.bench.worker._SERVER", simulated_clock.__file__)
+
+
+@pytest.fixture
 def served(tmp_path_factory, monkeypatch):
     """An empty index on loopback, as pip's only one."""
     from tests import package_index

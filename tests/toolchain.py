@@ -29,6 +29,22 @@ def built_in_specs():
     return subprocess.check_output([compiler(), "-dumpspecs"])
 
 
+def sleeping(name, microseconds, answer=1):
+    """A C function that calls Python's `time.sleep`, which the simulated clock follows."""
+    return f"""
+        #ifndef Py_PYTHON_H
+        int PyGILState_Ensure(void), PyRun_SimpleStringFlags(const char *, void *);
+        void PyGILState_Release(int);
+        #endif
+        int {name}(void) {{
+            int state = PyGILState_Ensure();
+            PyRun_SimpleStringFlags("import time; time.sleep({microseconds}e-6)", 0);
+            PyGILState_Release(state);
+            return {answer};
+        }}
+    """
+
+
 def compile_library(path, source, *flags):
     """Compile C source into the shared library `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -33,7 +33,7 @@ struct Switches {
 };
 
 // The loader sets this up before libmxnet.so, which needs this library, runs any code.
-const Switches switches;
+Switches switches;
 unsigned long calls[kPatchCount];
 
 }  // namespace
@@ -49,6 +49,13 @@ unsigned long wheelgap_patches_calls(const char* name) {
     if (!std::strcmp(name, kNames[patch])) return __atomic_load_n(&calls[patch], __ATOMIC_RELAXED);
   }
   return 0;
+}
+
+// For `explain`, which times one process with and without a patch. No other thread may be at work.
+void wheelgap_patches_turn(const char* name, int on) {
+  for (int patch = 0; patch < kPatchCount; ++patch) {
+    if (!std::strcmp(name, kNames[patch])) switches.on[patch] = on;
+  }
 }
 
 int wheelgap_patches_use_avx2() { return use_avx2(); }

@@ -4,10 +4,9 @@ import itertools
 import math
 import random
 
-from wheelgap.bench import comparison, statistics, stretches
+from wheelgap.bench import statistics, stretches
 from wheelgap.bench.model import Pair, Turn
-from wheelgap.bench.runner import ROUND_SECONDS
-from wheelgap.bench.sampling import Round, Rules, Sampling
+from wheelgap.bench.sampling import SHORT_SECONDS, Rules, Sampling
 
 CALL = 0.05
 START = 0.5
@@ -40,7 +39,7 @@ def compared(seed, b, *, budget=30.0, **noise):
     draws = random.Random(seed)
     random.seed(seed)
     machine = Machine(draws, **noise)
-    round_seconds = min(ROUND_SECONDS, budget / comparison.ROUNDS_PER_BUDGET)
+    sampling = Sampling(Rules(), budget)
 
     def take(length):
         began, calls = machine.now, [0, 0]
@@ -59,15 +58,24 @@ def compared(seed, b, *, budget=30.0, **noise):
                 parts.append(work(side, next(count)))
             return parts
 
+        def cycle_until(seconds):
+            while len(turns[0]) < 3 or machine.now - began - START < 2 * seconds:
+                for side in draws.sample([0, 1], 2):
+                    turns[side].append(work(side, 0))
+
         turns = [], []
-        while len(turns[0]) < 3 or machine.now - began - START < 2 * round_seconds:
-            for side in draws.sample([0, 1], 2):
-                turns[side].append(work(side, 0))
+        cycle_until(min(SHORT_SECONDS, sampling.turn_seconds(1)))
+        a_seconds, b_seconds = statistics.seconds_per_item(turns)
+        cycle_until(sampling.turn_seconds(a_seconds / b_seconds))
         long = length and {side: stretch(side) for side in draws.sample([0, 1], 2)}
         pair = Pair(*statistics.seconds_per_item(turns), *map(tuple, turns))
-        return Round(pair, long and stretches.pair(long[0], long[1]), machine.now - began)
+        sampling.add(pair, long and stretches.pair(long[0], long[1]))
 
-    sampling = Sampling(Rules(budget))
-    while not sampling.is_done:
-        sampling.add(take(sampling.wanted_stretch))
+    def affords(length):
+        long = length.lead_in + length.seconds if length else 0
+        return machine.now + START + 2 * (max(sampling.turn_seconds(1), 3 * CALL) + long) <= budget
+
+    while wanted := sampling.wanted(affords):
+        take(wanted.stretch)
+    sampling.spent = machine.now
     return sampling

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests import standin_gpu
 from tests.nvidia import UUID
+from tests.timing import compare
 from wheelgap.bench import clocks
-from wheelgap.bench.comparison import compare
 from wheelgap.bench.model import GpuState, Job, Side
 from wheelgap.bench.runner import Runner
 from wheelgap.bench.worker import Unsupported, WorkerFailed

@@ -16,8 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from tests.timing import compare
 from wheelgap.bench import outputs, photographs, samples
-from wheelgap.bench.comparison import compare
 from wheelgap.bench.model import Job, Side
 from wheelgap.workloads import sample_writer
 

@@ -55,7 +55,7 @@ def test_a_setting_changes_the_output_only_if_it_should(python, name, other, equ
     sides = [Side("a", python, threads=2), Side("b", python, other), Side("c", python, {"x": "1"})]
     runner = Runner(sides, Job(str(EXAMPLES / f"{name}.py")), patience=300)
     for _ in range(1 + (not equal)):  # outputs differ only once each side has repeated its own
-        runner.turns(0.01, sample=True)
+        runner.round(0.01, sample=True)
     assert [(at, each.failed) for at, each in runner.failures.items()] == [(2, False)]
     assert "This workload's settings are" in runner.failures[2].reason
     assert outputs.compare(runner.samples[0], runner.samples[1]).equal is equal

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 import pytest
 
-from wheelgap.bench.comparison import compare
 from wheelgap.bench.model import Job, Side
 from wheelgap.bench.runner import Runner
 from wheelgap.errors import BadInput
+from wheelgap.explain.stages import ladder
 
 PYTHON = Path(sys.executable)
 
@@ -36,7 +36,7 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
 
 
-def test_any_number_of_sides_get_their_own_time_per_item(script):
+def test_any_number_of_sides_get_their_own_time_per_item(script, simulated_clock):
     job = script("""
         import time
         def turn(context):
@@ -45,8 +45,7 @@ def test_any_number_of_sides_get_their_own_time_per_item(script):
     """)
     pauses = [0.002, 0.02, 0.08]
     times = Runner([side(str(p), pause=str(p)) for p in pauses], job).round(0.1)
-    assert times == sorted(times)
-    assert all(seconds >= pause / 10 for seconds, pause in zip(times, pauses, strict=True))
+    assert times == pytest.approx([pause / 10 for pause in pauses], rel=0.01)
 
 
 FAULTS = """
@@ -63,17 +62,6 @@ FAULTS = """
         while fault == "hang": time.sleep(1)
         time.sleep(0.002)
 """
-
-
-def test_overtime_lets_a_large_gap_reach_its_verdict(script):
-    job = script("""
-        import time
-        def turn(context):
-            time.sleep(float(context.arguments["pause"]))
-    """)
-    quick, slow = side("quick", pause="0.002"), side("slow", pause="0.02")
-    assert compare(quick, slow, job, budget=0.01).verdict == "inconclusive"
-    assert compare(quick, slow, job, budget=0.01, overtime=60).verdict == "slower"
 
 
 def test_a_fault_costs_only_its_own_side(script):
@@ -153,7 +141,7 @@ def test_the_ladder_gives_every_stage_in_order(tmp_path):
     pixels = np.random.default_rng(0).integers(0, 255, (300, 300, 3), np.uint8)
     cv2.imwrite(str(tmp_path / "a.jpg"), pixels)
     runner = Runner([side("a"), side("b", colour="no")], Job("cv2-input", data=tmp_path))
-    stages, refused = runner.ladder(0.03)
+    stages, refused = ladder(runner, 0.03)
     assert list(stages) == ["decode", "crop and resize", "colour", "normalize"]
     assert stages["decode"] > 0
     assert refused is None

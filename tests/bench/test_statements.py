@@ -129,11 +129,9 @@ def test_measuring_nothing_exits_3_even_when_nothing_crashed(wheelgap, command):
     assert "too old" in out
 
 
-def test_explain_places_a_gap_in_a_scripts_own_stage(wheelgap, tmp_path, monkeypatch):
-    monkeypatch.setattr("wheelgap.bench.comparison.ROUND_SECONDS", 0.05)
-    monkeypatch.setattr("wheelgap.bench.stretches.SECONDS", 0.2)
+def test_explain_places_a_gap_in_a_scripts_own_stage(wheelgap, tmp_path, simulated_clock):
     (script := tmp_path / "staged.py").write_text(STAGED)
-    options = "--no-profile", "--no-experiments", "--margin", 50, "--out", tmp_path
+    options = "--no-profile", "--no-experiments", "--out", tmp_path
     _, out, _ = wheelgap("explain", PYTHON, "@pause=0.03", "--workload", script, *options)
     (gap,) = json.loads((tmp_path / "explain.json").read_text())["gaps"]
     assert [(s["name"], s["holds_gap"]) for s in gap["stages"]] == [("load", False), ("sort", True)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.bench.simulation import CALL, compared, steady
-from wheelgap.bench.comparison import compare
+from tests.timing import compare
 from wheelgap.bench.model import Job, Side
 from wheelgap.report import bench as report
 

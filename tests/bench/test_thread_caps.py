@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.explain import cases
+from tests.timing import compare
 from tests.toolchain import compile_library
 from wheelgap.bench import catalog, requests, sustaining
-from wheelgap.bench.comparison import compare
 from wheelgap.bench.model import Feeding, Job, Measuring, Side, Skipped
 from wheelgap.errors import BadInput
 from wheelgap.host import machine
@@ -23,7 +23,7 @@ from wheelgap.report.page import reproducing
 CAPPED = """
 import os, time
 def setup(context):
-    print("use 1 threads", flush=True)
+    print("use", context.arguments.get("cap", 1), "threads", flush=True)
     if not context.keeps_cap:
         print("use", min(context.threads, len(os.sched_getaffinity(0))), "threads", flush=True)
 def turn(state):
@@ -38,8 +38,9 @@ def timed(tmp_path, monkeypatch):
     workload = replace(catalog.find(str(script)), item="image", granted_threads=r"use (\d+) thr")
     monkeypatch.setattr(catalog, "find", lambda name: workload)
 
-    def call(threads, **job):
-        a, b = (Side(label, Path(sys.executable), threads=threads) for label in "ab")
+    def call(threads, b_cap=1, **job):
+        python = Path(sys.executable)
+        a, b = Side("a", python, threads=threads), Side("b", python, {"cap": b_cap}, {}, threads)
         return compare(a, b, Job(str(script), **job), budget=0.1)
 
     return call
@@ -47,11 +48,11 @@ def timed(tmp_path, monkeypatch):
 
 @two_cores
 def test_by_default_a_side_runs_on_what_it_grants(timed):
-    found = timed(2, keeps_cap=True, sustain=5200)
+    found = timed(2, b_cap=2, keeps_cap=True, sustain=5200)
     text = report.render([found], [])
-    assert "(up to 2 threads)" in text and "images/s on 1 decode thread" in text
+    assert "(up to 2 threads)" in text and "images/s on 1 → 2 decode threads" in text
     assert "a caps itself at 1 decode thread on this machine, as its users get it" in text
-    assert "was given 2 threads" not in text
+    assert "a was given 2 threads" not in text
     assert "--threads" not in reproducing.command(found)
     assert found.a_sustaining.estimated_threads >= 11  # no turn takes under 2 ms
     assert "estimate: to sustain 5,200 images/s, a needs about" in text

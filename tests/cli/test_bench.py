@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from tests.timing import AMPLE
 from wheelgap.bench.model import Comparison
 from wheelgap.host import machine, records
 
@@ -11,7 +12,7 @@ PYTHON = sys.executable
 
 
 @pytest.fixture
-def script(tmp_path):
+def script(tmp_path, simulated_clock):
     (path := tmp_path / "pause.py").write_text(
         textwrap.dedent("""
             import os, time
@@ -27,10 +28,8 @@ def script(tmp_path):
 
 def test_settings_are_compared_like_wheels(wheelgap, script, tmp_path, monkeypatch):
     monkeypatch.setenv("MXNET_LIBRARY_PATH", "/elsewhere")
-    monkeypatch.setattr("wheelgap.bench.comparison.ROUND_SECONDS", 0.1)
-    monkeypatch.setattr("wheelgap.bench.stretches.SECONDS", 0.2)
     slow = "@pause=0.02,env.ANSWER=41"
-    options = ["--workload", script, "--margin", "50", "--json", "--out", tmp_path]
+    options = ["--workload", script, "--budget", AMPLE, "--json", "--out", tmp_path]
     code, out, _ = wheelgap("bench", PYTHON, slow, *options)
 
     (found,) = json.loads(out)["comparisons"]
@@ -46,7 +45,7 @@ def test_settings_are_compared_like_wheels(wheelgap, script, tmp_path, monkeypat
 
 
 def test_a_tiny_budget_is_inconclusive_and_threads_show_scaling(wheelgap, script):
-    options = ["--workload", script, "--budget", "0.1", "--threads", "1,2"]
+    options = ["--workload", script, "--budget", "0.001", "--threads", "1,2"]
     code, out, _ = wheelgap("bench", PYTHON, "@env.ANSWER=41", *options)
     assert code == 0
     assert "inconclusive" in out.splitlines()[0]

@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from tests.timing import AMPLE
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.explain.model import Gap
 from wheelgap.host import records
@@ -13,12 +14,8 @@ PYTHON = sys.executable
 
 
 @pytest.fixture
-def options(tmp_path, monkeypatch):
-    """A workload that sleeps, which a busy machine hardly disturbs, and short rounds to time it."""
-    monkeypatch.setattr("wheelgap.bench.comparison.ROUND_SECONDS", 0.1)
-    monkeypatch.setattr("wheelgap.bench.stretches.SECONDS", 0.2)
-    monkeypatch.setattr("wheelgap.explain.lab.SECONDS_A_SIDE", 0.1)
-    monkeypatch.setattr("wheelgap.explain.profiles.SECONDS", 0.3)
+def options(tmp_path, simulated_clock):
+    """A workload that sleeps. It also really waits a little, for the profile to see."""
     (script := tmp_path / "pause.py").write_text(
         textwrap.dedent("""
             import time
@@ -26,9 +23,10 @@ def options(tmp_path, monkeypatch):
                 if "crash" in context.arguments:
                     raise SystemExit("last words")
                 time.sleep(float(context.arguments.get("pause", 0.004)))
+                time.real_sleep(0.005 * ("pause" in context.arguments))
         """)
     )
-    return ["--workload", script, "--margin", "50"]
+    return ["--workload", script, "--budget", AMPLE]
 
 
 def test_the_guilty_setting_is_confirmed_where_perf_is_not_permitted(
@@ -44,7 +42,7 @@ def test_the_guilty_setting_is_confirmed_where_perf_is_not_permitted(
     (cause,) = gap["causes"]
     assert (code, gap["verdict"]) == (0, "slower")
     assert (cause["component"], cause["status"]) == ("settings", "confirmed")
-    assert cause["share"] == pytest.approx(1, abs=0.3)
+    assert cause["share"] == pytest.approx(1, abs=0.01)
     assert "pause=0.04" in cause["summary"]
     assert "not computing" in cause["summary"]
     assert "confirmed" in out.splitlines()[3]
@@ -55,7 +53,9 @@ def test_the_guilty_setting_is_confirmed_where_perf_is_not_permitted(
 
 
 def test_too_little_time_names_no_cause(wheelgap, options):
-    code, out, _ = wheelgap("explain", PYTHON, "@pause=0.2", *options, "--budget", "0.1", "--json")
+    code, out, _ = wheelgap(
+        "explain", PYTHON, "@pause=0.2", *options, "--budget", "0.001", "--json"
+    )
     (gap,) = json.loads(out)["gaps"]
     assert (code, gap["verdict"], gap["causes"], gap["remedy"]) == (0, "inconclusive", [], None)
 

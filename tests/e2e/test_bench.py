@@ -19,6 +19,7 @@ from tests.e2e.projects import heed_ctrl_c
 from wheelgap.bench import photographs
 from wheelgap.bench.model import Job, Side
 from wheelgap.bench.runner import Runner
+from wheelgap.explain.stages import ladder
 from wheelgap.host import index, machine
 
 pytestmark = pytest.mark.e2e
@@ -74,7 +75,7 @@ def test_a_rescaled_output_is_not_equal(bench):
 def test_a_stage_that_a_side_lacks_takes_no_time():
     wheel = index.wheel(NEW)
     sides = [Side("plain", wheel), Side("resized", wheel, {"resize": "2500"})]
-    plain, resized = Runner(sides, Job("decode")).ladder()
+    plain, resized = ladder(Runner(sides, Job("decode")))
     assert plain["crop and resize"] == plain["colour"] == resized["colour"] == 0
     assert resized["crop and resize"] > 0
 
@@ -106,7 +107,7 @@ def test_the_ladder_runs_on_a_users_mixed_images(tmp_path):
     sides = [Side(name, index.wheel(name)) for name in (NEW, OLD)]
     runner = Runner(sides, Job("resnet50-input", data=tmp_path))
 
-    ladders = runner.ladder()
+    ladders = ladder(runner)
 
     assert (runner.failures, runner.data.count) == ({}, 4)
     for stages in ladders:

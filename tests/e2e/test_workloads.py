@@ -73,7 +73,7 @@ def ends_of_the_range(workload):
     """One round on a release without oneDNN, and on the one with another Python interface."""
     sides = [Side(version, index.wheel(f"mxnet=={version}")) for version in ("1.4.1", "2.0.0b1")]
     runner = Runner(sides, Job(workload), patience=300)
-    runner.turns(0.01, sample=True)
+    runner.round(0.01, sample=True)
     return runner
 
 

@@ -1,24 +1,23 @@
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.explain import cases
-from wheelgap.bench.model import Side
+from tests.timing import AMPLE
+from wheelgap.bench.model import Job, Side
+from wheelgap.bench.planner import Planner
+from wheelgap.bench.sampling import Rules
+from wheelgap.bench.session import Ask
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.explain import gap, lab, profiles
+from wheelgap.explain import gap
 from wheelgap.explain.model import Effort
 from wheelgap.host import environments
 from wheelgap.profiling import perf
 
 
 @pytest.fixture
-def explain(tmp_path, monkeypatch):
-    """Explains a script on fixture wheels, in real environments, with no perf and short rounds.
-
-    The comparison is made up, from the milliseconds that the sides were built to take.
-    """
+def explain(tmp_path, monkeypatch, simulated_clock):
+    """Explains a script on fixture wheels in real environments, with a simulated clock, no perf."""
 
     def refused():
         raise EnvironmentLacks(perf.refusal("No permission"))
@@ -29,19 +28,16 @@ def explain(tmp_path, monkeypatch):
     monkeypatch.setattr(environments, "PYTHONS", (environments.OWN_PYTHON,))
     monkeypatch.setattr(environments, "python", lambda _: Path(sys.executable))
     monkeypatch.setattr(perf, "program", refused)
-    monkeypatch.setattr(lab, "SECONDS_A_SIDE", 0.04)
-    monkeypatch.setattr(profiles, "SECONDS", 0.05)
 
-    def call(script, *pairs, ms=(2, 20), device="cpu", **effort):
+    def call(script, *pairs, device="cpu", **effort):
         (path := tmp_path / "work.py").write_text(script)
-        made = []
+        asks = []
         for pair in pairs:
             a, b = (each if isinstance(each, Side) else Side(each.name, each) for each in pair)
-            found = cases.comparison(a, b, *ms, str(path))
-            found = replace(found, device=device, job=replace(found.job, device=device))
-            made.append(replace(found, a_observed=replace(found.a_observed, project="demo")))
-        options = {"seconds": 60, "profiles": True, "experiments": True} | effort
-        gaps = gap.explain(made, Effort(**options))
+            asks.append(Ask(a, b, Job(str(path), device), AMPLE))
+        with Planner(Rules()) as planner:
+            options = {"profiles": True, "experiments": True} | effort
+            gaps = [found for _, found in gap.explain(planner, asks, Effort(**options))]
         return gaps if len(gaps) > 1 else gaps[0]
 
     return call

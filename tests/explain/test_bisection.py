@@ -6,14 +6,15 @@ from wheelgap.explain import bisection
 def search(*times):
     """Builds named 0, 1, … that take these times; `None` does not run."""
 
-    def compare(a, b, alpha):
-        assert alpha <= 0.01 / (len(times) - 1)
+    def compare(a, b):
         a_ms, b_ms = times[int(a.label)], times[int(b.label)]
         if a_ms is None or b_ms is None:
             return Skipped((a if a_ms is None else b).label, "decode", "It crashed.", failed=True)
         return comparison(a, b, a_ms, b_ms, verdict="same" if abs(b_ms / a_ms - 1) < 0.03 else None)
 
-    found = bisection.search([side(str(number)) for number in range(len(times))], compare)
+    builds = [side(str(number)) for number in range(len(times))]
+    found = bisection.search(builds, lambda pairs: [compare(*pair) for pair in pairs])
+    assert len(found.comparisons) <= bisection.most_comparisons(len(times))
     return [step.a + step.b for step in found.steps], [each.target for each in found.skipped]
 
 

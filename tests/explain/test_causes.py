@@ -46,7 +46,7 @@ def drawn(found, trials=None, each=((FAST, SLOW),) * 2, together=None):
     tried = [t for root in (*(trials or ()), together) if root for t in root.with_parts()]
     search = trials and SimpleNamespace(trials=trials, together=together, all=lambda: tried)
     known = causes.Evidence(SIDES, each[0], each)
-    return conclusion.draw(unexplained(SIDES.case.comparison), known, found, search, Effort(1))
+    return conclusion.draw(unexplained(SIDES.case.comparison), known, found, search, Effort())
 
 
 def test_what_was_not_swapped_is_likely_where_the_profiles_place_the_gap():

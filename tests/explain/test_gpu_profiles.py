@@ -8,7 +8,7 @@ from tests import standin_gpu
 from tests.explain import cases
 from tests.explain import gpu_profiles as forms
 from tests.explain.gpu_profiles import Row
-from tests.toolchain import compile_library
+from tests.toolchain import compile_library, sleeping
 from tests.wheels import build_wheel
 from wheelgap.bench.model import GpuState, Side
 from wheelgap.errors import EnvironmentLacks, ToolFailed
@@ -76,10 +76,10 @@ def test_the_cublas_that_a_side_loaded_is_a_cause_and_the_probe_is_offered(
 ):
     """The stand-in sleeps where cuBLAS would compute, and the made-up kernels agree with it."""
     standin_gpu.install(tmp_path / "driver", monkeypatch)
-    monkeypatch.setattr("wheelgap.bench.runner.GPU_TURN_SECONDS", 0.02)
+    monkeypatch.setattr("wheelgap.bench.clocks.LOAD_SECONDS", 0.02)
     sides = []
     for version, us in (("9.2", 1000), ("10.0", 20000)):
-        source = f"int usleep(int); int cublasCreate_v2(void) {{ return usleep({us}); }}"
+        source = sleeping("cublasCreate_v2", us)
         library = compile_library(tmp_path / f"libcublas.so.{version}", source)
         loads = "import ctypes; work = ctypes.CDLL(__path__[0] + '/libcublas.so.9').cublasCreate_v2"
         files = {"demo/__init__.py": loads, "demo/libcublas.so.9": library}
@@ -92,7 +92,7 @@ def test_the_cublas_that_a_side_loaded_is_a_cause_and_the_probe_is_offered(
     monkeypatch.setattr(capture, "measure", lambda case: capture.Captured(found, 100))
     script = "import ctypes, demo\nctypes.CDLL('libcuda.so.1')\ndef turn(c): c.device, demo.work()"
 
-    gap = explain(script, sides, ms=(1, 20), device="gpu", experiments=experiments)
+    gap = explain(script, sides, device="gpu", experiments=experiments)
 
     (cause,) = gap.causes
     assert (cause.component, cause.status) == ("cublas", "confirmed" if experiments else "likely")

@@ -11,16 +11,16 @@ A, B = 0, 1
 
 def simulated(seed, times, rounds, noise=0.02, wild=None):
     """Each round has a level of its own, as the machine drifts. The lane `wild` is far noisier."""
-    chance, made = random.Random(seed), Rounds()
+    chance, made = random.Random(seed), []
     for _ in range(rounds):
         level = chance.lognormvariate(0, 0.2)
-        made.add(
+        made.append(
             {
                 lane: time * level * chance.lognormvariate(0, noise * (4 if lane == wild else 1))
                 for lane, time in enumerate(times)
             }
         )
-    return made
+    return Rounds(made)
 
 
 def moved(rounds, hybrid):
@@ -54,6 +54,5 @@ def test_a_gap_within_the_noise_is_not_clear():
 
 
 def test_only_rounds_with_all_of_a_swaps_lanes_count():
-    rounds = simulated(0, [1, 2, 1], 3)
-    rounds.add({A: 1.0, B: 2.0})
+    rounds = Rounds([*simulated(0, [1, 2, 1], 3).times, {A: 1.0, B: 2.0}])
     assert (rounds.count(A, B), moved(rounds, 2).rounds) == (4, 3)

@@ -1,4 +1,4 @@
-"""Planted gaps in real wheels. The time goes in sleeps, which a busy machine hardly disturbs."""
+"""Planted gaps in real wheels. The time goes in sleeps, on a simulated clock."""
 
 import sys
 from pathlib import Path
@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.gate import modules
-from tests.toolchain import compile_library
+from tests.toolchain import compile_library, sleeping
 from tests.wheels import build_wheel
 from wheelgap.bench.model import Side
-from wheelgap.explain import lab
 from wheelgap.explain.model import Gap
 from wheelgap.host import cache, records
 
@@ -17,12 +16,11 @@ CALLS = "import demo\ndef turn(_): demo.work()\ndef sample(_): return demo.work(
 LOADS = """import ctypes, os
 work = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libcaller.so")).call
 """
-SLEEPS = "int usleep(int); int {name}(void) {{ usleep({us}); return {answer}; }}"
 PAUSES = """import time
 def turn(context):
     given = context.arguments
     if given.get("fault") == "crash" and "guard" not in given: raise SystemExit("last words")
-    if given.get("fault") == "hang" and "guard" not in given: time.sleep(99)
+    if given.get("fault") == "hang" and "guard" not in given: time.real_sleep(99)
     time.sleep(0.02 if given.keys() & {"one", "other"} else 0.002)
 """
 PYTHON = Path(sys.executable)
@@ -35,7 +33,7 @@ def native(tmp_path):
     def make(label, *, us, symbol="work", answer=1, noise=0, version="1.0", python=""):
         folder, tag = tmp_path / label, label.encode().hex().ljust(8, "0")[:8]
         sources = {
-            "work": SLEEPS.format(name=symbol, us=us, answer=answer),
+            "work": sleeping(symbol, us, answer),
             "noise": f"int noise(void) {{ volatile int n = {noise}; return n - {noise}; }}",
         }
         files = {"demo/__init__.py": LOADS + python}
@@ -84,7 +82,7 @@ def test_a_bundled_library_is_confirmed_and_the_harmless_differences_are_not(
 
     assert causes(gap) == [("work", "confirmed")]
     low, high = gap.causes[0].interval
-    assert low < gap.causes[0].share < high and gap.causes[0].share == pytest.approx(1, abs=0.2)
+    assert low <= gap.causes[0].share <= high and (low, high) == pytest.approx((1, 1), abs=0.01)
     assert standings(gap) == {
         "library:work": "cause",
         "library:noise": "ruled out",
@@ -138,7 +136,7 @@ def test_a_module_that_its_package_loads_by_hand_is_swapped_as_a_module(explain,
     )
 
     def wheel(us):
-        source = modules.source(code=SLEEPS.format(name="work", us=us, answer=1), name="demo")
+        source = modules.source(code=sleeping("work", us), name="demo")
         module = compile_library(tmp_path / str(us) / "demo.so", source)
         files = {"demo/__init__.py": loader + then, "demo/extra.py": ""}
         files["demo/demo.abi3.so"] = module
@@ -152,7 +150,7 @@ def test_a_module_that_its_package_loads_by_hand_is_swapped_as_a_module(explain,
 def test_a_library_that_is_needed_by_its_path_is_left_where_it_is(explain, tmp_path):
     wheels = []
     for label, us in (("a", 2000), ("b", 20000)):
-        source = SLEEPS.format(name="work", us=us, answer=1)
+        source = sleeping("work", us)
         outside = compile_library(tmp_path / label / "libwork.so", source)
         caller = "int work(void); int call(void) { return work(); }"
         library = compile_library(tmp_path / label / "libcaller.so", caller, outside)
@@ -218,7 +216,7 @@ def test_many_settings_are_swapped_in_groups_and_the_guilty_group_is_split(expla
 
 @pytest.mark.parametrize("fault", ["crash", "hang"])
 def test_a_hybrid_that_fails_costs_only_its_own_experiment(explain, monkeypatch, fault):
-    monkeypatch.setattr(lab, "LEAST_PATIENCE_SECONDS", 1.5)
+    monkeypatch.setattr("wheelgap.bench.session.HYBRID_PATIENCE_SECONDS", 1.5)
     script = PAUSES + "    if 'guard' in given and 'fault' not in given: raise ValueError\n"
     gap = explain(script, settings(one=1, fault=fault, guard=1))
     assert [(each.differences, each.status) for each in gap.causes] == [
@@ -232,12 +230,6 @@ def test_gaps_of_one_job_share_their_rounds(explain):
     first, second = explain(PAUSES, (a, one), (a, other))
     assert (first.remedy, second.remedy) == ("Drop one", "Drop other")
     assert first.experiments[0].samples[0][:3] == second.experiments[0].samples[0][:3]
-
-
-def test_a_gap_that_does_not_show_again_is_too_small_to_share_out(explain):
-    gap = explain(PAUSES, settings(idle=1, spare=1), ms=(2, 2.1), seconds=8)
-    assert (gap.causes, gap.remedy) == ((), None)
-    assert "too small to share out" in gap.notes[-1]
 
 
 def test_without_a_measurement_a_difference_is_no_cause(explain, native):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.wheels import build_wheel
 from wheelgap import gate
-from wheelgap.bench import comparison
+from wheelgap.bench import planner
 from wheelgap.bench.model import Comparison, Outputs, Skipped
 from wheelgap.matrix import Policy
 from wheelgap.targets import Target
@@ -23,12 +23,18 @@ def timed(interval, outputs=EQUAL):
     return mock.Mock(Comparison, **fields, ratio=interval[0], interval=interval, outputs=outputs)
 
 
+def answering(monkeypatch, timing):
+    compare = mock.Mock(side_effect=lambda asks, *_: [timing] * len(asks))
+    monkeypatch.setattr(planner, "compare", compare)
+    return compare
+
+
 @pytest.fixture
 def judge(tmp_path, monkeypatch):
     old, path = (build_wheel(tmp_path, {"demo.py": ""}, version=v) for v in ("1", "2"))
 
     def call(timing, labels=("new",), threads=(1,), **policy):
-        monkeypatch.setattr(comparison, "compare", compare := mock.Mock(return_value=timing))
+        compare = answering(monkeypatch, timing)
         result = gate.check(
             [Target(label, path) for label in labels],
             Policy(baseline=str(old), workloads=("decode",), **policy),
@@ -38,7 +44,8 @@ def judge(tmp_path, monkeypatch):
             code=result.exit_code,
             errors=[each.rule for each in result.findings if each.severity == "error"],
             open=[each.rule for each in result.not_checked],
-            calls=compare.call_args_list,
+            asks=compare.call_args.args[0],
+            rules=compare.call_args.args[1],
         )
 
     return call
@@ -69,30 +76,30 @@ def test_verdicts(judge, timing, code, errors, undecided):
 def test_the_limit_is_the_policys(judge):
     result = judge(timed((0.91, 0.94)), max_slowdown=0.1)
     assert result.code == 0
-    assert result.calls[0].kwargs["boundary"] == 0.9
+    assert result.asks[0].boundary == 0.9
 
 
 def test_comparisons_share_the_chance_of_a_false_alarm(judge):
-    calls = judge(timed((1.0, 1.1)), labels=("a", "b"), threads=(1, 2)).calls
-    assert [call.kwargs["confidence"] for call in calls] == pytest.approx([1 - 0.05 / 4] * 4)
+    result = judge(timed((1.0, 1.1)), labels=("a", "b"), threads=(1, 2))
+    assert (len(result.asks), result.rules.confidence) == (4, pytest.approx(1 - 0.05 / 4))
 
 
 def test_each_side_is_timed_on_the_python_that_its_cell_names(tmp_path, monkeypatch):
     old, new = (build_wheel(tmp_path, {"demo.py": ""}, version=v) for v in ("1", "2"))
-    monkeypatch.setattr(comparison, "compare", compare := mock.Mock(return_value=timed((1, 1))))
+    compare = answering(monkeypatch, timed((1, 1)))
     gate.check(
         [Target("new", new, python="3.9")],
         Policy(baseline="old", workloads=("decode",)),
         baseline=Target("old", old, python="3.10"),
     )
-    assert [side.python for side in compare.call_args.args[:2]] == ["3.10", "3.9"]
+    assert {(ask.a.python, ask.b.python) for ask in compare.call_args.args[0]} == {("3.10", "3.9")}
 
 
 def test_a_wheel_that_cannot_run_here_is_not_timed(tmp_path, monkeypatch):
     old = build_wheel(tmp_path, {"demo.py": ""}, version="1")
     foreign = build_wheel(tmp_path, {"demo.py": ""}, tag="py3-none-manylinux_2_17_riscv64")
-    monkeypatch.setattr(comparison, "compare", compare := mock.Mock())
+    compare = answering(monkeypatch, None)
     result = gate.check([str(foreign)], Policy(baseline=str(old), workloads=("decode",)))
-    assert (result.exit_code, result.findings, compare.called) == (3, (), False)
+    assert (result.exit_code, result.findings, compare.call_args.args[0]) == (3, (), [])
     assert [each.rule for each in result.not_checked] == ["speed", "output"]
     assert "No Python on this machine" in result.not_checked[0].reason

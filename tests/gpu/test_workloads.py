@@ -6,6 +6,7 @@ from tests.e2e import test_workloads as anywhere
 from wheelgap.bench.model import Job, Side
 from wheelgap.bench.runner import Runner
 from wheelgap.bench.workload import COPY
+from wheelgap.explain.stages import ladder
 from wheelgap.projects.mxnet.workloads import GEMMS
 
 pytestmark = pytest.mark.gpu
@@ -41,7 +42,7 @@ def test_every_shape_is_reported_with_the_gpu_and_its_clocks(run, cuda_wheel, gp
 
 def test_the_pipeline_reaches_the_device(cuda_wheel):
     runner = Runner([Side("a", cuda_wheel)], Job("resnet50-input", "gpu"))
-    (stages,) = runner.ladder()
+    (stages,) = ladder(runner)
     assert runner.failures == {}
     assert stages[COPY] != 0
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests import package_index, toolchain
+from tests.timing import compare
 from tests.wheels import build_wheel
-from wheelgap.bench.comparison import compare
 from wheelgap.bench.model import Job, Side
 from wheelgap.bench.runner import Runner
 from wheelgap.errors import BadInput

@@ -9,6 +9,8 @@ import pytest
 
 from wheelgap.bench.model import Job, Side
 from wheelgap.bench.sampling import Rules
+from wheelgap.bench.session import Ask
+from wheelgap.explain.model import Effort
 from wheelgap.host import cache, records, secrets
 from wheelgap.matrix import statements
 from wheelgap.pipeline import worker_calls
@@ -91,6 +93,6 @@ def test_a_clusters_worker_masks_arguments_in_its_own_log():
     Path("work.py").write_text("def turn(context): raise KeyError(context.arguments['api_key'])")
     side = Side("a", Path(sys.executable), {"api_key": "Zx81-abc"})
     job = Job(str(Path("work.py").absolute()))
-    (failure,), _ = worker_calls._time([(side, side)], job, Rules(0.01, 0.03, 0.05))
+    (failure,), _ = worker_calls._measure([Ask(side, side, job, 0.01)], Rules(), Effort(), None)
     logs = "".join(path.read_text() for path in cache.root().glob("logs/worker*"))
     assert "KeyError: '****'" in logs and "Zx81" not in logs + failure.reason

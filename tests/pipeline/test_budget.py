@@ -15,9 +15,6 @@ def test_shares_never_add_up_to_more_than_the_budget(whole, used):
     shared, total = Budget(whole, len(used)), 0.0
     for at, part in enumerate(used):
         share = shared.share([at])
-        seconds, overtime = shared.for_timing(share, 2, 60)
-        assert 0 <= seconds <= 60 and 0 <= overtime <= share - seconds
-        assert seconds + shared.for_explaining(share, seconds) <= share * 1.000001
         total += share if part is None else part * share
         if part is not None:
             shared.spent([at], part * share)
@@ -31,11 +28,6 @@ def test_a_retried_group_gets_its_share_again_and_unused_time_goes_to_the_rest()
     assert shared.share([0, 1, 2]) == 90
     shared.spent([0, 1, 2], 30)
     assert shared.share([3]) == 90
-
-
-def test_a_verdict_comes_before_its_explanation():
-    assert Budget.for_timing(12, 2, 60) == (12, 0)
-    assert Budget.for_explaining(12, 9) == 0
 
 
 def test_the_default_budget_grows_with_the_plan():

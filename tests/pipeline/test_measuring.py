@@ -18,9 +18,7 @@ from wheelgap.pipeline.preparing import Ready
 
 
 class Host(Pretended):
-    """It answers with the stored comparison, and dies at the call that it is told to."""
-
-    timing_seconds = 1.0
+    """It answers with the stored comparison, counts each call's asks, and dies when told to."""
 
     def __init__(self, name, roster, stored, dies_at=None):
         super().__init__(name)
@@ -34,14 +32,12 @@ class Host(Pretended):
         if len(self.calls) == self.dies_at:
             self.roster.living.remove(self)
             raise Lost("gone")
-        self.calls.append(function.__name__)
-        if function.__name__ == "_explain":
-            return [unexplained(each, "explained") for each in arguments[0]], 1.0
+        self.calls.append(len(arguments[0]))
         made = [
-            replace(self.stored, a=a.label, b=b.label, threads=a.threads, notes=(self.name,))
-            for a, b in arguments[0]
+            replace(self.stored, a=ask.a.label, b=ask.b.label, threads=ask.a.threads, notes=())
+            for ask in arguments[0]
         ]
-        return made, self.timing_seconds
+        return [unexplained(each, self.name) for each in made], 1.0
 
 
 @pytest.fixture
@@ -71,32 +67,25 @@ def cluster(tmp_path, monkeypatch):
 
 def test_a_pairs_thread_counts_and_explanations_stay_on_one_host(cluster):
     gaps, _, _ = cluster(a=None, b=None)
-    assert [(each.threads, *each.notes) for each in gaps] == [(n, "a", "explained") for n in (1, 4)]
+    assert [(each.threads, *each.notes) for each in gaps] == [(n, "a") for n in (1, 4)]
 
 
-@pytest.mark.parametrize("calls", [1, 2])
-def test_what_a_lost_host_began_is_all_made_again_on_another(cluster, calls):
-    gaps, _, _ = cluster(a=calls, b=None)
-    assert {each.notes for each in gaps} == {("b", "explained")}
+def test_what_a_lost_host_began_is_all_made_again_on_another(cluster):
+    gaps, _, _ = cluster(a=0, b=None)
+    assert {each.notes for each in gaps} == {("b",)}
 
 
 def test_candidates_share_their_baselines_rounds_unless_each_can_have_a_host(cluster, tmp_path):
     gaps, hosts, _ = cluster(candidates=2, a=None)
-    assert (len(gaps), hosts["a"].calls) == (4, ["_time", "_explain"] * 2)
+    assert (len(gaps), hosts["a"].calls) == (4, [4])
     _, hosts, _ = cluster(candidates=2, b=None, c=None)
-    assert hosts["b"].calls == hosts["c"].calls == ["_time", "_explain"] * 2
+    assert hosts["b"].calls == hosts["c"].calls == [2]
 
 
 def test_the_wheels_at_hand_are_answered_first_and_not_again(cluster):
     gaps, hosts, answered = cluster(candidates=2, early=2, a=None)
     assert (len(gaps), answered) == (4, gaps[:2])
-    assert hosts["a"].calls == ["_time", "_explain"] * 4
-
-
-def test_a_gap_that_gets_no_time_says_so(cluster, monkeypatch):
-    monkeypatch.setattr(Host, "timing_seconds", 1000)
-    gaps, _, _ = cluster(a=None)
-    assert all("time was used up" in gap.notes[-1] and not gap.causes for gap in gaps)
+    assert hosts["a"].calls == [2, 2]
 
 
 def test_the_next_run_goes_back_to_the_host_that_began_a_comparison(cluster):

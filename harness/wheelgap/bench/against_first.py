@@ -1,41 +1,45 @@
 """The work of `wheelgap bench`: each side timed against the first."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from wheelgap.bench import catalog, requests
-from wheelgap.bench.comparison import compare
-from wheelgap.bench.model import Comparison, Job, Measuring, Side, Skipped
+from wheelgap.bench import catalog, planner, requests
+from wheelgap.bench.model import Comparison, Measuring, Skipped
+from wheelgap.bench.sampling import Rules
+from wheelgap.bench.scaling import Scaling, curves
+from wheelgap.bench.session import Ask
 
 
-def measure(
-    typed: Sequence[str], measuring: Measuring, matrix: Path | None = None
-) -> tuple[list[Comparison], list[Skipped]]:
-    """The comparisons, and those that were not run. A single side is timed against itself."""
+@dataclass(frozen=True)
+class Benched:
+    """The comparisons that were made, those that were not, and each side's speed by threads."""
+
+    comparisons: tuple[Comparison, ...]
+    skipped: tuple[Skipped, ...]
+    scaling: tuple[Scaling, ...]
+
+
+def measure(typed: Sequence[str], measuring: Measuring, matrix: Path | None = None) -> Benched:
+    """A single side is timed against itself."""
     first, *rest = typed
     (a, *others), jobs = requests.sides_and_jobs([first, *(rest or [first])], measuring, matrix)
-    results = [result for job in jobs for result in _results(a, others, job, measuring)]
-    return (
-        [result for result in results if isinstance(result, Comparison)],
-        list(dict.fromkeys(result for result in results if isinstance(result, Skipped))),
-    )
+    asks = [
+        Ask(*sides, job, measuring.budget or catalog.find(job.workload).budget)
+        for job in jobs
+        for b in others
+        for sides in requests.at_each_count(a, b, job, measuring)
+    ]
+    results = planner.compare(asks, Rules.among(len(asks), measuring.margin))
+    comparisons = tuple(each for each in results if isinstance(each, Comparison))
+    skipped = tuple(dict.fromkeys(_skipped(asks, results)))
+    return Benched(comparisons, skipped, tuple(curves(comparisons)))
 
 
-def _results(
-    a: Side, others: list[Side], job: Job, measuring: Measuring
-) -> Iterator[Comparison | Skipped]:
-    budget = measuring.budget or catalog.find(job.workload).budget
-    for at, b in enumerate(others):
-        counts = requests.thread_counts(a, b, job, measuring)
-        for count in counts:
-            left, right = (requests.at_threads(side, count) for side in (a, b))
-            result = compare(left, right, job, budget=budget, margin=measuring.margin)
+def _skipped(asks: Sequence[Ask], results: Sequence[planner.Result]) -> Iterator[Skipped]:
+    for ask, result in zip(asks, results, strict=True):
+        if isinstance(result, Skipped):
             yield result
-            # A side that fails on the fewest threads is not worth waiting for again.
-            if isinstance(result, Skipped) and result.failed and count == counts[0]:
-                if result.target != a.label:
-                    break
-                reason = f"Its baseline, {a.label}, failed."
-                rest = [side.label for side in others[at:] if side.label != a.label]
-                yield from (Skipped(label, job.workload, reason) for label in rest)
-                return
+            if result.failed and result.target == ask.a.label != ask.b.label:
+                reason = f"Its baseline, {ask.a.label}, failed."
+                yield Skipped(ask.b.label, ask.job.workload, reason)

@@ -23,7 +23,7 @@ def under_load(worker: Worker) -> tuple[GpuState, ...]:
     worker.send("gpus")
     if not (uuids := worker.receive()["uuids"]):
         return ()
-    worker.send("turn", rung=0, seconds=LOAD_SECONDS)
+    worker.send("turn", lane=0, seconds=LOAD_SECONDS)
     # The driver averages utilisation over as much as a second.
     time.sleep(LOAD_SECONDS / 2)
     command = ["nvidia-smi", f"--query-gpu={FIELDS}", "--format=csv,noheader,nounits"]

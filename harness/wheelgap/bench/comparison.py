@@ -1,100 +1,29 @@
-"""Pairs of sides, timed in fresh processes until each verdict is settled or the budget is spent."""
+"""A comparison's record, from its samples and from what was seen of its sides."""
 
-import time
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import geometric_mean
 
-from wheelgap.bench import (
-    clocks,
-    input_bottleneck,
-    outputs,
-    runtimes,
-    statistics,
-    stretches,
-    sustaining,
-)
-from wheelgap.bench.model import (
-    ALPHA,
-    BUDGET_SECONDS,
-    CONFIDENCE,
-    MARGIN,
-    Comparison,
-    Job,
-    Observed,
-    Outputs,
-    Pair,
-    Side,
-    Skipped,
-)
-from wheelgap.bench.runner import ROUND_SECONDS, Runner
-from wheelgap.bench.sampling import Round, Rules, Sampling
-from wheelgap.host import machine, progress
-from wheelgap.host.text import counted, some
+from wheelgap.bench import clocks, input_bottleneck, runtimes, sustaining
+from wheelgap.bench.model import Comparison, Observed, Outputs
+from wheelgap.bench.runner import Runner
+from wheelgap.bench.sampling import Sampling
+from wheelgap.host import machine
+from wheelgap.host.text import counted
 
-LEAST_PATIENCE_SECONDS = 30.0
-# A small budget is better spent on more processes than on more turns.
-ROUNDS_PER_BUDGET = 37
-
-_Places = tuple[int, int]  # of a pair's sides in the runner
+# For each of a side's rounds, the seconds per item of each probe and of the whole workload (None).
+Probed = Sequence[Mapping[str | None, float]]
 
 
-def compare(
-    a: Side,
-    b: Side,
-    job: Job,
-    *,
-    budget: float = BUDGET_SECONDS,
-    margin: float = MARGIN,
-    alpha: float = ALPHA,
-    confidence: float = CONFIDENCE,
-    boundary: float | None = None,
-    overtime: float = 0.0,
-    title: str | None = None,
-) -> Comparison | Skipped:
-    """B's speed over A's. The budget counts the rounds, not the installs; one round always runs.
-
-    The verdict of short turns is checked against uninterrupted stretches; see `stretches`.
-    `overtime` is spent beyond the budget only on a gap that is not yet established, or a dispute.
-    With `boundary`, a ratio, sampling also goes on until it is clear on which side of it B lies.
-    """
-    rules = Rules(budget, margin, alpha, confidence, boundary, overtime)
-    (result,) = compare_all([(a, b)], job, rules, title)
-    return result
-
-
-def compare_all(
-    pairs: Sequence[tuple[Side, Side]], job: Job, rules: Rules, title: str | None = None
-) -> list[Comparison | Skipped]:
-    """As `compare`, for pairs that share their rounds and one budget.
-
-    A side of several pairs runs once in a round, and leaves when all of its pairs are settled.
-    """
-    runner = Runner(pairs[0], job, patience=max(rules.budget, LEAST_PATIENCE_SECONDS))
-    places = [(0, 1), *((a, b) for a, b in map(runner.join, pairs[1:]))]
-    samplings = {pair: Sampling(rules) for pair in places}
-    started, done = time.monotonic(), 0
-    first, *others = dict.fromkeys(side.label for pair in pairs for side in pair)
-    with progress.step(
-        title or f"Timing {job.workload}: {first} against {some(others or [first], 2)}",
-        lambda: f"round {done + 1}",
-        lambda: min((time.monotonic() - started) / rules.budget, 1) if rules.budget else None,
-    ):
-        while waiting := {
-            pair: sampling
-            for pair, sampling in samplings.items()
-            if not sampling.is_done and not runner.failures.keys() & pair
-        }:
-            _round(runner, waiting, rules.budget, done)
-            done += 1
-    elapsed = time.monotonic() - started
-    return [_result(runner, pair, samplings[pair], elapsed) for pair in places]
-
-
-def _result(
-    runner: Runner, pair: _Places, sampling: Sampling, elapsed: float
-) -> Comparison | Skipped:
-    if not sampling.is_done:
-        return next(runner.failures[at] for at in pair if at in runner.failures)
+def of(
+    runner: Runner,
+    pair: tuple[int, int],
+    sampling: Sampling,
+    outputs: Outputs,
+    probed: Sequence[Probed],
+    elapsed: float,
+) -> Comparison:
+    """The comparison of two lanes, which have had at least one round."""
     job, rules, seen = runner.job, sampling.rules, [runner.observed[at] for at in pair]
     a, b = (each.side for each in seen)
     differences = runtimes.differences(*seen)
@@ -104,9 +33,7 @@ def _result(
         geometric_mean(each.a for each in sampling.deciding),
         geometric_mean(each.b for each in sampling.deciding),
     )
-    feedings = [
-        input_bottleneck.judge(runner.probed.get(at, []), runner.observed[at]) for at in pair
-    ]
+    feedings = [input_bottleneck.judge(*each) for each in zip(probed, seen, strict=True)]
     needs = [sustaining.estimate(job.sustain, seconds[at], seen[at], feedings[at]) for at in (0, 1)]
     return Comparison(
         a=a.label,
@@ -127,7 +54,7 @@ def _result(
         pairs=tuple(sampling.pairs),
         stretches=tuple(sampling.stretches),
         stretch_check=sampling.checked.outcome,
-        outputs=_outputs(runner, pair),
+        outputs=outputs,
         a_observed=seen[0],
         b_observed=seen[1],
         machine=machine.describe(with_gpus=job.device == "gpu"),
@@ -140,28 +67,6 @@ def _result(
         a_sustaining=needs[0],
         b_sustaining=needs[1],
     )
-
-
-def _round(runner: Runner, waiting: Mapping[_Places, Sampling], budget: float, done: int) -> None:
-    """One more process of each side, counted for each pair whose sides both ran."""
-    started, among = time.monotonic(), {at for pair in waiting for at in pair}
-    # Outputs that differ count only if each side repeats its own in a second process.
-    sample = done == 0 or (done == 1 and not all(_outputs(runner, pair).equal for pair in waiting))
-    wanted = filter(None, (each.wanted_stretch for each in waiting.values()))
-    stretch = max(wanted, key=lambda length: length.seconds, default=None)
-    seconds = min(ROUND_SECONDS, budget / ROUNDS_PER_BUDGET * 2 / len(among))
-    turns = runner.turns(seconds, among, sample=sample, stretch=stretch)
-    cost = time.monotonic() - started - (0 if done else runner.compiling_seconds)
-    for (a, b), sampling in waiting.items():
-        if a in turns and b in turns:
-            times = statistics.seconds_per_item([turns[a], turns[b]])
-            long = stretches.pair(runner.stretches[a], runner.stretches[b]) if stretch else None
-            short = Pair(times[0], times[1], tuple(turns[a]), tuple(turns[b]))
-            sampling.add(Round(short, long, cost, len(among)))
-
-
-def _outputs(runner: Runner, pair: _Places) -> Outputs:
-    return outputs.compare(runner.samples[pair[0]], runner.samples[pair[1]])
 
 
 def _sampling_notes(sampling: Sampling) -> Iterator[str]:
@@ -179,11 +84,18 @@ def _sampling_notes(sampling: Sampling) -> Iterator[str]:
         yield "One side stalls now and then, so its slow turns are counted in full."
     if checked.is_unsteady:
         yield "The ratio keeps changing as the sides run, as with a leak or a long warm-up."
-    elif estimate.verdict == "inconclusive" and estimate.settled:
+    elif estimate.verdict == "inconclusive" and _is_narrow(
+        estimate.interval, sampling.rules.margin
+    ):
         yield "The gap lies at the edge of the margin."
     elif estimate.verdict == "inconclusive":
         done = f"{counted(len(sampling.pairs), 'pair')} of processes"
         yield f"The budget ended after {done}. Raise --budget, or use a quieter machine."
+
+
+def _is_narrow(interval: tuple[float | None, float | None], margin: float) -> bool:
+    low, high = interval
+    return bool(low and high and math.log(high / low) <= math.log1p(margin) / 2)
 
 
 def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:

@@ -1,16 +1,18 @@
 """The cuBLAS probe: the matrix products of `gemm`, timed on cuBLAS builds alone."""
 
+import itertools
 import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelgap.bench import catalog, shapes
-from wheelgap.bench.comparison import compare
-from wheelgap.bench.model import ALPHA, Comparison, Job, Observed, Side, Skipped
+from wheelgap.bench import catalog, planner, shapes
+from wheelgap.bench.model import Comparison, Job, Observed, Side, Skipped
 from wheelgap.bench.roster import GPU_VARIABLES
 from wheelgap.bench.runner import GPU_START_SECONDS
+from wheelgap.bench.sampling import Rules
+from wheelgap.bench.session import Ask
 from wheelgap.bench.shapes import Gemm
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.host import environments, machine, process, progress
@@ -48,11 +50,11 @@ def against_first(
         for build in builds.values()
         if build.problem
     ]
-    for b in (builds[each] for each in dict.fromkeys(typed[1:] or typed)):
-        if not a.problem and not b.problem:
-            results += measure(a, b, list(layers), budget=budget, margin=margin)
-        elif not b.problem:
-            results.append(Skipped(b.label, "cublas", f"Its baseline, {a.label}, failed."))
+    others = [b for each in dict.fromkeys(typed[1:] or typed) if not (b := builds[each]).problem]
+    if a.problem:
+        results += [Skipped(b.label, "cublas", f"Its baseline, {a.label}, failed.") for b in others]
+    else:
+        results += measure(a, others, list(layers), budget=budget, margin=margin)
     return (
         list(builds.values()),
         [result for result in results if isinstance(result, Comparison)],
@@ -78,23 +80,22 @@ def tried(label: str, library: Path) -> Build:
 
 
 def measure(
-    a: Build, b: Build, layers: Sequence[Gemm], *, budget: float, margin: float
+    a: Build, others: Sequence[Build], layers: Sequence[Gemm], *, budget: float, margin: float
 ) -> Iterator[Comparison | Skipped]:
-    """Each product of each shape. They share the chance of a false verdict."""
-    alpha = ALPHA / (len(layers) * len(PRODUCTS))
-    for shape in layers:
-        for product in PRODUCTS:
-            name = f"cublas:{shape}:{product}"
-            sides = _side(a, shape, product), _side(b, shape, product)
-            job = Job(str(_SCRIPT), "gpu")
-            title = f"Timing {name}: {a.label} against {b.label}"
-            result = compare(*sides, job, budget=budget, margin=margin, alpha=alpha, title=title)
-            if isinstance(result, Skipped):
-                yield replace(result, workload=name)
-            else:
-                strays = (*_strays(a, result.a_observed), *_strays(b, result.b_observed))
-                notes = (*result.notes, *strays)
-                yield replace(result, workload=name, item="product", notes=notes)
+    """Each other build against A, on each product of each shape."""
+    job, asked = Job(str(_SCRIPT), "gpu"), list(itertools.product(others, layers, PRODUCTS))
+    asks = [
+        Ask(_side(a, *work), _side(b, *work), job, budget, title=f"cublas:{work[0]}:{work[1]}")
+        for b, shape, product in asked
+        for work in [(shape, product)]
+    ]
+    results = planner.compare(asks, Rules.among(len(asks), margin))
+    for (b, *_), ask, result in zip(asked, asks, results, strict=True):
+        if isinstance(result, Skipped):
+            yield replace(result, workload=ask.name)
+        elif result:
+            notes = (*result.notes, *_strays(a, result.a_observed), *_strays(b, result.b_observed))
+            yield replace(result, workload=ask.name, item="product", notes=notes)
 
 
 def loaded(observed: Observed) -> list[Path]:

@@ -4,8 +4,10 @@ Nothing is ever written through a link, so the files that are mirrored stay as t
 """
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from wheelgap.host.environments import Environment
 
 
 @dataclass(frozen=True, order=True)
@@ -15,6 +17,15 @@ class Rewrite:
     file: Path
     offset: int
     code: bytes
+
+
+@dataclass(frozen=True, order=True)
+class Toggle:
+    """A feature of a loaded library that is turned off: `function(name, 0)`, and on again by 1."""
+
+    file: Path
+    function: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -35,21 +46,34 @@ class Overlay:
     places: tuple[tuple[Path, Path | None], ...] = ()
     opened: tuple[Path, ...] = ()
     libraries: tuple[tuple[str, Path], ...] = ()
-    rewrites: tuple[Rewrite, ...] = ()
     imports: tuple[str, ...] = ()
     attributes: tuple[tuple[str, str, object], ...] = ()
+    rewrites: tuple[Rewrite, ...] = ()
+    toggles: tuple[Toggle, ...] = ()
+
+    @property
+    def at_start(self) -> "Overlay":
+        """The part that a process must be started with."""
+        return replace(self, rewrites=(), toggles=())
+
+    @property
+    def in_memory(self) -> dict[str, object] | None:
+        """The rest, if there is any, as workloads/in_memory.py takes it."""
+        rewrites = [(each.file, each.offset, each.code.hex()) for each in self.rewrites]
+        toggles = [(each.file, each.function, each.name) for each in self.toggles]
+        return {"rewrites": rewrites, "toggles": toggles} if rewrites or toggles else None
 
 
 @dataclass(frozen=True)
 class LaidOut:
     """What a worker needs in order to run with an overlay. `request` is for workloads/hybrid.py."""
 
-    library_folder: Path
+    environment: Environment
     request: dict[str, object]
 
 
-def lay_out(overlay: Overlay, folder: Path) -> LaidOut:
-    """Make the mirror in an empty folder."""
+def lay_out(overlay: Overlay, environment: Environment, folder: Path) -> LaidOut:
+    """Make a side's environment with the overlay, in an empty folder that outlives its workers."""
     mirror = _Mirror(folder / "mirror", overlay.trees)
     for place, source in overlay.places:
         mirror.put(place, source)
@@ -60,11 +84,11 @@ def lay_out(overlay: Overlay, folder: Path) -> LaidOut:
         (libraries / name).symlink_to(file)
     request: dict[str, object] = {
         "path": list(map(mirror.of, overlay.path)),
-        "rewrites": [(each.file, each.offset, each.code.hex()) for each in overlay.rewrites],
         "imports": overlay.imports,
         "attributes": overlay.attributes,
     }
-    return LaidOut(libraries, request)
+    python, folders = overlay.python or environment.python, (libraries, *environment.library_path)
+    return LaidOut(replace(environment, python=python, library_path=folders), request)
 
 
 class _Mirror:

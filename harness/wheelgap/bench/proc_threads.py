@@ -68,6 +68,12 @@ def libraries(pid: int) -> tuple[str, ...]:
     return tuple(sorted({path for path in _LIBRARY.findall(maps) if "/lib-dynload/" not in path}))
 
 
+def resident_bytes(pid: int) -> int:
+    """The memory that a process holds, less the pages of files, which others can share."""
+    _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_bytes().split())
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+
+
 def _clock(task: Path) -> Clock:
     with contextlib.suppress(FileNotFoundError):
         running, queued, _ = map(int, (task / "schedstat").read_bytes().split())

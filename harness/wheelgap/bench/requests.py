@@ -41,12 +41,13 @@ def sides_and_jobs(
     return found, [replace(job, keeps_cap=False) if is_typed else job for job in asked]
 
 
-def thread_counts(a: Side, b: Side, job: Job, measuring: Measuring) -> tuple[int, ...]:
-    """The counts at which to compare two sides."""
+def at_each_count(a: Side, b: Side, job: Job, measuring: Measuring) -> list[tuple[Side, Side]]:
+    """Two sides at each of the thread counts at which to compare them."""
     counts = measuring.threads or catalog.thread_counts(job)
     # Beside a side with a count of its own, only counts that the user typed are of interest.
     fixed = [_fixes_threads(side) for side in (a, b)]
-    return counts[:1] if all(fixed) or (any(fixed) and not measuring.threads) else counts
+    counts = counts[:1] if all(fixed) or (any(fixed) and not measuring.threads) else counts
+    return [(at_threads(a, count), at_threads(b, count)) for count in counts]
 
 
 def at_threads(side: Side, threads: int) -> Side:

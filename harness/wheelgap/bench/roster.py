@@ -1,15 +1,18 @@
-"""The sides that a runner times: each one's environment and variables, or why it cannot run."""
+"""The lanes that a runner times: each one's environment and variables, or why it cannot run.
+
+A lane is a side, a hybrid of one, or one stage of its workload. It goes by its number.
+"""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
 
-from wheelgap.bench import catalog, origins
+from wheelgap.bench import catalog, origins, overlay
 from wheelgap.bench.model import Job, Side, Skipped
-from wheelgap.bench.overlay import Overlay
+from wheelgap.bench.overlay import LaidOut, Overlay
 from wheelgap.bench.worker import Unsupported, WorkerFailed
 from wheelgap.errors import BadInput
-from wheelgap.host import environments
+from wheelgap.host import cache, environments
 from wheelgap.host.environments import Environment
 from wheelgap.host.variables import for_threads
 from wheelgap.routes import installed
@@ -20,19 +23,28 @@ _LIST_VARIABLES = {"LD_LIBRARY_PATH", "GLIBC_TUNABLES"}
 
 
 class Roster:
-    """A side goes by its place in `sides`. One that fails is then found in `failures`."""
+    """A lane that fails is then found in `failures`. `close` removes the hybrids' files."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.workload = job, catalog.find(job.workload)
         self.sides: list[Side] = []
         self.environments: dict[int, Environment] = {}
         self.overlays: dict[int, Overlay] = {}
+        self.stages: dict[int, str] = {}
         self.failures: dict[int, Skipped] = {}
+        self._origins: dict[int, int] = {}  # the side that each hybrid or stage was made from
+        self._alone: set[int] = set()  # those that were in a shared process when it failed
+        self._laid_out: dict[Hashable, LaidOut] = {}
+        self._folders = contextlib.ExitStack()
+
+    def close(self) -> None:
+        self._folders.close()
+        self._laid_out.clear()
 
     def join(self, sides: Sequence[Side]) -> list[int]:
-        """The places of sides whose dependencies are resolved together.
+        """The lanes of sides whose dependencies are resolved together.
 
-        A side that an earlier call put in the same environment keeps its place.
+        A side that an earlier call put in the same environment keeps its lane.
         """
         typed = ":".join(side.variables.get("LD_LIBRARY_PATH", "") for side in sides)
         # On a GPU, this also checks each wheel against the driver and the architecture.
@@ -42,7 +54,7 @@ class Roster:
             gpu=self.job.device == "gpu",
             pythons=[side.python for side in sides],
         )
-        earlier = [at for at in self.environments if at not in self.overlays]
+        earlier = [at for at in self.environments if at not in self._origins]
         places = []
         for side, environment in zip(sides, found, strict=True):
             same = (
@@ -58,17 +70,42 @@ class Roster:
             places.append(at)
         return places
 
-    def add_hybrid(self, side: Side, like: int, overlay: Overlay) -> int:
-        """The place of a side that runs in another's environment, under an overlay."""
-        environment = self.environments[like]
-        at = self._add(side, replace(environment, python=overlay.python or environment.python))
-        self.overlays[at] = overlay
-        return at
+    def add_hybrid(self, side: Side, like: int, changes: Overlay) -> int:
+        """The lane of a side that runs in another's environment, under an overlay."""
+        at = len(self.sides)
+        self.overlays[at], self._origins[at] = changes, like
+        return self._add(side, self.environments[like])
+
+    def stage_of(self, side: int, stage: str) -> int:
+        """The lane in which a side does the work up to a stage, or one of the workload's probes."""
+        for at, known in self.stages.items():
+            if (self._origins[at], known) == (side, stage):
+                return at
+        at = len(self.sides)
+        self.stages[at], self._origins[at] = stage, side
+        return self._add(self.sides[side], self.environments[side])
+
+    def by_process(self, lanes: Collection[int]) -> list[list[int]]:
+        """The lanes that have not failed, grouped by the process that can serve them."""
+        groups = defaultdict(list)
+        for at in sorted(set(lanes) - self.failures.keys()):
+            groups[self._process_of(at)].append(at)
+        return list(groups.values())
+
+    def laid_out(self, at: int) -> LaidOut:
+        """Where a lane's process runs. A hybrid's files are made once, when first needed."""
+        changes = self.overlays.get(at, Overlay()).at_start
+        if changes == Overlay():
+            return LaidOut(self.environments[at], {})
+        if (key := (self._origins[at], repr(changes))) not in self._laid_out:
+            folder = self._folders.enter_context(cache.scratch())
+            self._laid_out[key] = overlay.lay_out(changes, self.environments[at], folder)
+        return self._laid_out[key]
 
     def variables(self, at: int) -> dict[str, str]:
         """A worker's whole environment."""
         side = self.sides[at]
-        ours = self.environments[at].variables() | for_threads(side.threads)
+        ours = self.laid_out(at).environment.variables() | for_threads(side.threads)
         ours |= GPU_VARIABLES if self.job.device == "gpu" else {}
         joined = {
             name: f"{side.variables[name]}:{ours[name]}"
@@ -82,20 +119,31 @@ class Roster:
     def withheld(self) -> str | None:
         return origins.withheld(self.environments.values())
 
-    @contextlib.contextmanager
-    def own_result(self, at: int) -> Iterator[None]:
-        """A worker's failure inside the block drops its side, and goes no further."""
-        try:
-            yield
-        except WorkerFailed as error:
-            self._drop(at, str(error), failed=not isinstance(error, Unsupported))
+    def blame(self, lanes: Sequence[int], error: WorkerFailed) -> None:
+        """Drop the lane of a process that failed. Of several, each gets its own process instead."""
+        if lanes[1:]:
+            self._alone.update(lanes)
+        else:
+            self._drop(lanes[0], str(error), failed=not isinstance(error, Unsupported))
+
+    def _process_of(self, at: int) -> Hashable:
+        """Equal for lanes that can share a process, which spares the cost of starting one."""
+        changes, stage = self.overlays.get(at, Overlay()), self.stages.get(at)
+        # On a GPU, each further process would take its own share of the memory.
+        may_share = self.workload.idle_between_turns or stage in self.workload.probes
+        if at in self._alone or (changes.in_memory and not may_share):
+            return at
+        is_ladder = bool(stage) and not may_share
+        return self._origins.get(at, at), repr((self.sides[at], changes.at_start)), is_ladder
 
     def _add(self, side: Side, environment: Environment) -> int:
         self.environments[at := len(self.sides)] = environment
         self.sides.append(side)
-        with self.own_result(at):
+        try:
             self._check_package(environment)
             self._check_arguments(at)
+        except WorkerFailed as error:
+            self.blame([at], error)
         return at
 
     def _check_package(self, environment: Environment) -> None:

@@ -1,124 +1,134 @@
-"""How many rounds a comparison takes, and which of them end in a stretch."""
+"""One comparison's verdict from the rounds so far, and what it wants of the next round."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from wheelgap.bench import statistics, stretches
 from wheelgap.bench.model import ALPHA, BUDGET_SECONDS, CONFIDENCE, MARGIN, Pair
 from wheelgap.bench.stretches import Checked, Length
 
-# For a gap that will be explained: its causes need the time more than its last digit does.
-ROUGHLY = 0.1
+# A gap is settled once its interval is within this part of it, on a logarithmic scale: a twofold
+# gap to 11%, and one of a fifth to 3%.
+ROUGHLY = 0.15
 _PAIRS_FOR_ROUGHLY = 4
+# From this ratio on, a gap is large: it is found sooner with more processes than with more turns.
+LARGE_RATIO = 1.4
+# The seconds of turns for each side in one round: for a large gap, and for any other.
+SHORT_SECONDS, LONG_SECONDS = 0.15, 0.8
+# A small budget is likewise better spent on more processes.
+_ROUNDS_PER_BUDGET = 37
 
 
 @dataclass(frozen=True)
 class Rules:
-    """See `comparison.compare`."""
+    """How each comparison of a command is judged. `alpha` is its chance of a false verdict."""
 
-    budget: float = BUDGET_SECONDS
     margin: float = MARGIN
     alpha: float = ALPHA
     confidence: float = CONFIDENCE
-    boundary: float | None = None
-    overtime: float = 0.0
-    # A gap is settled once its interval is within this part of it, on a logarithmic scale.
-    roughly: float = 0.0
+
+    @classmethod
+    def among(cls, count: int, margin: float = MARGIN, *, joint: bool = False) -> "Rules":
+        """For `count` comparisons that share one error rate (Bonferroni).
+
+        With `joint`, their intervals also hold all at once, as a gate that acts on them needs.
+        """
+        count = max(count, 1)
+        return cls(margin, ALPHA / count, 1 - (1 - CONFIDENCE) / count if joint else CONFIDENCE)
 
 
 @dataclass(frozen=True)
-class Round:
-    """One fresh process of each side. `seconds` is what it cost the budget."""
+class Next:
+    """One more round. About `rounds` are needed, this one included, before a verdict can come."""
 
-    turns: Pair
-    stretch: Pair | None
-    seconds: float
-    sides: int = 2  # that shared the round
+    stretch: Length | None
+    rounds: int
+
+
+def is_large(ratio: float) -> bool:
+    return max(ratio, 1 / ratio) >= LARGE_RATIO
 
 
 @dataclass
 class Sampling:
+    """`budget` sets only the lengths of rounds and stretches.
+
+    With `boundary`, a ratio, it also goes on until it is clear on which side of that B lies.
+    """
+
     rules: Rules
-    spent: float = 0.0
+    budget: float = BUDGET_SECONDS
+    boundary: float | None = None
     raw: list[Pair] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)  # the same, untrimmed if one side stalls
     stretches: list[Pair] = field(default_factory=list)
     turns: statistics.Estimate = field(init=False)  # from the short turns alone
     checked: Checked = field(init=False)
-    is_done: bool = field(default=False, init=False)
-    wanted_stretch: Length | None = field(default=None, init=False)  # of the next round
-    _plain_round: float = field(default=0.0, init=False)  # what one with no stretch costs
-    _sides: int = field(default=2, init=False)
 
     @property
     def deciding(self) -> list[Pair]:
         """The pairs behind the result's ratio and times."""
         return self.stretches if self.checked.outcome == "decides" else self.pairs
 
-    def add(self, taken: Round) -> None:
-        """Count a round, and decide on the next. It is done once settled, or out of budget."""
-        self._count(taken)
-        self.wanted_stretch = self._next_stretch()
-        self.is_done = not self.wanted_stretch and (
-            self._is_settled() or not self._has_time(self._plain_round)
-        )
+    @property
+    def needs_stretches(self) -> bool:
+        """Whether short turns, with their slowest left out, misjudge this gap."""
+        return bool(self.stretches) and (self.deciding is self.stretches or self.pairs != self.raw)
 
-    def _count(self, taken: Round) -> None:
-        self.spent += taken.seconds
-        self.raw.append(taken.turns)
-        if taken.stretch:
-            self.stretches.append(taken.stretch)
-        else:
-            self._plain_round, self._sides = taken.seconds, taken.sides
-        rules = {name: getattr(self.rules, name) for name in ("margin", "alpha", "confidence")}
+    def add(self, turns: Pair, stretch: Pair | None = None) -> None:
+        """Count one fresh process of each side."""
+        self.raw.append(turns)
+        self.stretches += filter(None, [stretch])
+        rules = vars(self.rules)
         self.turns, self.pairs = statistics.judge_pairs(self.raw, **rules)
         self.checked = stretches.check(
             self.turns, self.raw, self.stretches, counts_stalls=self.pairs != self.raw, **rules
         )
 
-    def _next_stretch(self) -> Length | None:
+    def turn_seconds(self, first_look: float) -> float:
+        """For each side in this round. `first_look` is the ratio that its first turns gave."""
+        is_gap = is_large(self.turns.ratio if self.raw else first_look)
+        return min(SHORT_SECONDS if is_gap else LONG_SECONDS, self.budget / _ROUNDS_PER_BUDGET)
+
+    def wanted(self, affords: Callable[[Length | None], bool]) -> Next | None:
+        """None once the verdict is settled, or no round that would help can be afforded.
+
+        `affords` says whether there is time for a round with a given stretch, or with none.
+        """
+        if not self.raw:
+            return Next(None, 1)
+        if stretch := self._next_stretch(affords):
+            return Next(stretch, 1)
+        # More short turns cannot settle what the stretches contradict.
+        if self.checked.is_contradicted or self._is_sharp() or not affords(None):
+            return None
+        return Next(None, max(_PAIRS_FOR_ROUGHLY - len(self.raw), 1))
+
+    def _next_stretch(self, affords: Callable[[Length | None], bool]) -> Length | None:
         if not self.stretches:
-            return self._first_stretch()
+            # It goes with the first round that can give a verdict.
+            is_due = len(self.raw) + 1 >= statistics.FEWEST_PAIRS and affords(None)
+            return self._first_stretch(affords) if is_due else None
         if self.checked.is_contradicted:
             is_wanted = not self._is_sharp()
         else:
             is_wanted = self.checked.is_tied and self._is_sharp()
-        length = stretches.later_length(self.rules.budget)
-        return length if is_wanted and self._has_time(self._cost(length)) else None
+        length = stretches.later_length(self.budget)
+        return length if is_wanted and affords(length) else None
 
-    def _first_stretch(self) -> Length | None:
-        """It goes with the first round that can give a verdict, so no verdict is unchecked."""
-        if len(self.raw) + 1 < statistics.FEWEST_PAIRS or not self._has_time(self._plain_round):
-            return None
-        full = stretches.first_length(self.rules.budget)
-        half = Length(full.lead_in / 2, full.seconds / 2)
-        return full if self._has_time(self._cost(full)) else half
-
-    def _is_settled(self) -> bool:
-        # More short turns cannot settle what the stretches contradict.
-        return self.checked.is_contradicted or self._is_sharp()
+    def _first_stretch(self, affords: Callable[[Length | None], bool]) -> Length:
+        # Sides that work at once disturb each other a little, which only a large gap can bear.
+        full = replace(stretches.first_length(self.budget), at_once=is_large(self.turns.ratio))
+        half = replace(full, lead_in=full.lead_in / 2, seconds=full.seconds / 2)
+        return full if affords(full) else half
 
     def _is_sharp(self) -> bool:
-        boundary, estimate = self.rules.boundary, self.checked.estimate
+        estimate = self.checked.estimate
         low, high = estimate.interval
         is_gap = estimate.verdict in ("faster", "slower") and len(self.raw) >= _PAIRS_FOR_ROUGHLY
-        allowed = 2 * self.rules.roughly * abs(math.log(estimate.ratio))
+        allowed = 2 * ROUGHLY * abs(math.log(estimate.ratio))
         is_enough = is_gap and low and high and math.log(high / low) <= allowed
         return (estimate.settled or bool(is_enough)) and (
-            not boundary or statistics.clear_of(self.deciding, boundary, self.rules.alpha)
+            not self.boundary or statistics.clear_of(self.deciding, self.boundary, self.rules.alpha)
         )
-
-    def _cost(self, length: Length) -> float:
-        """Of a round with that stretch. A lead-in and a stretch each last a whole turn or more."""
-        last = self.raw[-1]
-        turns = (side[-1].seconds for side in (last.a_turns, last.b_turns))
-        both = sum(max(length.lead_in, turn) + max(length.seconds, turn) for turn in turns)
-        return self._plain_round + both * self._sides / 2
-
-    def _has_time(self, seconds: float) -> bool:
-        estimate, rules = self.checked.estimate, self.rules
-        is_wide = abs(math.log(estimate.ratio)) > 2 * math.log1p(rules.margin)
-        is_promising = estimate.verdict == "inconclusive" and (
-            is_wide or self.checked.outcome == "disputes"
-        )
-        return self.spent + seconds <= rules.budget + rules.overtime * is_promising

@@ -10,7 +10,6 @@ from wheelgap.bench.model import ALPHA, CONFIDENCE, MARGIN, Pair, Turn, Verdict
 
 FEWEST_PAIRS = 3
 PAIRS_TO_SETTLE = 5
-PAIRS_TO_GIVE_UP = 12
 TRIMMED = 0.3  # of the turns, at each end
 
 
@@ -73,12 +72,9 @@ def judge(
         verdict = "same"
     elif abs(mean) > edge and significant(logs, alpha):
         verdict = "faster" if mean > 0 else "slower"
-    if verdict == "inconclusive":
-        settled = count >= PAIRS_TO_GIVE_UP and half <= edge / 4
-    else:
-        # An estimate just past the margin has to be sharper than one far from it.
-        sharp = half <= edge / 2 or (half <= edge and abs(abs(mean) - edge) >= half / 2)
-        settled = count >= PAIRS_TO_SETTLE and sharp
+    # An estimate just past the margin has to be sharper than one far from it.
+    sharp = half <= edge / 2 or (half <= edge and abs(abs(mean) - edge) >= half / 2)
+    settled = verdict != "inconclusive" and count >= PAIRS_TO_SETTLE and sharp
     return Estimate(
         math.exp(mean), (math.exp(mean - half), math.exp(mean + half)), verdict, settled
     )

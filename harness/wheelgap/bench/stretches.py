@@ -28,10 +28,14 @@ MOST_FOR_GAP = 0.1
 
 @dataclass(frozen=True)
 class Length:
-    """Untimed work comes first, which uses up whatever queued while the process was stopped."""
+    """Untimed work comes first, which uses up whatever queued while the process was stopped.
+
+    With `at_once`, sides with one thread each work at the same time, on cores of their own.
+    """
 
     lead_in: float
     seconds: float
+    at_once: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,10 +88,11 @@ def check(
 ) -> Checked:
     """The estimate from `pairs` of short turns, kept, replaced or widened by the stretches.
 
+    With no stretch there is no verdict.
     `counts_stalls` says that the estimate already includes one side's stalls.
     """
     if not stretches:
-        return Checked(turns, None)
+        return Checked(replace(turns, verdict="inconclusive", settled=False), None)
     expected, edge = math.log(turns.ratio), math.log1p(margin)
     least = max(edge, min(PART_OF_GAP * abs(expected), MOST_FOR_GAP))
     allowed = max(least, min(DRIFTS * _drift(pairs), MOST_DRIFT))

@@ -56,23 +56,25 @@ class Worker:
         self._asked = time.monotonic()
         self._paused = False
 
-    def turn(self, seconds: float = 0.0, rung: int = 0) -> Turn:
+    def turn(self, seconds: float = 0.0, lane: int = 0) -> Turn:
         """Whole turns of the workload, for at least that long."""
-        self.send("turn", rung=rung, seconds=seconds)
+        self.send("turn", lane=lane, seconds=seconds)
         return Turn(**self.receive(seconds))
 
-    def unpaused_turn(self, seconds: float, rung: int) -> Turn:
+    def unpaused_turn(self, seconds: float, lane: int) -> Turn:
         """A turn, taken again if the harness itself was held up during it."""
         for _ in range(1 + RETAKES):
             self._paused = False
-            turn = self.turn(seconds, rung)
+            turn = self.turn(seconds, lane)
             if not self._paused:
                 break
         return turn
 
-    def stretch(self, length: Length, part: float) -> list[Turn]:
-        """Consecutive turns of `part` seconds, during which the process is never stopped."""
-        self.send("stretch", lead_in=length.lead_in, seconds=length.seconds, part=part)
+    def begin_stretch(self, length: Length, part: float, lane: int) -> None:
+        """Start consecutive turns of `part` seconds, during which the process is never stopped."""
+        self.send("stretch", lane=lane, lead_in=length.lead_in, seconds=length.seconds, part=part)
+
+    def end_stretch(self, length: Length) -> list[Turn]:
         # The lead-in and the stretch may each end in a very slow turn.
         reply = self.receive(length.lead_in + length.seconds + self._patience)
         return [Turn(**turn) for turn in reply["turns"]]

@@ -44,6 +44,8 @@ class Workload:
     threads_argument: str | None = None  # the argument that overrides the thread count
     # The main thread only hands work to others and waits, so it is not counted as having run.
     main_thread_waits: bool = False
+    # No thread runs between two turns, so one process can take turns under several swaps.
+    idle_between_turns: bool = False
     # The package's function that waits for all queued GPU work, as a dotted path inside it.
     gpu_wait: str | None = None
     arguments: dict[str, str] = field(default_factory=dict)  # a side's own come on top

@@ -3,7 +3,7 @@
 import argparse
 import shlex
 
-from wheelgap.bench import against_first, catalog, scaling
+from wheelgap.bench import against_first, catalog
 from wheelgap.bench.model import BUDGET_SECONDS
 from wheelgap.cli import common, measuring
 from wheelgap.host.secrets import redact
@@ -26,14 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    asked = measuring.read(args)
-    comparisons, skipped = against_first.measure([args.a, *args.others], asked, args.matrix)
-    common.emit(
-        args,
-        report.render(comparisons, skipped),
-        command=redact(shlex.join(["wheelgap", *args.typed])),
-        comparisons=comparisons,
-        skipped=skipped,
-        scaling=scaling.curves(comparisons),
-    )
-    return measuring.exit_code(comparisons)
+    found = against_first.measure([args.a, *args.others], measuring.read(args), args.matrix)
+    text = report.render(found.comparisons, found.skipped)
+    common.emit(args, text, command=redact(shlex.join(["wheelgap", *args.typed])), **vars(found))
+    return measuring.exit_code(found.comparisons)

@@ -1,11 +1,13 @@
 """Where the speed changes along an ordered list of builds."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from wheelgap.bench.model import ALPHA, Comparison, Side, Skipped
+from wheelgap.bench.model import Comparison, Side, Skipped
 
-Compare = Callable[[Side, Side, float], Comparison | Skipped]  # the third is alpha
+# The result of each pair, all timed together.
+Compare = Callable[[Sequence[tuple[Side, Side]]], list[Comparison | Skipped]]
 
 
 @dataclass(frozen=True)
@@ -18,34 +20,31 @@ class Bisection:
         return list(filter(_is_step, self.comparisons))
 
 
+def most_comparisons(builds: int) -> int:
+    """How many verdicts a search of that many builds can give, and so share its error rate."""
+    return builds - 1 + builds // 3
+
+
 def search(builds: Sequence[Side], compare: Compare) -> Bisection:
     """Time each build against the last one before it that runs.
 
     Halving the list would miss a slowdown that a later build undoes. The ends of each level
     stretch are compared too, since steps within the margin can add up.
     """
-    alpha = ALPHA / (len(builds) - 1 + len(builds) // 3)
-    running: list[Side] = []
-    neighbours: list[Comparison] = []
-    skipped: list[Skipped] = []
-    for build in builds:
-        while running:
-            result = compare(running[-1], build, alpha)
-            if isinstance(result, Comparison):
-                neighbours.append(result)
-                running.append(build)
-                break
-            skipped.append(result)
-            # A build that has run before is not the one at fault.
-            if result.target == build.label or len(running) > 1:
-                break
-            running.pop()
-        else:
-            running.append(build)
-    across = [compare(first, last, alpha) for first, last in _level_stretches(neighbours)]
+    running = list(range(len(builds)))
+    results: dict[tuple[int, int], Comparison | Skipped] = {}
+    while new := [pair for pair in itertools.pairwise(running) if pair not in results]:
+        results |= zip(new, compare([(builds[a], builds[b]) for a, b in new]), strict=True)
+        for a, b in new:
+            if isinstance(result := results[a, b], Skipped):
+                at_fault = b if result.target == builds[b].label else a
+                running = [at for at in running if at != at_fault]
+    neighbours = [c for p in itertools.pairwise(running) if isinstance(c := results[p], Comparison)]
+    skipped = [result for _, result in sorted(results.items()) if isinstance(result, Skipped)]
+    across = compare(list(_level_stretches(neighbours)))
     skipped += [result for result in across if isinstance(result, Skipped)]
     measured = [result for result in across if isinstance(result, Comparison)]
-    return Bisection((*neighbours, *measured), tuple(skipped))
+    return Bisection((*neighbours, *measured), tuple(dict.fromkeys(skipped)))
 
 
 def _is_step(comparison: Comparison) -> bool:

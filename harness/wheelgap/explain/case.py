@@ -7,8 +7,10 @@ from wheelgap.bench.model import Comparison, Job, Observed, Side
 A, B = 0, 1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Case:
+    """`comparison` is replaced as more rounds sharpen it. Its slower side stays the same."""
+
     comparison: Comparison
 
     @property

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from wheelgap.bench.model import Side
-from wheelgap.bench.overlay import Rewrite
+from wheelgap.bench.overlay import Rewrite, Toggle
 from wheelgap.explain.case import A, Case
 from wheelgap.explain.model import Spot
 from wheelgap.profiling.footprint import Footprint
@@ -52,6 +52,7 @@ class Swap:
     entries: tuple[tuple[Path, Path | None], ...] = ()
     python: bool = False
     rewrites: tuple[Rewrite, ...] = ()
+    toggles: tuple[Toggle, ...] = ()
     imports: tuple[str, ...] = ()
     attributes: tuple[tuple[str, str, object], ...] = ()
     may_be_ignored: bool = False

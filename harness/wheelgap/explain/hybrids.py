@@ -62,6 +62,7 @@ def make(sides: Sides, at: int, steps: Sequence[Step], tested: Sequence[Differen
         opened=tuple(sorted(opened)) if places else (),
         libraries=tuple(sorted(names.items())),
         rewrites=tuple(sorted(each for swap in swaps for each in swap.rewrites)),
+        toggles=tuple(sorted(each for swap in swaps for each in swap.toggles)),
         imports=tuple(name for swap in swaps for name in swap.imports),
         attributes=tuple(each for swap in swaps for each in swap.attributes),
     )

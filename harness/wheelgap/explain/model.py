@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelgap.bench.model import Comparison, Verdict
+from wheelgap.bench.model import Comparison, Skipped, Verdict
+from wheelgap.bench.scaling import Scaling
 from wheelgap.explain.kernels.model import KernelChanges
+from wheelgap.introspect.model import Fingerprint
 
 Status = Literal["confirmed", "likely"]
 Outcome = Literal["confirmed", "cleared", "no effect", "inconclusive", "not run", "not swappable"]
@@ -15,18 +17,18 @@ SETTINGS = "settings"
 KERNEL, WAITING, COMPUTING = "kernel", "waiting", "computing"
 # A smaller part of a gap is not worth calling a cause.
 LEAST_SHARE = 0.1
-OUT_OF_TIME = "Not explained, since the run's time was used up."
+OUT_OF_TIME = "Not explained, since the time was used up."
 
 
 @dataclass(frozen=True)
 class Effort:
-    """How far to go in explaining one gap. With no seconds, nothing is run."""
+    """How far to go in explaining one gap."""
 
-    seconds: float
     profiles: bool = False
     experiments: bool = False
     rebuild: bool = False
-    stages: bool = True
+    # Whether a built-in workload's stages are timed. A script's always are.
+    built_in_stages: bool = True
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,25 @@ class Gap:
     differences: tuple[Listed, ...] = ()
     # The share that the causes move when swapped together, beyond the sum of their own.
     interaction: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A gap for each workload and thread count, and what is inside each side, by its label."""
+
+    gaps: tuple[Gap, ...]
+    skipped: tuple[Skipped, ...]
+    scaling: tuple[Scaling, ...]
+    fingerprints: dict[str, Fingerprint]
+
+
+@dataclass(frozen=True)
+class Bisected:
+    """The explained `steps` at which the speed changed, and every comparison that was made."""
+
+    steps: tuple[Gap, ...]
+    comparisons: tuple[Comparison, ...]
+    skipped: tuple[Skipped, ...]
 
 
 def of_estimate(seconds: Estimate, like: float = 0) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelgap.bench.model import Observed
+from wheelgap.bench.rounds import Round
 from wheelgap.bench.worker import Worker
 from wheelgap.explain.case import A, B, Case
 from wheelgap.explain.model import COMPUTING, KERNEL, WAITING, Profile, Spot
@@ -32,23 +33,26 @@ class Sampled:
 
 
 def sample(
-    workers: Mapping[int, Worker],
-    seen: Mapping[int, Observed],
-    places: Mapping[int, Places],
-    program: Path | None,
+    running: Round, seen: Mapping[int, Observed], places: Mapping[int, Places], program: Path | None
 ) -> dict[int, Sampled]:
-    """Let warm workers take a turn each, under perf's `program` if there is one."""
+    """Let the sides in `places` take a turn each, under perf's `program` if there is one."""
+    workers = {at: running.processes[at].worker for at in places}
     pids = {at: waiting.family(worker.pid) for at, worker in workers.items()}
     watches = {
-        at: waiting.Watch(min(each.threads.granted or each.side.threads, each.threads.cores))
-        for at, each in seen.items()
+        at: waiting.Watch(min(threads.granted or seen[at].side.threads, threads.cores))
+        for at in places
+        for threads in [seen[at].threads]
     }
     everyone = [pid for family in pids.values() for pid in family]
     with contextlib.ExitStack() as stack:
-        stacks = stack.enter_context(perf.sampling(program, everyone)) if program else {}
-        for at, worker in workers.items():
-            with watches[at].over(pids[at]):
-                worker.turn(SECONDS)
+        stacks = stack.enter_context(perf.sampling(program, everyone)) if program and pids else {}
+        for batch in running.apart(list(places)):
+            with contextlib.ExitStack() as watching:
+                for at in batch:
+                    watching.enter_context(watches[at].over(pids[at]))
+                    workers[at].send("turn", lane=0, seconds=SECONDS)
+                for at in batch:
+                    workers[at].receive(SECONDS)
     found = {}
     for at, worker in workers.items():
         counts = Counter(places[at].of(stack) for pid in pids[at] for stack in stacks.get(pid, ()))

@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from wheelgap.bench.schedule import Wanted
 from wheelgap.errors import WheelgapError
 from wheelgap.explain import hybrids
 from wheelgap.explain.case import A, B
@@ -16,8 +17,7 @@ from wheelgap.explain.difference import Difference, Sides, Way
 from wheelgap.explain.lab import Lab
 from wheelgap.explain.model import KERNEL, LEAST_SHARE, WAITING, Outcome
 from wheelgap.explain.profiles import Profiles, Slice
-from wheelgap.explain.schedule import Wanted
-from wheelgap.explain.shares import Lanes, Moved
+from wheelgap.explain.shares import FEWEST_ROUNDS, Lanes, Moved
 
 Block = tuple[Difference, ...]
 
@@ -111,8 +111,9 @@ class Search:
         found: list[Wanted] = []
         for trial in sorted(filter(self._is_open, self.all()), key=self._promise, reverse=True):
             lanes = {*self._lab.lanes[self._sides.case], *itertools.chain(*self._of(trial))}
-            is_first = not found and not any(each.share >= LEAST_SHARE for each in self.trials)
-            found.append(Wanted(frozenset(lanes), self._lab.rounds.count(*lanes), is_first))
+            needed = FEWEST_ROUNDS - self._lab.rounds.count(*lanes)
+            is_under_way = 0 < needed < FEWEST_ROUNDS
+            found.append(Wanted(frozenset(lanes), max(needed, 1), is_under_way=is_under_way))
         return found
 
     def _promise(self, trial: Trial) -> float:

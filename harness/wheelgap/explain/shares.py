@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean, variance
 
@@ -46,13 +46,8 @@ class Rounds:
     That noise is estimated from all the lanes together, so that a few rounds give fair intervals.
     """
 
-    def __init__(self) -> None:
-        self.times: list[dict[int, float]] = []
-        self._levels: list[float] = []
-        self._noise, self._freedom = 0.0, 0
-
-    def add(self, times: dict[int, float]) -> None:
-        self.times += [times] if times else []
+    def __init__(self, times: Iterable[dict[int, float]] = ()) -> None:
+        self.times = [each for each in times if each]
         logs = [{lane: math.log(time) for lane, time in each.items()} for each in self.times]
         lanes, levels = {lane for each in logs for lane in each}, [0.0] * len(logs)
         usual: dict[int, float] = {}

@@ -7,7 +7,7 @@ from pathlib import Path
 from wheelgap import targets
 from wheelgap.bench.model import Measuring
 from wheelgap.errors import BadInput, WheelgapError
-from wheelgap.gate import baselines, judging, overrides, release, this_machine, timing
+from wheelgap.gate import baselines, judging, overrides, release, this_machine
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
 from wheelgap.gate.rule import Defect, Inspected, Subject
 from wheelgap.gate.rules import RULES
@@ -96,12 +96,11 @@ def _too_little(listing: Subject) -> str:
 
 
 def _timed(subjects: list[Subject], policy: Policy, measuring: Measuring) -> Iterator[Subject]:
-    plan = timing.plan(policy.workloads, measuring)
-    total = len(plan) * sum(map(_can_be_timed, subjects))
+    from wheelgap.gate import timing  # which loads the whole measuring engine
+
+    timings = iter(timing.measure([*filter(_can_be_timed, subjects)], policy.workloads, measuring))
     for subject in subjects:
-        jobs = plan if _can_be_timed(subject) else []
-        timings = [timing.measure(subject, job, n, measuring, total) for job, n in jobs]
-        yield replace(subject, timings=tuple(timings))
+        yield replace(subject, timings=next(timings)) if _can_be_timed(subject) else subject
 
 
 def _can_be_timed(subject: Subject) -> bool:

@@ -1,47 +1,49 @@
-"""Timing a target beside its baseline, with intervals that hold for all comparisons at once."""
+"""Timing targets beside their baselines, with intervals that hold for all comparisons at once."""
+
+from collections.abc import Sequence
 
 from wheelgap import targets
-from wheelgap.bench.model import (
-    ALPHA,
-    BUDGET_SECONDS,
-    CONFIDENCE,
-    Comparison,
-    Job,
-    Measuring,
-    Side,
-    Skipped,
-)
+from wheelgap.bench import catalog, planner
+from wheelgap.bench.model import BUDGET_SECONDS, Comparison, Job, Measuring, Side, Skipped
+from wheelgap.bench.sampling import Rules
+from wheelgap.bench.session import Ask
 from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks
 from wheelgap.gate.rule import Inspected, Subject
 
-
-def plan(workloads: tuple[str, ...], measuring: Measuring) -> list[tuple[Job, int]]:
-    """Each job with each of its thread counts."""
-    from wheelgap.bench import catalog
-
-    names = [each for name in workloads for each in catalog.expand(name, measuring.device)]
-    jobs = [catalog.job(name, measuring) for name in dict.fromkeys(names)]
-    return [(job, n) for job in jobs for n in measuring.threads or catalog.thread_counts(job)]
+# These leave a target undecided, and the others to be timed.
+_OBSTACLES = (BadInput, BuildFailed, EnvironmentLacks)
 
 
 def measure(
-    subject: Subject, job: Job, threads: int, measuring: Measuring, total: int
-) -> Comparison | Skipped:
-    """One of `total` comparisons, which share the chance of a false alarm (Bonferroni)."""
-    from wheelgap.bench.comparison import compare
+    subjects: Sequence[Subject], workloads: Sequence[str], measuring: Measuring
+) -> list[tuple[Comparison | Skipped, ...]]:
+    """For each subject, its result on each workload and thread count."""
+    names = [each for name in workloads for each in catalog.expand(name, measuring.device)]
+    jobs = [catalog.job(name, measuring) for name in dict.fromkeys(names)]
+    work = [(job, n) for job in jobs for n in measuring.threads or catalog.thread_counts(job)]
+    wanted = [[_ask(subject, job, n, measuring) for job, n in work] for subject in subjects]
+    asks = [each for own in wanted for each in own if isinstance(each, Ask)]
+    rules = Rules.among(len(asks), measuring.margin, joint=True)
+    results = dict(zip(asks, planner.compare(asks, rules, _not_run), strict=True))
+    return [
+        tuple(filter(None, (results[each] if isinstance(each, Ask) else each for each in own)))
+        for own in wanted
+    ]
 
+
+def _ask(subject: Subject, job: Job, threads: int, measuring: Measuring) -> Ask | Skipped:
     assert isinstance(subject.baseline, Inspected)
-    old, new = subject.baseline.target, subject.target
     try:
-        return compare(
-            Side(old.label, targets.runnable(old), threads=threads, python=old.python),
-            Side(new.label, targets.runnable(new), threads=threads, python=new.python),
-            job,
-            budget=measuring.budget or BUDGET_SECONDS,
-            margin=measuring.margin,
-            alpha=ALPHA / total,
-            confidence=1 - (1 - CONFIDENCE) / total,
-            boundary=1 - subject.policy.max_slowdown,
+        old, new = (
+            Side(each.label, targets.runnable(each), threads=threads, python=each.python)
+            for each in (subject.baseline.target, subject.target)
         )
-    except (BadInput, BuildFailed, EnvironmentLacks) as error:
-        return Skipped(new.label, job.workload, str(error), threads)
+    except _OBSTACLES as error:
+        return Skipped(subject.target.label, job.workload, str(error), threads)
+    return Ask(old, new, job, measuring.budget or BUDGET_SECONDS, 1 - subject.policy.max_slowdown)
+
+
+def _not_run(ask: Ask, error: Exception) -> Skipped:
+    if not isinstance(error, _OBSTACLES):
+        raise error
+    return Skipped(ask.b.label, ask.job.workload, str(error), ask.b.threads)

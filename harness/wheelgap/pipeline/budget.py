@@ -6,11 +6,6 @@ It counts the time spent on all hosts together, so a cluster samples as much as 
 import threading
 from collections.abc import Sequence
 
-# Timing comes first, with this part of a share, or with what a verdict needs if that is more.
-_TIMING_PART = 0.3
-_VERDICT_SECONDS_A_SIDE = 7.0
-# With less than this, not even the profiles could be taken.
-_LEAST_EXPLAINING_SECONDS = 5.0
 # However far the others ran over, a timing keeps this part of an even share.
 _LEAST_PART = 0.5
 
@@ -40,15 +35,3 @@ class Budget:
     def spent(self, places: Sequence[int], seconds: float) -> None:
         with self._lock:
             self._held |= dict.fromkeys(places, seconds / len(places))
-
-    @staticmethod
-    def for_timing(share: float, sides: int, most_a_pair: float) -> tuple[float, float]:
-        """The seconds for the comparisons, and the overtime for a gap that is all but shown."""
-        wanted = max(_TIMING_PART * share, _VERDICT_SECONDS_A_SIDE * sides)
-        seconds = min(wanted, share, most_a_pair * max(sides / 2, 1))
-        return seconds, min(seconds, share - seconds)
-
-    @staticmethod
-    def for_explaining(share: float, timed: float) -> float:
-        """Nothing, if too little is left."""
-        return share - timed if share - timed >= _LEAST_EXPLAINING_SECONDS else 0.0

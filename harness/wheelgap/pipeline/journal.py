@@ -4,17 +4,13 @@ import contextlib
 import time
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
 
-from wheelgap.bench.model import Comparison
 from wheelgap.explain.model import Gap
 from wheelgap.host import cache, records
 from wheelgap.pipeline.executor import Host, this_host
 
 # After this long the machine may well have changed in ways that its description does not show.
 _FRESH_SECONDS = 12 * 3600
-
-Kept = TypeVar("Kept", Comparison, Gap)
 
 
 class Journal:
@@ -23,18 +19,18 @@ class Journal:
         self._used: list[Path] = []
         self._version = metadata.version("wheelgap")
 
-    def has(self, kind: type[Kept], inputs: object, host: Host | None = None) -> bool:
-        return _is_fresh(self._path(kind, inputs, host))
+    def has(self, inputs: object, host: Host | None = None) -> bool:
+        return _is_fresh(self._path(inputs, host))
 
-    def kept(self, kind: type[Kept], inputs: object, host: Host | None = None) -> Kept | None:
+    def kept(self, inputs: object, host: Host | None = None) -> Gap | None:
         """What was kept for these inputs on that host, unless it is old or damaged."""
-        self._used.append(path := self._path(kind, inputs, host))
+        self._used.append(path := self._path(inputs, host))
         with contextlib.suppress(OSError, ValueError):
-            return records.load(path, kind) if _is_fresh(path) else None
+            return records.load(path, Gap) if _is_fresh(path) else None
         return None
 
-    def keep(self, result: Comparison | Gap, inputs: object, host: Host | None = None) -> None:
-        self._used.append(path := self._path(type(result), inputs, host))
+    def keep(self, result: Gap, inputs: object, host: Host | None = None) -> None:
+        self._used.append(path := self._path(inputs, host))
         # The disk may be full, or another run may just have removed the empty folder. The
         # measurement is in hand all the same.
         with contextlib.suppress(OSError):
@@ -51,10 +47,10 @@ class Journal:
                     path.unlink(missing_ok=True)
             self._folder.rmdir()
 
-    def _path(self, kind: type, inputs: object, host: Host | None) -> Path:
+    def _path(self, inputs: object, host: Host | None) -> Path:
         host = host or this_host()
         described = records.plain([inputs, host.machine, host.name, self._version])
-        return self._folder / f"{cache.key(kind.__name__, described)}.json"
+        return self._folder / f"{cache.key('gap', described)}.json"
 
 
 def _is_fresh(path: Path) -> bool:

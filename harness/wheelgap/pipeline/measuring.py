@@ -1,29 +1,30 @@
 """Every comparison and explanation of a run, as tasks that each have a host to themselves.
 
-Pairs with a side in common share their rounds. All the thread counts of a pair, and their
-explanations, are one task, since reports compare their absolute times.
+On one host they are all one task. On several, a task is a group of pairs with a side in common, at
+all their thread counts, since reports compare their absolute times.
 """
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 
-from wheelgap.bench import catalog, data
-from wheelgap.bench.model import Comparison, Side, Skipped
-from wheelgap.bench.sampling import ROUGHLY, Rules
-from wheelgap.explain.gap import has_gap, unexplained
-from wheelgap.explain.model import OUT_OF_TIME, Effort, Gap
-from wheelgap.host import cache, failure_reasons, progress
+from wheelgap.bench import data
+from wheelgap.bench.model import Side, Skipped
+from wheelgap.bench.sampling import Rules
+from wheelgap.bench.session import Ask
+from wheelgap.explain.model import Effort, Gap
+from wheelgap.host import cache, progress
 from wheelgap.host.text import some
 from wheelgap.pipeline import fit_to_workers, scripts, worker_calls
 from wheelgap.pipeline.budget import Budget
 from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.graph import Graph, Task
 from wheelgap.pipeline.journal import Journal
-from wheelgap.pipeline.model import Measured, Plan, Timing
+from wheelgap.pipeline.model import Plan, Timing
 from wheelgap.pipeline.preparing import Ready
+from wheelgap.pipeline.worker_calls import Answer
 
-# The most pairs in one round. Those on a GPU share its memory.
+# The most pairs in one task of a cluster, and so the most that a lost worker takes with it.
 _MOST_PAIRS = {"cpu": 6, "gpu": 1}
 
 # The timings of one pair at each thread count, by their places in the plan.
@@ -36,7 +37,7 @@ class Measuring:
         self._budget = Budget(plan.seconds, len(plan.timings))
         self._ready: Mapping[str, Ready] = {}
         self._inputs: dict[int, object] = {}
-        self._results: dict[int, Gap | Skipped] = {}
+        self._results: dict[int, Answer] = {}
 
     def measure(self, ready: Mapping[str, Ready], *, is_last: bool = True) -> list[Gap]:
         """Time and explain what has not been, as far as these wheels allow. Returns those gaps."""
@@ -50,11 +51,7 @@ class Measuring:
                 self._inputs[at] = self._described(at)
                 key = timing.pair.baseline, timing.pair.candidate_label, timing.job
                 series.setdefault(key, []).append(at)
-        groups = list(self._groups(list(series.values())))
-        # Only some workers can do the GPU's work, so it goes first. Then come the small groups,
-        # whose unused time passes to the large ones.
-        groups.sort(key=lambda g: (self._plan.timings[g[0][0]].job.device != "gpu", len(g)))
-        tasks = list(map(self._task, groups))
+        tasks = list(map(self._task, self._groups(list(series.values()))))
         self._graph.complete(tasks)
         new = {at: result for task in tasks for at, result in task.result.items()}
         self._results |= new
@@ -63,37 +60,44 @@ class Measuring:
     def results(self) -> tuple[list[Gap], list[Skipped]]:
         """In the plan's order."""
         found = [self._results[at] for at in sorted(self._results)]
-        return [g for g in found if isinstance(g, Gap)], [
-            s for s in found if isinstance(s, Skipped)
-        ]
+        gaps = [each for each in found if isinstance(each, Gap)]
+        return gaps, [each for each in found if isinstance(each, Skipped)]
 
-    def _groups(self, series: Sequence[_Series]) -> Iterator[list[_Series]]:
+    def _groups(self, series: Sequence[_Series]) -> list[list[int]]:
+        """The timings of each task."""
+        workers, timings = self._graph.executor.workers(), self._plan.timings
+        if workers[0].in_process:
+            return [[at for each in series for at in each]] if series else []
+        groups = self._connected(series, len({each.host for each in workers}))
+        # Only some workers can do the GPU's work, so it goes first. Then come the small groups,
+        # whose unused time passes to the large ones.
+        return sorted(groups, key=lambda each: (timings[each[0]].job.device != "gpu", len(each)))
+
+    def _connected(self, series: Sequence[_Series], hosts: int) -> Iterator[list[int]]:
         """Series of one job that are connected by their cells. Each host gets some, if it can."""
-        timings, hosts = self._plan.timings, {each.host for each in self._graph.executor.workers()}
-        left = list(series)
+        timings, left = self._plan.timings, list(series)
         while left:
             group = [left.pop(0)]
             job = timings[group[0][0]].job
-            most = min(_MOST_PAIRS[job.device], math.ceil(len(series) / max(len(hosts), 1)))
+            most = min(_MOST_PAIRS[job.device], math.ceil(len(series) / hosts))
             for member in group:
                 for other in [each for each in left if timings[each[0]].job == job]:
                     if len(group) < most and _cells(timings[member[0]]) & _cells(timings[other[0]]):
                         group.append(other)
                         left.remove(other)
-            yield group
+            yield [at for each in group for at in each]
 
-    def _task(self, group: list[_Series]) -> Task[dict[int, Gap | Skipped]]:
-        timings, places = self._plan.timings, [at for series in group for at in series]
+    def _task(self, places: list[int]) -> Task[dict[int, Answer]]:
+        timings = self._plan.timings
         first = timings[places[0]]
         labels = list(dict.fromkeys(timings[at].pair.candidate_label for at in places))
 
         def suits(workers: Sequence[Worker]) -> Sequence[Worker]:
             able = fit_to_workers.able(first, workers)
-            inputs = self._inputs[places[0]]
-            began = [w for w in able if self._journal.has(Comparison, inputs, w.host)]
+            began = [w for w in able if self._journal.has(self._inputs[places[0]], w.host)]
             return began or able
 
-        def failed(reason: str) -> dict[int, Gap | Skipped]:
+        def failed(reason: str) -> dict[int, Answer]:
             return {
                 n: _skipped(timings[n].pair.candidate_label, timings[n], reason) for n in places
             }
@@ -101,80 +105,47 @@ class Measuring:
         name = f"time {first.job.workload}: {first.pair.baseline.id} against {some(labels)}"
         return Task(name, partial(self._work, places), failed, alone=True, suits=suits)
 
-    def _work(self, places: list[int], worker: Worker) -> dict[int, Gap | Skipped]:
-        results: dict[int, Gap | Skipped] = {}
+    def _work(self, places: list[int], worker: Worker) -> dict[int, Answer]:
+        plan = self._plan
+        results: dict[int, Answer] = {at: g for at in places if (g := self._kept(at, worker))}
         self._budget.give_back(places)
-        for threads in dict.fromkeys(self._plan.timings[at].threads for at in places):
-            own = [at for at in places if self._plan.timings[at].threads == threads]
-            share = self._budget.share(own)
-            measured, timing = self._compare(own, share, worker)
-            made = {at: each for at, each in measured.items() if isinstance(each, Comparison)}
-            gaps, explaining = self._explain(
-                made, self._budget.for_explaining(share, timing), worker
-            )
-            self._budget.spent(own, timing + explaining)
-            results |= {
-                at: each for at, each in measured.items() if isinstance(each, Skipped)
-            } | gaps
+        seconds, spent = self._budget.share(places), 0.0
+        # The fewest threads go first, so that a side which fails there is not waited for again.
+        new = sorted(set(places) - results.keys(), key=lambda at: (plan.timings[at].threads, at))
+
+        def take(place: int, answer: Answer) -> None:
+            results[new[place]] = answer
+            if isinstance(answer, Gap):
+                self._journal.keep(answer, self._inputs[new[place]], worker.host)
+
+        if new:
+            asks = [Ask(*self._sides(at), plan.timings[at].job, seconds / len(new)) for at in new]
+            # Swaps say more than the stages of a built-in workload, and need the time.
+            effort = Effort(True, plan.experiments, built_in_stages=not plan.experiments)
+            rules = Rules.among(len(plan.timings), plan.margin)
+            spent = worker_calls.measure(worker, asks, rules, effort, take)
+        self._budget.spent(places, spent)
         return results
 
-    def _compare(
-        self, places: list[int], share: float, worker: Worker
-    ) -> tuple[dict[int, Measured], float]:
-        """The results, and the seconds that they took."""
-        timings, results = self._plan.timings, dict[int, Measured]()
-        for at in places:
-            if not (kept := self._journal.kept(Comparison, self._inputs[at], worker.host)):
-                continue
-            if reason := worker_calls.why_not_kept(worker, kept, self._sides(at)):
-                progress.note(f"Measuring {kept.workload}, {kept.a} → {kept.b} again: {reason}")
-            else:
-                progress.note(f"Kept from the unfinished run: {kept.workload}, {kept.a} → {kept.b}")
-                results[at] = kept
-        if not (new := [at for at in places if at not in results]):
-            return results, 0.0
-        job, sides = timings[new[0]].job, len({c for at in new for c in _cells(timings[at])})
-        seconds, overtime = self._budget.for_timing(share, sides, catalog.find(job.workload).budget)
-        rules = Rules(seconds, self._plan.margin, overtime=overtime, roughly=ROUGHLY)
-        try:
-            made, spent = worker_calls.compare(worker, list(map(self._sides, new)), job, rules)
-        except Exception as error:
-            labels = [timings[at].pair.candidate_label for at in new]
-            reason, spent = failure_reasons.reason(error, some(labels)), 0.0
-            made = [_skipped(label, timings[new[0]], reason) for label in labels]
-        for at, each in zip(new, made, strict=True):
-            if isinstance(each, Comparison):
-                self._journal.keep(each, self._inputs[at], worker.host)
-        return results | dict(zip(new, made, strict=True)), spent
-
-    def _explain(
-        self, made: Mapping[int, Comparison], seconds: float, worker: Worker
-    ) -> tuple[dict[int, Gap], float]:
-        """A gap for each comparison, and the seconds that they took."""
-        swaps, gaps = self._plan.experiments, {}
-        for at, each in made.items():
-            kept = self._journal.kept(Gap, (each, swaps), worker.host) if has_gap(each) else None
-            gaps[at] = kept or unexplained(each, *[OUT_OF_TIME] * has_gap(each))
-        if not seconds or not (new := [at for at in made if OUT_OF_TIME in gaps[at].notes]):
-            return gaps, 0.0
-        # Swaps say more than the stages of a built-in workload, and need the time.
-        stages = not swaps or not catalog.find(made[new[0]].job.workload).is_built_in
-        effort = Effort(seconds, profiles=True, experiments=swaps, stages=stages)
-        measured, pairs = [made[at] for at in new], list(map(self._sides, new))
-        explained, spent = worker_calls.explain(worker, measured, pairs, effort)
-        for at, gap in zip(new, explained, strict=True):
-            gaps[at] = gap
-            self._journal.keep(gap, (made[at], swaps), worker.host)
-        return gaps, spent
+    def _kept(self, at: int, worker: Worker) -> Gap | None:
+        """An unfinished run's answer, if it still holds."""
+        if not (kept := self._journal.kept(self._inputs[at], worker.host)):
+            return None
+        what = f"{kept.workload}, {kept.a} → {kept.b}"
+        if reason := worker_calls.why_not_kept(worker, kept.comparison, self._sides(at)):
+            progress.note(f"Measuring {what} again: {reason}")
+            return None
+        progress.note(f"Kept from the unfinished run: {what}")
+        return kept
 
     def _described(self, at: int) -> object:
-        """All that a comparison depends on. A data set's folder is named by its content."""
+        """All that an answer depends on. A data set's folder is named by its content."""
         timing = self._plan.timings[at]
         (a, b), job = self._sides(at), timing.job
         files = (a.wheel, b.wheel, *scripts.files(job.workload))
         images = job.data and data.prepare(job.data, timing.threads).folder.name
         contents = [*map(cache.sha256, files), images]
-        return a, b, job, contents, self._plan.margin, self._plan.budget
+        return a, b, job, contents, self._plan.margin, self._plan.budget, self._plan.experiments
 
     def _absent(self, timing: Timing) -> str:
         cells = (timing.pair.baseline.id, timing.pair.candidate.id)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelgap.bench.model import MARGIN, Comparison, Job, Skipped
+from wheelgap.bench.model import MARGIN, Job
 from wheelgap.matrix import Cell, Pair, Policy
 
 SECONDS_A_TIMING, LEAST_SECONDS = 33.0, 240.0
@@ -51,6 +51,3 @@ class Plan:
     def seconds(self) -> float:
         """For all the timing and explaining together. By default it grows with the plan."""
         return self.budget or max(SECONDS_A_TIMING * len(self.timings), LEAST_SECONDS)
-
-
-Measured = Comparison | Skipped

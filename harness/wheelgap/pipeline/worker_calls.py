@@ -1,52 +1,39 @@
 """The measuring that a worker does for a run, and how its inputs get there."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from wheelgap.bench import catalog, data, timing_inputs
-from wheelgap.bench.comparison import compare_all
-from wheelgap.bench.model import Comparison, Inputs, Job, Side
+from wheelgap.bench import data, timing_inputs
+from wheelgap.bench.model import Comparison, Inputs, Job, Side, Skipped
+from wheelgap.bench.planner import Planner
 from wheelgap.bench.sampling import Rules
+from wheelgap.bench.session import Ask
 from wheelgap.explain import gap
 from wheelgap.explain.model import Effort, Gap
-from wheelgap.host import failure_reasons, progress, secrets
+from wheelgap.host import failure_reasons, secrets
 from wheelgap.host.environments import Environment
 from wheelgap.pipeline import scripts
 from wheelgap.pipeline.executor import Worker
-from wheelgap.pipeline.model import Measured
 from wheelgap.routes import installed
 
 Sides = tuple[Side, Side]
+# None for an ask that would only repeat the same comparison on one thread.
+Answer = Gap | Skipped | None
+# Takes the answer to the ask at a place in the list.
+Take = Callable[[int, Answer], None]
 
 
-def compare(
-    worker: Worker, pairs: Sequence[Sides], job: Job, rules: Rules
-) -> tuple[list[Measured], float]:
-    """The results, and the seconds that they took once the environments and data were made."""
-    sent, there = _sent(worker, pairs, job)
-    results, seconds = worker.call(_time, sent, there, rules, alone=True)
-    asked = [replace(each, workload=job.workload) for each in results]
-    return [replace(c, job=job) if isinstance(c, Comparison) else c for c in asked], seconds
+def measure(worker: Worker, asks: Sequence[Ask], rules: Rules, effort: Effort, take: Take) -> float:
+    """Time and explain the asks. Returns the seconds that it took, installs aside.
 
-
-def explain(
-    worker: Worker, measured: Sequence[Comparison], pairs: Sequence[Sides], effort: Effort
-) -> tuple[list[Gap], float]:
-    """The comparisons' gaps, and the seconds that they took. `pairs` are their sides."""
-    sent, job = _sent(worker, pairs, measured[0].job)
-    there = [
-        replace(
-            each,
-            job=job,
-            a_observed=replace(each.a_observed, side=a),
-            b_observed=replace(each.b_observed, side=b),
-        )
-        for each, (a, b) in zip(measured, sent, strict=True)
-    ]
-    gaps, seconds = worker.call(_explain, there, effort, alone=True)
-    return [replace(g, comparison=c) for g, c in zip(gaps, measured, strict=True)], seconds
+    Within this process, each answer is taken as soon as it is final.
+    """
+    sent = [_sent(worker, ask) for ask in asks]
+    early = take if worker.in_process else None
+    answers, seconds = worker.call(_measure, sent, rules, effort, early, alone=True)
+    for at, answer in () if early else enumerate(answers):
+        take(at, _as_asked(answer, asks[at].job))
+    return seconds
 
 
 def why_not_kept(worker: Worker, kept: Comparison, sides: Sides) -> str | None:
@@ -57,27 +44,34 @@ def why_not_kept(worker: Worker, kept: Comparison, sides: Sides) -> str | None:
     for each, side in zip(observed, sides, strict=True):
         if (each.side.arguments, each.side.variables) != (side.arguments, side.variables):
             return "a secret setting of it was not stored."
-    ((a, b),), job = _sent(worker, [sides], kept.job)
-    if not worker.call(_unchanged, a, b, job, [each.inputs for each in observed], alone=True):
+    there = _sent(worker, Ask(*sides, kept.job, 0))
+    if not worker.call(_unchanged, there, [each.inputs for each in observed], alone=True):
         return "a dependency, or a file that it reads, has changed."
     return None
 
 
-def _sent(worker: Worker, pairs: Sequence[Sides], job: Job) -> tuple[list[Sides], Job]:
-    """The sides and the job, with their files on the worker. Of the data, only the sample goes."""
+def _sent(worker: Worker, ask: Ask) -> Ask:
+    """The ask, with its files on the worker. Of the data, only the sample goes."""
     if worker.shares_files:
-        return list(pairs), job
-    sample: Path | None = job.data and worker.send(data.portable(job.data, pairs[0][0].threads))
-    sent = [
-        (replace(a, wheel=worker.send(a.wheel)), replace(b, wheel=worker.send(b.wheel)))
-        for a, b in pairs
-    ]
-    return sent, replace(job, workload=scripts.sent(job.workload, worker), data=sample)
+        return ask
+    sample = ask.job.data and worker.send(data.portable(ask.job.data, ask.a.threads))
+    a, b = (replace(side, wheel=worker.send(side.wheel)) for side in (ask.a, ask.b))
+    job = replace(ask.job, workload=scripts.sent(ask.job.workload, worker), data=sample)
+    return replace(ask, a=a, b=b, job=job)
 
 
-def _unchanged(a: Side, b: Side, job: Job, inputs: list[Inputs]) -> bool:
+def _as_asked(answer: Answer, job: Job) -> Answer:
+    """The answer with the job as the user gave it, and not as it was sent."""
+    if isinstance(answer, Gap):
+        measured = replace(answer.comparison, workload=job.workload, job=job)
+        return replace(answer, workload=job.workload, comparison=measured)
+    return answer and replace(answer, workload=job.workload)
+
+
+def _unchanged(ask: Ask, inputs: list[Inputs]) -> bool:
+    a, b = ask.a, ask.b
     places = installed.for_wheels(
-        [a.wheel, b.wheel], gpu=job.device == "gpu", pythons=[a.python, b.python]
+        [a.wheel, b.wheel], gpu=ask.job.device == "gpu", pythons=[a.python, b.python]
     )
     return all(
         isinstance(place, Environment) and timing_inputs.unchanged(each, place)
@@ -85,32 +79,22 @@ def _unchanged(a: Side, b: Side, job: Job, inputs: list[Inputs]) -> bool:
     )
 
 
-def _learn_secrets(*sides: Side) -> None:
-    """A cluster's worker has not read the matrix, and keeps logs of its own."""
-    for side in sides:
+def _measure(
+    asks: Sequence[Ask], rules: Rules, effort: Effort, take: Take | None
+) -> tuple[list[Answer], float]:
+    # A cluster's worker has not read the matrix, and keeps logs of its own.
+    for side in (side for ask in asks for side in (ask.a, ask.b)):
         secrets.learn(side.arguments, variables=False)
         secrets.learn(side.variables)
+    answers: dict[Ask, Answer] = {}
+    with Planner(rules, _failed) as planner:
+        for ask, answer in gap.explain(planner, asks, effort):
+            answers[ask] = answer
+            if take:
+                take(asks.index(ask), answer)
+    return [answers[ask] for ask in asks], planner.spent
 
 
-def _time(pairs: Sequence[Sides], job: Job, rules: Rules) -> tuple[list[Measured], float]:
-    for a, b in pairs:
-        _learn_secrets(a, b)
-        pythons = [a.python, b.python]
-        installed.for_wheels([a.wheel, b.wheel], gpu=job.device == "gpu", pythons=pythons)
-    if catalog.find(job.workload).reads_data:
-        data.prepare(job.data, pairs[0][0].threads)
-    started = time.monotonic()
-    return compare_all(pairs, job, rules), time.monotonic() - started
-
-
-def _explain(measured: Sequence[Comparison], effort: Effort) -> tuple[list[Gap], float]:
-    for each in measured:
-        _learn_secrets(each.a_observed.side, each.b_observed.side)
-    started = time.monotonic()
-    try:
-        gaps = gap.explain(measured, effort)
-    except Exception as error:
-        note = f"Not explained: {failure_reasons.reason(error, measured[0].b)}"
-        progress.note(note)
-        gaps = [gap.unexplained(each, note) for each in measured]
-    return gaps, time.monotonic() - started
+def _failed(ask: Ask, error: Exception) -> Skipped:
+    reason = failure_reasons.reason(error, ask.b.label)
+    return Skipped(ask.b.label, ask.job.workload, reason, failed=True)

@@ -10,7 +10,7 @@ from wheelgap.matrix import statements
 from wheelgap.report import bench
 from wheelgap.report.conditions import is_capped, work
 
-_OUT_OF_TIME = "the run's time was used up."
+_OUT_OF_TIME = "time was used up."
 _LEAST_SHOWN = 0.005  # a smaller share would print as 0%
 _MOST_NAMED = 3
 

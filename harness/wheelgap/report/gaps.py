@@ -4,8 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from wheelgap.bench.model import Skipped
-from wheelgap.explain.bisection import Bisection
-from wheelgap.explain.model import Gap
+from wheelgap.explain.model import Bisected, Gap
 from wheelgap.report import answer, bench, evidence
 from wheelgap.report.conditions import Conditions
 from wheelgap.report.evidence import wrap
@@ -23,8 +22,9 @@ def render(gaps: Sequence[Gap], skipped: Sequence[Skipped] = (), *, brief: bool 
     return "\n\n".join(filter(None, [*blocks, bench.render([], skipped)]))
 
 
-def render_bisection(bisections: Sequence[Bisection], steps: Sequence[Gap]) -> str:
+def render_bisection(bisections: Sequence[Bisected]) -> str:
     """Where the speed changes, each step with its causes, and the comparisons that show no step."""
+    steps = [each for bisection in bisections for each in bisection.steps]
     comparisons = [each for bisection in bisections for each in bisection.comparisons]
     skipped = [each for bisection in bisections for each in bisection.skipped]
     undecided = sum(each.verdict == "inconclusive" for each in comparisons)

@@ -63,41 +63,49 @@ class Context:
 
 class Server:
     is_started = False
+    changed: Any = None  # the changes in memory that are in force
 
     def start(
         self,
         script: str,
         context: dict[str, Any],
-        stages: list[str | None],
+        lanes: list[dict[str, Any]],
         cores: list[int],
         overlay: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
+        """Load the script, and set up and warm each stage that a lane asks for.
+
+        A lane is a `stage` (None for the whole workload) under some `changes` in memory.
+        """
         # Before any import, since libraries size their thread pools by the cores that they see.
         os.sched_setaffinity(0, cores)
+        # Where buffers happen to lie is worth several percent, so it must vary between rounds.
+        self.padding = [bytearray(1024 + 128 * size) for size in os.urandom(8)]
         self.context, self.started = context, time.time_ns()
         self.on_gpu = context["device"] == "gpu"
         if self.on_gpu:
             self.driver = _beside("gpu_driver")
-        hybrid = overlay and _beside("hybrid")
-        if hybrid:
-            hybrid.prepare(overlay)
+        if overlay:
+            _beside("hybrid").prepare(overlay)
         self.script = _load(script)
-        if hybrid:
-            hybrid.rewrite(overlay)
+        self.stages = [lane["stage"] for lane in lanes]
+        asked = [lane["changes"] for lane in lanes]
+        in_memory: Any = any(asked) and _beside("in_memory")
+        self.changes = [each and in_memory.Changes(**each) for each in asked]
+        if self.changes[0]:
+            self.changes[0].make(loaded_only=True)
         setup = getattr(self.script, "setup", lambda context: context)
         adds_work = getattr(self.script, "adds_work", lambda context: True)
-        self.states = {}
-        for rung, stage in enumerate(stages):
-            if stage is None or adds_work(Context(context, stage)):
-                self.states[rung] = setup(Context(context, stage))
-                if hybrid:
-                    hybrid.rewrite(overlay, finally_=True)
-                self._warm(rung)
+        self.states: dict[str | None, Any] = {}
+        for lane, stage in enumerate(self.stages):
+            if stage not in self.states and (stage is None or adds_work(Context(context, stage))):
+                self.states[stage] = setup(Context(context, stage))
+                self._warm(lane)
         work = getattr(self.script, "describe_work", lambda context: None)(Context(context))
         self.is_started = True
         return {
             "work": work,
-            "rungs": list(self.states),
+            "lanes": [lane for lane, stage in enumerate(self.stages) if stage in self.states],
             "python": platform.python_version(),
             "numpy": getattr(sys.modules.get("numpy"), "__version__", None),
         }
@@ -118,11 +126,12 @@ class Server:
             "versions": {name: _versions(sys.modules[name]) for name in files if "." not in name},
         }
 
-    def turn(self, rung: int, seconds: float) -> dict[str, float]:
+    def turn(self, lane: int, seconds: float) -> dict[str, float]:
+        self._enter(lane)
         items, elapsed = 0.0, 0.0
         user, system = _processor_seconds()
         # The loop is timed with the work, so it looks nothing up and checks a plain count in place.
-        work, state, clock = self.script.turn, self.states[rung], time.perf_counter
+        work, state, clock = self.script.turn, self.states[self.stages[lane]], time.perf_counter
         started = clock()
         while not items or elapsed < seconds:
             done = work(state)
@@ -141,12 +150,12 @@ class Server:
             "system_seconds": system_after - system,
         }
 
-    def stretch(self, lead_in: float, seconds: float, part: float) -> dict[str, Any]:
+    def stretch(self, lane: int, lead_in: float, seconds: float, part: float) -> dict[str, Any]:
         """Untimed work, and then turns of `part` seconds with no pause between them."""
-        self.turn(0, lead_in)
+        self.turn(lane, lead_in)
         turns, elapsed = [], 0.0
         while elapsed < seconds:
-            turns.append(self.turn(0, min(part, seconds)))
+            turns.append(self.turn(lane, min(part, seconds)))
             elapsed += turns[-1]["seconds"]
         return {"turns": turns}
 
@@ -181,10 +190,11 @@ class Server:
     def gpus(self) -> dict[str, list[str]]:
         return {"uuids": self.driver.uuids()}
 
-    def sample(self, folder: str) -> dict[str, Any]:
+    def sample(self, lane: int, folder: str) -> dict[str, Any]:
         """The script's outputs, with their arrays in files under the folder."""
         if not hasattr(self.script, "sample"):
             return {"absent": "the script has no sample()"}
+        self._enter(lane)
         writer = _beside("sample_writer")
         outputs = {}
         for name in ("sample", "unrandomised", "network_sample"):
@@ -203,15 +213,24 @@ class Server:
         generator = getattr(self.script, "GENERATOR", None)
         return {"outputs": outputs, "unit": unit, "generator": generator}
 
-    def _warm(self, rung: int) -> None:
-        if self.on_gpu and not rung:
+    def _enter(self, lane: int) -> None:
+        """Put a lane's changes in memory in the place of those in force."""
+        if self.changed is not self.changes[lane]:
+            if self.changed:
+                self.changed.undo()
+            self.changed = self.changes[lane]
+            if self.changed:
+                self.changed.make()
+
+    def _warm(self, lane: int) -> None:
+        if self.on_gpu and not lane:
             # The first call compiles PTX and autotunes, so however long it takes it does not count.
-            self.turn(rung, 0.0)
-            self.turn(rung, GPU_WARM_SECONDS)
+            self.turn(lane, 0.0)
+            self.turn(lane, GPU_WARM_SECONDS)
             return
         turns, spent = 0, 0.0
         while (turns < WARM_TURNS or spent < WARM_SECONDS) and spent < LONGEST_WARM_SECONDS:
-            spent += self.turn(rung, 0.01)["seconds"]
+            spent += self.turn(lane, 0.01)["seconds"]
             turns += 1
 
 

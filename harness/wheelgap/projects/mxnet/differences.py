@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgap import routes
+from wheelgap.bench import catalog as workloads
 from wheelgap.bench.model import Side
+from wheelgap.bench.overlay import Toggle
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.explain.case import A, B
 from wheelgap.explain.difference import Difference, Finder, Sides, Swap, Way, any_of, by_side
 from wheelgap.explain.model import WAITING, Spot
 from wheelgap.introspect.builds import Build
+from wheelgap.introspect.elf import open_elf
 from wheelgap.introspect.model import PATCHES_SWITCH
 from wheelgap.libraries.jpeg import JPEG_LIBRARIES
 from wheelgap.projects.mxnet import redirects, rewrites
@@ -22,6 +25,7 @@ PATCHES = "patches"
 _DECODE = "cv::imdecode"
 # It multiplies what the others save, so they are measured with it off, as the capped side runs.
 _THREADS = "decode-threads"
+_TURN = "wheelgap_patches_turn"
 # The functions in which each patch saves time. The others' are not told by their names.
 _PATCHED = {
     "pca-noise": r"DefaultImageAugmenter|augment|noise",
@@ -40,6 +44,7 @@ class _Library:
     jumps: dict[str, int]
     added: frozenset[Path]
     loaded: Sequence[Path]
+    turner: Path | None  # the file that can turn a patch off between two turns
 
     @property
     def patches(self) -> list[str]:
@@ -72,8 +77,15 @@ def _library(sides: Sides, at: int) -> _Library | None:
         added = frozenset(f for f in footprint.needs(file) if f.name.startswith("libwheelgap_"))
         jumps = rewrites.jumps(file) if added else {}
         side, loaded = sides.case.sides[at], sorted(footprint.libraries)
-        return _Library(file, footprint.build(file), side, jumps, added, loaded)
+        is_idle = workloads.find(sides.case.job.workload).idle_between_turns
+        turner = next(filter(_can_turn, added), None) if is_idle else None
+        return _Library(file, footprint.build(file), side, jumps, added, loaded, turner)
     return None
+
+
+def _can_turn(file: Path) -> bool:
+    with open_elf(file) as elf:
+        return bool((elf.dynamic_symbols.named(_TURN) & elf.dynamic_symbols.exported).any())
 
 
 def _patches(at: int, own: _Library, other: _Library, is_capped: bool) -> Iterator[Difference]:
@@ -87,11 +99,18 @@ def _patches(at: int, own: _Library, other: _Library, is_capped: bool) -> Iterat
             f"the patch {name}",
             by_side(at, "applied", "missing"),
             by_side(at, f"Relink with the patch {name}", f"Do without the patch {name}"),
-            any_of(Swap(at, functools.partial(_switched_off, name))),
+            any_of(_without(name, at, own)),
             functools.partial(_is_saved_by, name, is_capped),
             inside=inside,
             after=(f"patch:{_THREADS}",) if is_capped and name != _THREADS else (),
         )
+
+
+def _without(patch: str, at: int, own: _Library) -> Swap:
+    # `decode-threads` acts as an iterator is made, so it needs a process of its own.
+    if own.turner and patch != _THREADS:
+        return Swap(at, toggles=(Toggle(own.turner, _TURN, patch),))
+    return Swap(at, functools.partial(_switched_off, patch))
 
 
 def _switched_off(name: str, side: Side) -> Side:

@@ -22,6 +22,8 @@ _DECODING: dict[str, Any] = {
 }
 # The iterator always writes its output, so that rung comes before those that work on it.
 _LADDER = ("read", "decode", "normalize", "crop and resize", "colour")
+# A turn is a whole epoch, after which the prefetch thread has nothing to do.
+_EPOCHS: dict[str, Any] = {"ladder": _LADDER, "idle_between_turns": True, **_DECODING}
 
 
 def _workload(name: str, script: str, **fields: Any) -> Workload:
@@ -37,7 +39,9 @@ def _workload(name: str, script: str, **fields: Any) -> Workload:
 
 
 def _operator(name: str, item: str, **shapes: tuple[str, ...]) -> Workload:
-    return _workload(name, name, item=item, reads_data=False, shapes=shapes)
+    return _workload(
+        name, name, item=item, reads_data=False, shapes=shapes, idle_between_turns=True
+    )
 
 
 def _read_arguments(name: str, arguments: dict[str, str]) -> dict[str, Any]:
@@ -54,15 +58,8 @@ def _read_arguments(name: str, arguments: dict[str, str]) -> dict[str, Any]:
 
 
 WORKLOADS = (
-    _workload("decode", "records", ladder=_LADDER, **_DECODING),
-    _workload(
-        "resnet50-input",
-        "records",
-        ladder=_LADDER,
-        is_default=True,
-        is_interpreter_default=True,
-        **_DECODING,
-    ),
+    _workload("decode", "records", **_EPOCHS),
+    _workload("resnet50-input", "records", is_default=True, is_interpreter_default=True, **_EPOCHS),
     _operator("normalize", "image", gpu=("", "32x3x300x300")),
     _workload(
         "resnet50-train", "train", probes=(SYNTHETIC, INPUT), budget=4 * BUDGET_SECONDS, **_DECODING

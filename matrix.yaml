@@ -10,12 +10,16 @@ builds:
   - route: relink
     mxnet: 1.9.1
     opencv: 4.10.0
+    libjpeg: [turbo-3.1.2, ijg-9e]
+  - route: relink
+    mxnet: 1.9.1
+    opencv: 4.10.0
     libjpeg: turbo-3.1.2
     patches: all
   - route: relink
     default: false
     mxnet: 1.9.1
-    opencv: [3.4.18, 4.10.0]
+    opencv: 3.4.18
     libjpeg: [turbo-3.1.2, ijg-9e]
   - route: source
     default: false
@@ -57,15 +61,23 @@ builds:
     cuda: [9.2, 10.0]
     mkl: true
 
+# Reports take the baselines in this order.
 compare:
+  # pip against the rebuilt wheel: what OpenCV adds.
   - baseline: pip-1.9.1
-    candidates: ['*-turbo3.1.2-patched', '*-turbo3.1.2', '*-ijg9e']
-    workloads: [resnet50-input, normalize]
-  - baseline: pip-1.9.1
-    candidates: pip-1.7.0.post2
+    candidates: ['*-turbo3.1.2', '*-cv3.4.18-ijg9e', 'source-*-ijg9e']
     workloads: resnet50-input
+  # What the JPEG library adds.
+  - baseline: relink-1.9.1-cv4.10.0-ijg9e
+    candidates: relink-1.9.1-cv4.10.0-turbo3.1.2
+    workloads: resnet50-input
+  # What the patches add.
+  - baseline: relink-1.9.1-cv4.10.0-turbo3.1.2
+    candidates: relink-1.9.1-cv4.10.0-turbo3.1.2-patched
+    workloads: [resnet50-input, normalize]
+  # What the published wheel lost.
   - baseline: pip-1.7.0.post2
-    candidates: [relink-1.9.1-cv4.10.0-turbo3.1.2-patched, relink-1.9.1-cv4.10.0-turbo3.1.2]
+    candidates: pip-1.9.1
     workloads: resnet50-input
   - default: gpu
     baseline: pip-1.9.1-cu102
@@ -75,6 +87,18 @@ compare:
     baseline: pip-1.9.1-cu117
     candidates: relink-1.9.1-*-cu117*
     workloads: [resnet50-input, normalize]
+
+  # Each rebuilt wheel against the published ones: `wheelgap run --compare NAME`.
+  - name: against-1.9.1
+    default: false
+    baseline: pip-1.9.1
+    candidates: ['relink-*-turbo3.1.2-patched', 'relink-*-cv4.10.0-ijg9e', pip-1.7.0.post2]
+    workloads: [resnet50-input, normalize]
+  - name: against-1.7.0
+    default: false
+    baseline: pip-1.7.0.post2
+    candidates: [relink-1.9.1-cv4.10.0-turbo3.1.2-patched, relink-1.9.1-cv4.10.0-turbo3.1.2]
+    workloads: resnet50-input
 
   # Gaps once reported against MXNet. `nox -s replay` runs them.
   - name: pip-against-tuned

@@ -40,10 +40,12 @@ def define(
     loaded = _load(Path(matrix))
     chosen = [] if loaded.path == matrices.DEFAULT_PATH else [f"--matrix={loaded.path}"]
     cells = [nox.param(cell.id, id=cell.id) for cell in _few(loaded, loaded.cells, "cell")]
-    compared = _few(loaded, matrices.pairs(loaded, loaded.cells, gpu=True), "pair")
-    pairs = [nox.param(pair, id=_name(pair)) for pair in compared]
-    named = [entry for entry in loaded.compare if entry.name]
-    names = [nox.param(entry.name, id=entry.name) for entry in _few(loaded, named, "comparison")]
+    named = [entry.name for entry in loaded.compare if entry.name]
+    names = [nox.param(name, id=name) for name in _few(loaded, named, "comparison")]
+    # A pair that the default run has takes its workloads from there.
+    both = (matrices.pairs(loaded, loaded.cells, asked, gpu=True) for asked in (named, ()))
+    compared = {_name(pair): pair for found in both for pair in found}
+    pairs = [nox.param(compared[name], id=name) for name in _few(loaded, [*compared], "pair")]
     logging.getLogger("nox").addFilter(_without_secrets)
     register = nox.session(venv_backend="none")
 

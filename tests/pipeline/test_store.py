@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.bench.model import Comparison, Skipped
+from wheelgap.bench.model import Skipped
 from wheelgap.gate.model import Finding, Result
 from wheelgap.pipeline import store
 from wheelgap.pipeline.journal import Journal
@@ -88,17 +88,17 @@ def test_markup_in_a_log_stays_text(run):
 
 
 def test_an_unfinished_runs_results_are_taken_up_once(run, tmp_path):
-    first = run.comparisons[0]
+    first = run.gaps[0]
     Journal(tmp_path).keep(first, "inputs")
     resumed = Journal(tmp_path)
-    assert resumed.kept(Comparison, "inputs") == first
-    assert resumed.kept(Comparison, "other inputs") is None
+    assert resumed.kept("inputs") == first
+    assert resumed.kept("other inputs") is None
     resumed.close()
-    assert Journal(tmp_path).kept(Comparison, "inputs") is None
+    assert Journal(tmp_path).kept("inputs") is None
 
 
 def test_a_damaged_journal_entry_is_measured_again(run, tmp_path):
-    Journal(tmp_path).keep(run.comparisons[0], "inputs")
+    Journal(tmp_path).keep(run.gaps[0], "inputs")
     (entry,) = tmp_path.rglob("*.json")
     shutil.copy(__file__, entry)
-    assert Journal(tmp_path).kept(Comparison, "inputs") is None
+    assert Journal(tmp_path).kept("inputs") is None

@@ -7,7 +7,7 @@ import pytest
 
 from tests.report.runs import BASELINE, RELINKED, gap_of, remeasured, swapped
 from wheelgap.bench.model import Outputs
-from wheelgap.explain.bisection import Bisection
+from wheelgap.explain.model import Bisected
 from wheelgap.report import gaps
 
 
@@ -76,6 +76,7 @@ def test_warnings_come_before_the_causes_and_are_not_repeated():
 )
 def test_a_gap_without_causes_says_why(note, looked):
     gap = replace(gap_of(), causes=(), remedy=None, cleared=(), unexplained=1.0, notes=(note,))
+    gap = replace(gap, out_of_time=not looked)
     assert brief(gap)[3:] == ["  No cause was found."] * looked + [f"  {note}"]
     assert gaps.render([gap]).count(note) == 1
 
@@ -100,6 +101,6 @@ def test_differences_that_one_swap_ruled_out_share_its_line():
 
 def test_a_bisection_states_each_comparison_once():
     step, level = swapped(), remeasured(gap_of(), 1.01, "same", b="next")
-    shown = gaps.render_bisection([Bisection((level.comparison, step.comparison), ())], [step])
+    shown = gaps.render_bisection([Bisected((step,), (level.comparison, step.comparison), ())])
     assert shown.startswith(f"The speed changes from {BASELINE} to {RELINKED}.")
     assert shown.count("1.71×") == shown.count("1.01×") == 1

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from tests.explain import cases
 from tests.report import runs
 from tests.report.runs import BASELINE, RELINKED, gap_of, real, remeasured, with_gaps
 from wheelgap.bench.model import Skipped
 from wheelgap.gate.model import NotChecked, Result
 from wheelgap.report import run_markdown, run_terminal
+from wheelgap.report.measurements import Measurements
 from wheelgap.report.overview import Overview
 from wheelgap.routes.model import Failure
 
@@ -82,7 +84,10 @@ def test_a_cell_that_was_left_out_is_not_built_and_holds_nothing_back():
 
 def test_files_left_out_of_the_data_are_named_once_in_the_short_forms():
     note = "Left out of the data (not JPEG or PNG files): Thumbs.db."
-    gaps = [remeasured(gap, 2, "faster", notes=("A detail.", note)) for gap in real().gaps]
+    gaps = [
+        remeasured(gap, 2, "faster", notes=("A detail.", note), left_out=(note,))
+        for gap in real().gaps
+    ]
     for render in run_terminal.render, run_markdown.comment:
         shown = render(with_gaps(real(), gaps))
         assert (shown.count(note), "A detail." in shown) == (1, False)
@@ -109,3 +114,10 @@ def test_each_result_names_its_machine_only_where_there_are_several():
     assert Overview(two).title(Overview(two).timed[1].conditions) == "resnet50-input on machine 2"
     assert "machine 2 is Xeon" in run_terminal.render(two)
     assert [each.workload[-9:] for each in run_terminal.effects(two)] == ["machine 1", "machine 2"]
+
+
+def test_gaps_come_by_their_baselines_and_then_by_their_size():
+    times = [("pip", "x", 3, 2), ("x", "y", 5, 1), ("pip", "z", 4, 2), ("pip", "w", 1, 1)]
+    view = Overview(Measurements((), tuple(cases.comparison(*each) for each in times)))
+    assert [each.comparison.b for each in view.gaps] == ["z", "x", "y"]
+    assert [each.comparison.b for each in view.leading(1)[0]] == ["y"]

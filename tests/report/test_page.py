@@ -70,11 +70,12 @@ def test_each_section_holds_its_facts(troubled, name, said):
     assert said in text(section(troubled, name))
 
 
-def test_every_form_says_each_result_once_and_the_largest_gap_first(troubled):
+def test_every_form_says_each_result_once_and_each_baselines_largest_gap_first(troubled):
     run = runs.troubled()
     forms = [text(markup.markdown(f(run))) for f in (run_markdown.render, run_markdown.comment)]
     for shown in (text(troubled), run_terminal.render(run), *forms):
-        ratios = ["0.55×", "1.71×", "1.37×", "1.19×", "1.12×", "1.20× [", "0.99×"]
+        # 1.19× is against another baseline.
+        ratios = ["0.55×", "1.71×", "1.37×", "1.12×", "1.19×", "1.20× [", "0.99×"]
         assert sorted(ratios, key=shown.index) == ratios
         for said in (*ratios[:2], "[1.59, 1.83]", "4.10.0 in B", "has no SIMD", "outputs differ"):
             assert shown.count(said) == 1
@@ -193,8 +194,7 @@ def test_a_run_of_no_cells_says_so():
 
 
 def test_every_form_tells_of_a_spent_budget_and_of_shares_beyond_the_gap():
-    note = "Explained from the fingerprints alone, since the run's time was used up."
-    run = with_gaps(real(), [replace(gap_of(), unexplained=-0.81, notes=(note,))])
+    run = with_gaps(real(), [replace(gap_of(), unexplained=-0.81, out_of_time=True)])
     for shown in text(undrawn(run)), run_terminal.render(run), run_markdown.render(run):
         assert "No time was left to measure the causes of 1 gap" in shown
         assert re.search("81%[ |]+unexplained[ |]+the shares add up to more than the gap", shown)

@@ -66,6 +66,7 @@ def of(
         b_feeding=feedings[1],
         a_sustaining=needs[0],
         b_sustaining=needs[1],
+        left_out=runner.data.notes if runner.data else (),
     )
 
 

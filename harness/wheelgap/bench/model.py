@@ -198,6 +198,7 @@ class Comparison:
     stretch_check: StretchCheck | None = None  # None if there was no stretch
     a_sustaining: Sustaining | None = None  # only where the job has a rate to sustain
     b_sustaining: Sustaining | None = None
+    left_out: tuple[str, ...] = ()  # those of the notes that name unused files of the user's data
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from wheelgap.explain.causes import Evidence
 from wheelgap.explain.difference import Difference
 from wheelgap.explain.kernels import capture, spots
 from wheelgap.explain.lab import Lab
-from wheelgap.explain.model import OUT_OF_TIME, Effort, Gap
+from wheelgap.explain.model import Effort, Gap
 from wheelgap.explain.profiles import Profiles
 from wheelgap.explain.search import Search
 from wheelgap.explain.shares import FEWEST_ROUNDS
@@ -127,10 +127,11 @@ class Explaining:
         work = self._works.get(question)
         if not has_gap(measured):
             return unexplained(measured)
-        if not work or work.differences is None or work.is_given_up:
-            return unexplained(
-                measured, *(work.notes if work and work.is_given_up else [OUT_OF_TIME])
-            )
+        if work and work.is_given_up:
+            return unexplained(measured, *work.notes)
+        if not work or work.differences is None:
+            note = "Not explained, since the time was used up. Raise --budget."
+            return replace(unexplained(measured, note), out_of_time=True)
         work.case.comparison = measured
         with self._guarding(work):
             gap = self._drawn(work)

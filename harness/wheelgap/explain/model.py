@@ -17,7 +17,6 @@ SETTINGS = "settings"
 KERNEL, WAITING, COMPUTING = "kernel", "waiting", "computing"
 # A smaller part of a gap is not worth calling a cause.
 LEAST_SHARE = 0.1
-OUT_OF_TIME = "Not explained, since the time was used up."
 
 
 @dataclass(frozen=True)
@@ -164,6 +163,7 @@ class Gap:
     differences: tuple[Listed, ...] = ()
     # The share that the causes move when swapped together, beyond the sum of their own.
     interaction: Estimate | None = None
+    out_of_time: bool = False  # the budget ended before its causes were looked for
 
 
 @dataclass(frozen=True)

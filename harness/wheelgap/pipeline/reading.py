@@ -11,6 +11,7 @@ import msgspec
 
 from wheelgap.errors import BadInput
 from wheelgap.host import records
+from wheelgap.pipeline import migrations
 from wheelgap.report.measurements import Measurements
 from wheelgap.report.overview import Stored
 from wheelgap.report.run_record import Run
@@ -19,7 +20,7 @@ from wheelgap.report.run_record import Run
 def read(path: Path) -> Stored:
     """A run, or what `bench --out` or `explain --out` stored."""
     try:
-        stored: Stored = _decode(path)
+        stored: Stored = migrations.upgrade(_decode(path))
         _check(stored)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None

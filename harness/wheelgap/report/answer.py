@@ -1,6 +1,6 @@
 """A comparison's answer in the words that the terminal, Markdown and the page all use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wheelgap.bench.model import Comparison
@@ -10,7 +10,6 @@ from wheelgap.matrix import statements
 from wheelgap.report import bench
 from wheelgap.report.conditions import is_capped, work
 
-_OUT_OF_TIME = "time was used up."
 _LEAST_SHOWN = 0.005  # a smaller share would print as 0%
 _MOST_NAMED = 3
 
@@ -49,6 +48,12 @@ def rank(each: Comparison) -> tuple[int, float]:
     if has_gap(each):
         return 0, -max(each.ratio, 1 / each.ratio)
     return 1 if each.outputs.equal is False else 2 if each.verdict == "inconclusive" else 3, 0
+
+
+def reading_order(comparisons: Sequence[Comparison]) -> Callable[[Comparison], tuple[float, ...]]:
+    """Sorts as `rank` does, but keeps the gaps of one baseline together, in the matrix's order."""
+    baselines = {label: at for at, label in enumerate(dict.fromkeys(c.a for c in comparisons))}
+    return lambda each: (rank(each)[0], baselines[each.a], rank(each)[1])
 
 
 def title(each: Comparison) -> str:
@@ -128,11 +133,7 @@ def why_no_cause(gap: Gap) -> list[str]:
     if gap.verdict == "inconclusive":
         return ["No gap is established, so no cause is named. A larger --budget may settle it."]
     notes = [note for note in gap.notes if note not in gap.comparison.notes]
-    return notes if is_out_of_time(gap) else ["No cause was found.", *notes]
-
-
-def is_out_of_time(gap: Gap) -> bool:
-    return any(note.endswith(_OUT_OF_TIME) for note in gap.notes)
+    return notes if gap.out_of_time else ["No cause was found.", *notes]
 
 
 def others(gap: Gap) -> dict[str, str]:

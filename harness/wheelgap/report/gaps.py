@@ -11,9 +11,10 @@ from wheelgap.report.evidence import wrap
 
 
 def render(gaps: Sequence[Gap], skipped: Sequence[Skipped] = (), *, brief: bool = False) -> str:
-    """With `brief`, only the answers, the largest gap first. Otherwise in the order given."""
+    """With `brief`, only the answers, in a report's order. Otherwise in the order given."""
     if brief:
-        gaps = sorted(gaps, key=lambda gap: answer.rank(gap.comparison))
+        order = answer.reading_order([gap.comparison for gap in gaps])
+        gaps = sorted(gaps, key=lambda gap: order(gap.comparison))
     blocks = []
     for gap in gaps:
         blocks.append("\n".join(_answer(gap)))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from wheelgap.bench.data import LEFT_OUT
 from wheelgap.bench.model import Comparison, Skipped
 from wheelgap.explain import axes
 from wheelgap.explain.model import Gap
@@ -126,8 +125,10 @@ class Overview:
 
     @cached_property
     def gaps(self) -> list[Timed]:
-        """The comparisons that show a gap, the largest first."""
-        return sorted((each for each in self.timed if answer.has_gap(each.comparison)), key=_rank)
+        """The comparisons that show a gap: by their baselines, and then the largest first."""
+        order = answer.reading_order(self.comparisons)
+        found = (each for each in self.timed if answer.has_gap(each.comparison))
+        return sorted(found, key=lambda each: order(each.comparison))
 
     @cached_property
     def without_gap(self) -> list[Timed]:
@@ -139,8 +140,9 @@ class Overview:
 
         A report that shows only the first list cannot hide a slower wheel behind faster ones.
         """
-        losses = [each for each in self.gaps if each.comparison.verdict == "slower"]
-        first = {each.number for each in (*self.gaps[:count], *losses[:count])}
+        largest = sorted(self.gaps, key=_rank)
+        losses = [each for each in largest if each.comparison.verdict == "slower"]
+        first = {each.number for each in (*largest[:count], *losses[:count])}
         parts = grouped(self.gaps, lambda each: each.number in first)
         return parts.get(True, []), parts.get(False, [])
 
@@ -203,9 +205,9 @@ class Overview:
     @property
     def notes(self) -> list[str]:
         """The run's own notes, the user's files that no comparison read, and a spent budget."""
-        unread = (n for each in self.comparisons for n in each.notes if n.startswith(LEFT_OUT))
+        unread = (n for each in self.comparisons for n in each.left_out)
         notes = [*(self.run.notes if self.run else ()), *dict.fromkeys(unread)]
-        if starved := sum(map(answer.is_out_of_time, self.stored.gaps)):
+        if starved := sum(gap.out_of_time for gap in self.stored.gaps):
             notes.append(
                 f"No time was left to measure the causes of {counted(starved, 'gap')}. "
                 "Raise --budget, or give such a pair to `wheelgap explain`."

@@ -1,0 +1,31 @@
+"""Fills the fields that an earlier release did not store, from the sentences that it did."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from wheelgap.bench.model import Comparison
+from wheelgap.explain.model import Gap
+from wheelgap.report.measurements import Measurements
+from wheelgap.report.run_record import Run
+
+Stored = TypeVar("Stored", Run, Measurements)
+
+# As releases 0.1 and 0.2 worded them.
+_LEFT_OUT = "Left out of the data"
+_OUT_OF_TIME = ("the run's time was used up.", "timing took all the time. Raise --budget.")
+
+
+def upgrade(stored: Stored) -> Stored:
+    """The same record. One that this release stored comes back unchanged."""
+    comparisons = tuple(map(_comparison, stored.comparisons))
+    return replace(stored, comparisons=comparisons, gaps=tuple(map(_gap, stored.gaps)))
+
+
+def _comparison(old: Comparison) -> Comparison:
+    said = tuple(note for note in old.notes if note.startswith(_LEFT_OUT))
+    return replace(old, left_out=old.left_out or said)
+
+
+def _gap(old: Gap) -> Gap:
+    said = any(note.endswith(_OUT_OF_TIME) for note in old.notes)
+    return replace(old, comparison=_comparison(old.comparison), out_of_time=old.out_of_time or said)

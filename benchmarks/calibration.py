@@ -19,18 +19,25 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from wheelgap import targets
 from wheelgap.bench import catalog, planner
 from wheelgap.bench.model import Job, Side, Skipped
+from wheelgap.bench.planner import Planner
 from wheelgap.bench.sampling import Rules
 from wheelgap.bench.session import Ask
+from wheelgap.explain import gap
+from wheelgap.explain.model import Effort, Gap
 from wheelgap.host import machine, process
 
 SLOWDOWN = 0.05
 RUNS = {"quiet": 40, "busy": 40, "planted": 20}
+# Each run of this case explains a real gap beside variables that nothing reads.
+IDLE_RUNS, IDLE_SWAPS_A_RUN = 10, 4
+CASES = RUNS | {"idle": IDLE_RUNS}
 MOST_FALSE_VERDICTS = 1
 FEWEST_CAUGHT = 18
 LEAST_COVERAGE = 0.85
@@ -56,7 +63,7 @@ def main() -> int:
     parser.add_argument("--target", default="opencv-python-headless==4.10.0.84")
     parser.add_argument("--workload", default="cv2-decode", choices=catalog.built_in())
     parser.add_argument("--budget", type=float, default=30, help="seconds for each comparison")
-    parser.add_argument("--cases", nargs="+", choices=RUNS, default=list(RUNS))
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--seconds", type=float, help="start no comparison after this long")
     args = parser.parse_args()
 
@@ -64,7 +71,7 @@ def main() -> int:
     conditions = {"target": args.target, "workload": args.workload, "budget": args.budget}
     if not args.summarise and (len(args.results) > 1 or args.parts < 1):
         parser.error("measure into one file, in one part or more; several files need --summarise")
-    wanted = {case: -(-runs // args.parts) for case, runs in RUNS.items()}
+    wanted = {case: -(-runs // args.parts) for case, runs in CASES.items()}
     while not args.summarise and time.monotonic() < deadline:
         done = Counter(result["case"] for result in _stored(args.results, conditions))
         case = min(args.cases, key=lambda case: done[case] / wanted[case])
@@ -87,11 +94,11 @@ def _stored(paths: list[Path], conditions: Result) -> list[Result]:
 
 
 def _measure(case: str, wheel: Path, workload: str, budget: float) -> Result:
+    if case == "idle":
+        return _idle_swaps(wheel, workload, budget)
     job, sides = Job(workload), [Side("a", wheel), Side("b", wheel)]
     if case == "planted":
-        job = Job(str(Path(__file__).with_name("planted.py")))
-        inner = {"script": str(catalog.find(workload).script), "workload": workload}
-        sides = [Side(str(s), wheel, inner | {"slowdown": str(s)}) for s in (0, SLOWDOWN)]
+        job, sides = _planted(wheel, workload, SLOWDOWN)
     with _busy_cores() if case == "busy" else contextlib.nullcontext():
         (found,) = planner.compare([Ask(sides[0], sides[1], job, budget)], Rules())
     assert found
@@ -108,6 +115,24 @@ def _measure(case: str, wheel: Path, workload: str, budget: float) -> Result:
         "stretch_check": found.stretch_check,
         "seconds": found.elapsed_seconds,
     }
+
+
+def _planted(wheel: Path, workload: str, slowdown: float) -> tuple[Job, list[Side]]:
+    inner = {"script": str(catalog.find(workload).script), "workload": workload}
+    sides = [Side(str(each), wheel, inner | {"slowdown": str(each)}) for each in (0, slowdown)]
+    return Job(str(Path(__file__).with_name("planted.py"))), sides
+
+
+def _idle_swaps(wheel: Path, workload: str, budget: float) -> Result:
+    job, (a, b) = _planted(wheel, workload, 0.5)
+    b = replace(b, variables={f"IDLE_{n}": "1" for n in range(IDLE_SWAPS_A_RUN)})
+    with Planner(Rules()) as one:
+        ((_, found),) = gap.explain(one, [Ask(a, b, job, 2 * budget)], Effort(experiments=True))
+    if not isinstance(found, Gap):
+        sys.exit(f"Nothing was timed: {found}")
+    outcomes = [each.outcome for each in found.experiments if "slowdown" not in each.subject]
+    is_found = any(c.status == "confirmed" and "slowdown" in c.summary for c in found.causes)
+    return {"case": "idle", "outcomes": outcomes, "planted_confirmed": is_found}
 
 
 @contextlib.contextmanager
@@ -142,7 +167,12 @@ def _summarise(results: list[Result]) -> int:
                 print("  mostly inconclusive: this shows caution, not the power to decide")
             print(f"  stretches: {dict(Counter(run.get('stretch_check') for run in runs))}")
             print(f"  median {middle['pairs']:g} pairs in {middle['seconds']:.1f} s")
-    return 0 if met else 1
+    runs = [result for result in results if result["case"] == "idle"]
+    swaps = Counter(outcome for run in runs for outcome in run["outcomes"])
+    outcome = "MISSED" if swaps["confirmed"] else "met" if len(runs) >= IDLE_RUNS else "unfinished"
+    print(f"idle: {outcome}, {swaps.total()} swaps that change nothing, {dict(swaps)}")
+    print(f"  the planted cause is confirmed in {sum(r['planted_confirmed'] for r in runs)} runs")
+    return 0 if met and outcome == "met" else 1
 
 
 def _covers(result: Result) -> bool:

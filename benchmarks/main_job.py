@@ -1,24 +1,27 @@
 """The README's two commands in a fresh clone with an empty cache, against their targets.
 
-Takes about 22 minutes, and needs the machine to itself.
+Takes about 25 minutes, and needs the machine to itself.
 """
 
 import argparse
+import contextlib
 import json
+import math
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).parents[1]
 RUN, TEST = "pip install nox && nox", "pip install nox && nox -s tests"
-PATCHED = "relink-1.9.1-cv4.10.0-turbo3.1.2-patched"
-LEAST_RATIOS = {"pip-1.9.1": 1.75, "pip-1.7.0.post2": 1.25}
+WARM_RUNS = 3
+# Confirmed causes must cover this much of each one-thread gap of at least this ratio.
+LEAST_COVERED, LEAST_RATIO = 0.85, 1.3
 
 
 class Clone:
@@ -36,19 +39,23 @@ class Clone:
         }
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self.peak_bytes = 0
+        self.first_cause: float | None = None  # the seconds until the latest command printed one
 
     def time(self, command: str) -> float:
-        """Seconds that a shell command takes. Meanwhile, watch the harness's own memory."""
-        started = time.monotonic()
-        with subprocess.Popen(command, shell=True, cwd=self.root, env=self.env) as shell:
-            while True:
-                try:
-                    code = shell.wait(1)
-                    break
-                except subprocess.TimeoutExpired:
-                    self.peak_bytes = max([self.peak_bytes, *self._peaks()])
-        if code:
-            sys.exit(f"`{command}` exited with {code}.")
+        """Seconds that a shell command takes. Meanwhile, watch its output and its memory."""
+        started, log = time.monotonic(), self.root.with_name("output.log")
+        self.peak_bytes, self.first_cause = 0, None
+        with log.open("wb") as output:
+            streams: Any = {"stdout": output, "stderr": output}
+            shell = subprocess.Popen(command, shell=True, cwd=self.root, env=self.env, **streams)
+        while shell.poll() is None:
+            self.peak_bytes = max(self.peak_bytes, sum(_memory(shell.pid)))
+            if not self.first_cause and b" confirmed " in log.read_bytes():
+                self.first_cause = time.monotonic() - started
+            time.sleep(1)
+        print(log.read_text(errors="replace"), flush=True)
+        if shell.returncode:
+            sys.exit(f"`{command}` exited with {shell.returncode}.")
         return time.monotonic() - started
 
     def json(self, *arguments: str) -> Any:
@@ -62,14 +69,15 @@ class Clone:
         )
         return time.monotonic() - started
 
-    def _peaks(self) -> Iterator[int]:
-        for process in Path("/proc").glob("[0-9]*"):
-            try:
-                if b"/bin/wheelgap\0" in (process / "cmdline").read_bytes():
-                    status = (process / "status").read_text()
-                    yield 1024 * int(status.partition("VmHWM:")[2].split()[0])
-            except (OSError, IndexError):
-                continue
+
+def _memory(pid: int) -> Iterator[int]:
+    """The bytes that a process and each of its descendants hold, without the pages of files."""
+    with contextlib.suppress(OSError):
+        _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_text().split())
+        yield (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            for child in (task / "children").read_text().split():
+                yield from _memory(int(child))
 
 
 def line(name: str, figure: str, target: str, met: bool) -> str:
@@ -81,29 +89,28 @@ def at_most(name: str, value: float, limit: float, unit: str) -> str:
 
 
 def main_job(clone: Clone) -> Iterator[str]:
-    yield at_most("default run, empty cache", clone.time(RUN), 900, "s")
-    yield at_most("default run, warm", clone.time(RUN), 300, "s")
-    yield at_most("the harness's own peak memory", clone.peak_bytes / 1e6, 1000, "MB")
-    measured = {
-        each["a"]: each
-        for each in clone.json("report")["comparisons"]
-        if (each["b"], each["workload"], each["threads"]) == (PATCHED, "resnet50-input", 1)
-    }
-    for baseline, least in LEAST_RATIOS.items():
-        each = measured[baseline]
-        low, high = each["interval"]
-        figure = f"{each['ratio']:.2f}× [{low:.2f}, {high:.2f}]"
-        name = f"resnet50-input, patched over {each['a']}"
-        yield line(name, figure, f"at least {least}×", each["ratio"] >= least)
-        equal = each["outputs"]["equal"]
-        yield line("  its output", "equal" if equal else "differs", "equal", equal)
-    started = time.monotonic()
-    decode = clone.json("bench", "pip-1.9.1", PATCHED, "--workload=decode", "--threads=1")
-    yield at_most("one comparison, warm", time.monotonic() - started, 90, "s")
-    same = decode["comparisons"][0]["outputs"]["identical"]
-    yield line("decoded pixels", "identical" if same else "differ", "identical", same)
+    yield at_most("default run, empty cache", clone.time(RUN), 720, "s")
+    yield at_most("  until its first confirmed cause", clone.first_cause or math.inf, 120, "s")
+    yield from proofs(clone.json("report")["gaps"])
+    for _ in range(WARM_RUNS):
+        yield at_most("default run, warm", clone.time(RUN), 150, "s")
+        yield at_most("  peak memory of all its processes", clone.peak_bytes / 1e6, 1000, "MB")
+        yield from proofs(clone.json("report")["gaps"])
     seconds = statistics.median(clone.help_seconds() for _ in range(9))
     yield at_most("wheelgap --help", seconds, 0.3, "s")
+
+
+def proofs(gaps: Sequence[Any]) -> Iterator[str]:
+    """Whether each gap's top cause is confirmed, and enough of each large one."""
+    for gap in (each for each in gaps if each["verdict"] in ("faster", "slower")):
+        top = gap["causes"][0]["status"] if gap["causes"] else "no cause"
+        covered = sum(c["share"] or 0 for c in gap["causes"] if c["status"] == "confirmed")
+        is_large = gap["threads"] == 1 and max(gap["ratio"], 1 / gap["ratio"]) >= LEAST_RATIO
+        name = f"  {gap['workload']} ({gap['threads']}), {gap['a'][-10:]} → {gap['b'][-10:]}"
+        figure = f"{gap['ratio']:.2f}×, {top}, {covered:.0%}"
+        target = f"confirmed, {LEAST_COVERED:.0%}" if is_large else "confirmed"
+        met = top == "confirmed" and (covered >= LEAST_COVERED or not is_large)
+        yield line(name, figure, target, met and gap["comparison"]["outputs"]["equal"] is not False)
 
 
 def quick_tests(clone: Clone) -> Iterator[str]:

@@ -155,7 +155,7 @@ def test_offline_the_last_dependencies_are_used_and_that_is_said(
     resolution.forget()
     package_index.cut_network(monkeypatch)
     assert environments.for_wheel(wheel) == online
-    assert "Offline: using the dependencies that were resolved on" in capfd.readouterr().err
+    assert "using the index as of" in capfd.readouterr().err
 
 
 def test_a_missing_library_is_taken_from_the_users_path_and_said(offline, monkeypatch):

@@ -14,9 +14,9 @@ from wheelgap.host import cache, index, sdists
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     folder = tmp_path / "simple" / "demo"
-    files = [
-        build_wheel(folder, {"demo.py": ""}, version=v) for v in ("1.9.1", "1.10.0", "1.10.0+own")
-    ]
+    files = [build_wheel(folder, {"demo.py": ""}, version=v) for v in ("1.9.1", "1.10.0")]
+    record = {"demo-1.10.0+own.dist-info/wheelgap.json": "{}"}
+    files.append(build_wheel(folder, {"demo.py": "", **record}, version="1.10.0+own"))
     files.append(folder / "demo-1.9.1.tar.gz")
     files[-1].write_bytes(b"source")
     links = [
@@ -31,12 +31,12 @@ def project(tmp_path, monkeypatch):
     return folder
 
 
-def test_a_range_gives_the_newest_release_not_a_local_build(
-    project,
-):
+def test_a_wheel_that_wheelgap_built_is_taken_only_by_its_label(project, capfd):
     wheel = index.wheel("demo>=1")
     assert wheel.name.startswith("demo-1.10.0-")
     assert index.wheel("demo==1.10.0") == wheel
+    assert "which wheelgap built. To use it, name demo==1.10.0+own." in capfd.readouterr().err
+    assert index.versions("demo") == ["1.9.1", "1.10.0"]
     assert index.wheel("demo==1.10.0+own").name.startswith("demo-1.10.0+own-")
 
 

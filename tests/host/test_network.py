@@ -57,7 +57,7 @@ def test_offline_a_range_means_what_it_last_did_and_a_miss_says_why(served, monk
     wheel = index.wheel("demo>=1")
     package_index.cut_network(monkeypatch)
     assert index.wheel("demo>=1") == wheel
-    assert "using the versions of demo as of" in capfd.readouterr().err
+    assert "using the index as of" in capfd.readouterr().err
     with pytest.raises(EnvironmentLacks, match=r"out of reach \(127.0.0.1:\d+: Connection refused"):
         index.wheel("demo==2.0")
 

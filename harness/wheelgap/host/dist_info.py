@@ -18,6 +18,7 @@ from packaging.tags import Tag, parse_tag
 from wheelgap.errors import BadInput
 from wheelgap.host.archive import Archive
 
+RECORD_OF_INPUTS = "wheelgap.json"  # in the folder of each wheel that wheelgap built
 MOST_METADATA_BYTES = 16 << 20
 MOST_HEADER_BYTES = 2 << 20  # of METADATA before its description, and of WHEEL
 MOST_REQUIREMENT_BYTES = 512 << 10

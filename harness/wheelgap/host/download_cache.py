@@ -6,8 +6,6 @@ A file that is rebuilt under the same name therefore gets an entry of its own.
 import shutil
 import zipfile
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.host import cache, downloads, pipconfig, progress
@@ -51,7 +49,7 @@ def digest(file: File) -> str:
 
 
 def _stated_digest(file: File) -> str | None:
-    if not (path := _on_disk(file)):
+    if not (path := file.path):
         return file.digest
     try:
         return f"sha256:{cache.sha256(path)}"
@@ -91,7 +89,7 @@ def _save(file: File, folder: Path) -> Path:
     path = folder / file.name
     if not file.url:
         raise downloads.Failed(file.trouble)
-    if source := _on_disk(file):
+    if source := file.path:
         shutil.copyfile(source, path)
         if file.digest:
             downloads.check(path, file.digest)
@@ -100,11 +98,6 @@ def _save(file: File, folder: Path) -> Path:
     if file.tags and not file.digest and not zipfile.is_zipfile(path):
         raise downloads.Failed("it arrived damaged, and is not a zip archive")
     return path
-
-
-def _on_disk(file: File) -> Path | None:
-    parts = urlsplit(file.url or "")
-    return Path(url2pathname(parts.path)) if parts.scheme == "file" else None
 
 
 def _key(file: File, content: str) -> str:

@@ -5,18 +5,15 @@ are another wheel's tags, and ask for its Python, C library and architecture in 
 """
 
 import contextlib
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from packaging.version import Version
 
 from wheelgap.errors import BadInput, WheelgapError, did_you_mean
-from wheelgap.host import download_cache, listings, wheel_choice
+from wheelgap.host import cache, download_cache, listed_metadata, listings, progress, wheel_choice
 from wheelgap.host.listings import File, Listing
 from wheelgap.host.pythons import PYTHONS, oldest_first
 from wheelgap.host.wheel_choice import Audience
@@ -25,17 +22,14 @@ from wheelgap.host.wheel_choice import Audience
 def versions(project: str, *, python: str | None = None, like: Collection[Tag] = ()) -> list[str]:
     """A project's releases that have a fitting wheel, oldest first; none if the index lacks it.
 
-    Without `python` and `like`, a source distribution is enough. Yanked releases and local builds
-    such as 1.9.1+mine are left out.
+    Without `python` and `like`, a source distribution is enough. Yanked releases are left out.
+    A local build such as 2.5.1+cpu counts as its release, 2.5.1.
     """
     listing = listings.listing(project)
+    standing = [each for each in listing.files if not each.yanked]
     audiences = wheel_choice.audiences(python, like)
-    found = [
-        str(version)
-        for version, files in _releases(each for each in listing.files if not each.yanked).items()
-        if not version.local
-        and (_best(files, audiences) or not (python or like or all(each.tags for each in files)))
-    ]
+    files = wheel_choice.fitting(standing, audiences, sdists=not (python or like))
+    found = list(dict.fromkeys(each.public for each in sorted({f.version for f in files})))
     if not found:
         listing.require_complete(f"list the versions of {project}")
     return found
@@ -44,8 +38,9 @@ def versions(project: str, *, python: str | None = None, like: Collection[Tag] =
 def wheel(requirement: str, *, python: str | None = None, like: Collection[Tag] = ()) -> Path:
     """The wheel that the index now offers for a requirement, downloaded unless it is cached.
 
-    A range means its newest release that has a fitting wheel. Raises `BadInput` if there is none,
-    and `EnvironmentLacks` if the index cannot be asked and the cache lacks it.
+    It is the one that `pip install --only-binary :all:` takes, but a wheel that wheelgap built
+    counts only if the requirement names its label. Raises `BadInput` if there is none, and
+    `EnvironmentLacks` if the index cannot be asked and the cache lacks it.
     """
     return download_cache.fetch(offered(requirement, python=python, like=like))
 
@@ -85,52 +80,42 @@ def common_python(sides: Sequence[str | Path], first: Sequence[str] = ()) -> str
     for side in sides:
         if isinstance(side, str):
             release = offered(side).version
-            choices.append(_releases(listings.listing(Requirement(side).name).files)[release])
+            listed = listings.listing(Requirement(side).name).files
+            choices.append([each for each in listed if each.version == release])
         else:
             with contextlib.suppress(InvalidWheelFilename):
                 _, version, build, tags = parse_wheel_filename(side.name)
-                choices.append([File(side.name, version, tags, build, None, None, False, "")])
+                choices.append([File(side.name, version, tags, build)])
     for python in sorted(PYTHONS, key=lambda each: each not in first):
-        if all(_best(files, wheel_choice.audiences(python)) for files in choices):
+        if all(wheel_choice.fitting(files, wheel_choice.audiences(python)) for files in choices):
             return python
     return None
 
 
 def _newest(wanted: Requirement, listing: Listing, audiences: Sequence[Audience]) -> File | None:
-    specifier = str(wanted.specifier)
-    is_pin = re.fullmatch(r"===?[^*,]+", specifier)
-    # To pip, `==1.9.1` also means 1.9.1+relink, and it prefers that to the published wheel.
-    releases = _releases(
-        each
-        for each in listing.files
-        if (is_pin or not each.yanked) and ("+" in specifier or not each.version.local)
-    )
-    for version in reversed(list(wanted.specifier.filter(releases))):
-        if found := _best(releases[version], audiences):
-            return found
+    files = wheel_choice.fitting(listing.files, audiences)
+    names_label = "+" in str(wanted.specifier)
+    for file in wheel_choice.ranked(listing.project, files, wanted.specifier, audiences):
+        # To pip, `==1.9.1` also means 1.9.1+relink, and it prefers that to the published wheel.
+        if names_label or not file.version.local or not listed_metadata.of(file).built_by_wheelgap:
+            return file
+        progress.note_once(
+            f"Passing over {file.name}, which wheelgap built. "
+            f"To use it, name {listing.project}=={file.version}.",
+            cache.root(),
+        )
     return None
-
-
-def _best(files: Sequence[File], audiences: Sequence[Audience]) -> File | None:
-    return next(filter(None, (audience.best(files) for audience in audiences)), None)
-
-
-def _releases(files: Iterable[File]) -> dict[Version, list[File]]:
-    grouped = defaultdict(list)
-    for file in files:
-        grouped[file.version].append(file)
-    return dict(sorted(grouped.items()))
 
 
 def _unpublished(
     wanted: Requirement, listing: Listing, python: str | None, like: Collection[Tag]
 ) -> BadInput:
-    public = _releases(each for each in listing.files if not each.version.local)
+    matching = [f for f in listing.files if wanted.specifier.contains(f.version, prereleases=True)]
     if not listing.files:
         return BadInput(f"The package index has no project '{wanted.name}'.")
-    if not any(True for _ in wanted.specifier.filter(public)):
+    if not matching:
         typed = str(wanted.specifier).lstrip("=<>~!")
-        known = map(str, public or _releases(listing.files))
+        known = dict.fromkeys(each.public for each in sorted({f.version for f in listing.files}))
         return BadInput(f"The package index has no {wanted}. {did_you_mean(typed, known)}")
     others = [
         each
@@ -141,6 +126,11 @@ def _unpublished(
         return BadInput(
             f"{wanted} has no wheel for Python {python}. It has one for {', '.join(others)}."
         )
-    if all(each.yanked for version in wanted.specifier.filter(public) for each in public[version]):
+    if all(each.yanked for each in matching):
         return BadInput(f"Each release that matches {wanted} is yanked. Pin one with == to use it.")
+    if passed := wheel_choice.fitting(matching, wheel_choice.audiences(python, like)):
+        return BadInput(
+            f"Only wheels that are passed over match {wanted}: yanked ones, pre-releases or "
+            f"wheelgap's own builds. Name one, as in {wanted.name}=={passed[-1].version}."
+        )
     return BadInput(f"{wanted} is published, but has no wheel for this platform.")

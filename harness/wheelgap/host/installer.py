@@ -70,7 +70,7 @@ def _variables(settings: pipconfig.Settings) -> dict[str, str]:
         name: value
         for name, value in os.environ.items()
         if (not name.startswith("UV_") or name.startswith(_KEPT_VARIABLES))
-        and not (settings.proxy and name.lower().endswith("_proxy"))
+        and not (settings.proxy is not None and name.lower().endswith("_proxy"))
     }
     indexes, links = (
         list(filter(_exists, each)) for each in (settings.indexes, settings.find_links)
@@ -106,10 +106,12 @@ def _exists(url: str) -> bool:
 def _damaged(site_packages: Path) -> Iterator[str]:
     """The projects whose files are not as their RECORD says."""
     recorded = {each: _rows(each / "RECORD") for each in site_packages.glob("*.dist-info")}
+    downloaded = f"{cache.location('downloads')}/"
     owners = Counter(name for hashes in recorded.values() for name in hashes)
     for folder, hashes in recorded.items():
-        # A wheel given as a file was unpacked just now, and its RECORD may well be wrong.
-        if not (folder / "direct_url.json").exists():
+        # A wheel from elsewhere was unpacked just now, and its RECORD may well be wrong.
+        origin = folder / "direct_url.json"
+        if not origin.exists() or downloaded in unquote(origin.read_text("utf-8", "replace")):
             own = {site_packages / name: hashes[name] for name in hashes if owners[name] == 1}
             if not hashes or not all(map(_has_hash, own, own.values())):
                 yield folder.name.partition("-")[0]

@@ -3,7 +3,7 @@
 import logging
 
 _LIBRARIES = (
-    *("httpx2", "httpcore2", "unearth", "asyncio", "filelock"),
+    *("httpx2", "httpcore2", "asyncio", "filelock"),
     *("auditwheel", "charset_normalizer", "matplotlib", "PIL"),
 )
 

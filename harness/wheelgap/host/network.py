@@ -1,6 +1,7 @@
 """What all clients share: a URL's proxy and login, and a quick test of whether a server is up."""
 
 import contextlib
+import ipaddress
 import netrc
 import os
 import re
@@ -99,13 +100,23 @@ def netrc_login(url: str) -> tuple[str, str] | None:
 
 
 def proxy_for(url: str, chosen: str | None = None) -> str | None:
-    """The proxy for a URL: the chosen one, or else the one that the usual variables name."""
+    """The proxy for a URL: the chosen one, none if that is empty, or else the variables' one."""
     from urllib.request import getproxies, proxy_bypass
 
-    parts = urllib.parse.urlsplit(url)
-    if not chosen and not proxy_bypass(parts.netloc.rpartition("@")[2]):
-        chosen = getproxies().get(parts.scheme) or getproxies().get("all")
-    return chosen and (chosen if "://" in chosen else f"http://{chosen}")
+    parts, proxies = urllib.parse.urlsplit(url), getproxies()
+    host = parts.netloc.rpartition("@")[2]
+    if chosen is None and not (proxy_bypass(host) or _in_networks(parts.hostname, proxies)):
+        chosen = proxies.get(parts.scheme) or proxies.get("all")
+    return (chosen if "://" in chosen else f"http://{chosen}") if chosen else None
+
+
+def _in_networks(host: str | None, proxies: dict[str, str]) -> bool:
+    """Whether a host is an address in one of no_proxy's networks, such as 10.0.0.0/8."""
+    for item in proxies.get("no", "").split(","):
+        with contextlib.suppress(ValueError):
+            if ipaddress.ip_address(host or "") in ipaddress.ip_network(item.strip(), strict=False):
+                return True
+    return False
 
 
 def _first_hop(url: str, proxy: str | None) -> tuple[str, int] | None:

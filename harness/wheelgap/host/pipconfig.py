@@ -1,8 +1,8 @@
 """The user's settings for pip, which decide where every Python package comes from.
 
-Only those that say where to look and how to connect are used. A `constraint` file describes the
-user's own environment: it could refuse the package under test, or the dependencies that an old
-release needs.
+Those that say where to look, how to connect and which releases count are used. A `constraint` file
+describes the user's own environment: it could refuse the package under test, or the dependencies
+that an old release needs.
 """
 
 import functools
@@ -27,7 +27,10 @@ _lock = threading.Lock()
 
 @dataclass(frozen=True)
 class Settings:
-    """`indexes` and `find_links` are URLs, with the credentials that pip would use for them."""
+    """`indexes` and `find_links` are URLs, with the credentials that pip would use for them.
+
+    An empty `proxy` means none at all, and None the one that the usual variables name.
+    """
 
     indexes: tuple[str, ...] = field(repr=False)
     find_links: tuple[str, ...] = field(repr=False)
@@ -38,6 +41,16 @@ class Settings:
     timeout: float
     retries: int
     resume_retries: int
+    all_releases: tuple[str, ...]  # projects, or ":all:"
+    only_final: tuple[str, ...]
+    uploaded_prior_to: float | None  # seconds since 1970
+
+    def takes_prereleases(self, project: str) -> bool | None:
+        """Whether pip is set to take a project's pre-releases; None if the requirement decides."""
+        for name in project, ":all:":
+            if name in (*self.all_releases, *self.only_final):
+                return name in self.all_releases
+        return None
 
 
 def settings() -> Settings:
@@ -97,8 +110,11 @@ def _ask_pip(_variables: object) -> Settings:
         trusted_hosts=tuple(found["trusted_hosts"]),
         cert=found["cert"] or os.getenv("REQUESTS_CA_BUNDLE") or os.getenv("CURL_CA_BUNDLE"),
         client_cert=found["client_cert"],
-        proxy=found["proxy"],
+        proxy=found["proxy"] or ("" if found["no_proxy_env"] else found["proxy"]),
         timeout=found["timeout"],
         retries=found["retries"],
         resume_retries=found["resume_retries"],
+        all_releases=tuple(found["all_releases"]),
+        only_final=tuple(found["only_final"]),
+        uploaded_prior_to=found["uploaded_prior_to"],
     )

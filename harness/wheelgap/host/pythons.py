@@ -3,9 +3,12 @@
 A name is a release such as "3.11", with a "t" for its free-threaded build: "3.14t".
 """
 
+import functools
 import re
 import sys
 from collections.abc import Callable, Iterable
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 FIRST_FREE_THREADED = (3, 13)
 OWN_PYTHON = "{}.{}".format(*sys.version_info) + "t" * ("t" in getattr(sys, "abiflags", ""))
@@ -42,6 +45,22 @@ def version(python: str) -> tuple[int, int]:
 def release(python: str) -> str:
     """The release alone: "3.14" for "3.14t"."""
     return "{}.{}".format(*version(python))
+
+
+@functools.cache
+def parse_requires(requires_python: str) -> SpecifierSet | None:
+    """A Requires-Python field; None if it is malformed, as `>=3.6.*` is."""
+    try:
+        return SpecifierSet(requires_python)
+    except InvalidSpecifier:
+        return None
+
+
+@functools.cache
+def is_admitted(python: str, requires_python: str | None) -> bool:
+    """Whether a Requires-Python admits the Python's last patch. pip ignores a malformed one."""
+    wanted = parse_requires(requires_python or "")
+    return wanted is None or f"{release(python)}.99" in wanted
 
 
 def interpreter_tag(python: str) -> str:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from packaging import tags
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelgap.errors import BadInput
@@ -29,20 +28,27 @@ class Needs:
     modules: dict[str, str]  # each module's file below site-packages, and its dotted name
     libraries: frozenset[str]  # the file names of its shared libraries
     tags: frozenset[tags.Tag]
-    python: SpecifierSet
+    requires_python: str
     requirements: tuple[Requirement, ...]
 
     def fits(self, python: str) -> bool:
         """Whether the wheel installs on this machine, in a Python such as "3.8"."""
-        is_admitted = f"{pythons.release(python)}.99" in self.python
+        is_admitted = pythons.is_admitted(python, self.requires_python)
         return is_admitted and bool(self.tags & _supported_tags(python))
 
 
-def applying(requirements: Iterable[Requirement], python: str) -> list[Requirement]:
-    """Those that hold on a Python such as "3.8" when no extra is asked for, less their markers."""
+def applying(
+    requirements: Iterable[Requirement], python: str, extras: Iterable[str] = ()
+) -> list[Requirement]:
+    """Those that hold on a Python such as "3.8" when `extras` are asked for, less their markers."""
     release = pythons.release(python)
-    context = {"python_version": release, "python_full_version": f"{release}.99", "extra": ""}
-    found = [copy.copy(r) for r in requirements if not r.marker or r.marker.evaluate(context)]
+    context = {"python_version": release, "python_full_version": f"{release}.99"}
+    contexts = [context | {"extra": extra} for extra in ("", *extras)]
+    found = [
+        copy.copy(each)
+        for each in requirements
+        if not each.marker or any(map(each.marker.evaluate, contexts))
+    ]
     for each in found:
         each.marker = None
     return found
@@ -89,7 +95,7 @@ def _needs(info: dist_info.DistInfo) -> Needs:
         modules=modules,
         libraries=frozenset(file.rpartition("/")[2] for file in files if _LIBRARY.search(file)),
         tags=info.tags,
-        python=SpecifierSet(info.requires_python),
+        requires_python=info.requires_python,
         requirements=tuple(filter(None, parsed.values())),
     )
 

@@ -34,8 +34,11 @@ def check(project: str, version: str) -> File:
     with contextlib.suppress(InvalidVersion):
         wanted = Version(version)
         release = [each for each in listing.files if each.version == wanted]
+    # Of two that are alike, pip takes the later.
     if archives := [each for each in release if not each.tags]:
-        return min(archives, key=lambda each: (each.yanked, not each.name.endswith(".tar.gz")))
+        return min(
+            archives[::-1], key=lambda each: (each.yanked, not each.name.endswith(".tar.gz"))
+        )
     listing.require_complete(f"find the source distribution of {project} {version}")
     if release:
         raise NoSdist(f"{project} {version} has no sdist on the package index.")

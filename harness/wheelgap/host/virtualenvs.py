@@ -1,11 +1,18 @@
 """A cached virtual environment that holds one wheel and a table of dependencies."""
 
+import base64
+import hashlib
+import re
+import shutil
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelgap.host import cache, installer, progress
+from wheelgap.host import cache, download_cache, installer, listed_metadata, progress, pythons
 from wheelgap.host.requirements import Needs
 from wheelgap.host.resolution import Pin, Table
+
+_REQUIRES_PYTHON = re.compile(rb"(?mi)^Requires-Python:.*\n")
 
 
 def install(wheel: Path, needs: Needs, base: Path, table: Table) -> Path:
@@ -24,7 +31,7 @@ def install(wheel: Path, needs: Needs, base: Path, table: Table) -> Path:
             installer.uv("venv", "--allow-existing", "--python", base, prefix, what=what, log=log)
             _install_dependencies(python, table.pins, what, log)
             # Last, so that a dependency with a file of the same name cannot overwrite the wheel's.
-            (link := folder / needs.file_name).symlink_to(wheel.absolute())
+            (link := folder / needs.file_name).symlink_to(_acceptable(wheel).absolute())
             installer.uv(
                 "pip", "install", "--python", python, "--no-deps", link, what=what, log=log
             )
@@ -33,14 +40,42 @@ def install(wheel: Path, needs: Needs, base: Path, table: Table) -> Path:
 
 
 def _install_dependencies(python: Path, pins: Sequence[Pin], what: str, log: Path) -> None:
-    """Install exactly these pins into an environment.
-
-    uv's store goes by name and version, so it is refreshed for a content that is new to it.
-    """
-    seen = {pin: cache.key(f"stored-{pin.name}", pin.version) for pin in pins}
-    new = [pin for pin in pins if cache.recall("listings", seen[pin], str) != pin.content]
+    """Install exactly these files. uv is given their paths, so it chooses nothing itself."""
     if pins:
-        options = ["--no-deps", *(f"--reinstall-package={pin.name}" for pin in new)]
-        installer.install(python, *options, *(pin.requirement for pin in pins), what=what, log=log)
-    for pin in new:
-        cache.remember("listings", seen[pin], pin.content)
+        sources = [f"{pin.name} @ {_url(pin)}" for pin in pins]
+        installer.install(python, "--no-deps", *sources, what=what, log=log)
+
+
+def _url(pin: Pin) -> str:
+    if isinstance(pin.source, str):
+        return pin.source
+    path = download_cache.fetch(pin.source)
+    return (_acceptable(path) if pin.source.tags else path).as_uri()
+
+
+def _acceptable(wheel: Path) -> Path:
+    """The wheel, or a copy without its malformed Requires-Python: pip ignores that, uv refuses."""
+    if pythons.parse_requires(listed_metadata.of_wheel(wheel).requires_python) is not None:
+        return wheel
+    name = cache.key(f"mended-{wheel.name}", cache.sha256(wheel))
+    return cache.entry("downloads", name, lambda to: _mend(wheel, to / wheel.name)) / wheel.name
+
+
+def _mend(wheel: Path, copy: Path) -> None:
+    with zipfile.ZipFile(wheel) as source, zipfile.ZipFile(copy, "w") as target:
+        name = next(filter(re.compile(r"[^/]+\.dist-info/METADATA").fullmatch, source.namelist()))
+        metadata = _REQUIRES_PYTHON.sub(b"", source.read(name), count=1)
+        digest = base64.urlsafe_b64encode(hashlib.sha256(metadata).digest()).decode().rstrip("=")
+        row = f"{name},sha256={digest},{len(metadata)}".encode()
+        for member in source.infolist():
+            stored = zipfile.ZipInfo(member.filename, member.date_time)
+            stored.external_attr, stored.file_size = member.external_attr, member.file_size
+            with source.open(member) as old, target.open(stored, "w") as new:
+                if member.filename == name:
+                    new.write(metadata)
+                elif member.filename == name.replace("/METADATA", "/RECORD"):
+                    new.write(
+                        re.sub(rb"(?m)^%s,[^\r\n]*" % re.escape(name.encode()), row, old.read())
+                    )
+                else:
+                    shutil.copyfileobj(old, new)

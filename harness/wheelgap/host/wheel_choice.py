@@ -1,17 +1,18 @@
-"""Which of a release's wheels suits a Python on this machine, or the users of another wheel."""
+"""Which file pip would take: for a Python on this machine, or for the users of another wheel."""
 
-import contextlib
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging import tags as packaging_tags
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
+from packaging.version import Version
 
 from wheelgap.errors import BadInput
-from wheelgap.host import pythons
+from wheelgap.host import pipconfig, pythons
 from wheelgap.host.listings import File
 
 _LINUX = re.compile(r"(?:many|(musl))?linux(?:\d+|_\d+_\d+)?_(\w+)")
@@ -27,29 +28,56 @@ class Audience:
     platforms: tuple[str, ...]
     abi: str
 
-    def best(self, files: Iterable[File]) -> File | None:
-        """The wheel that pip would take: by tag, then by build tag, and then the first listed."""
-        ranks = _ranks(self)
-        fitting = [each for each in files if each.tags & ranks.keys() and self._allowed(each)]
-        return max(
-            fitting,
-            key=lambda each: (
-                not each.yanked,
-                -min(ranks[tag] for tag in each.tags if tag in ranks),
-                each.build,
-            ),
-            default=None,
-        )
-
     def accepts(self, tags: Iterable[Tag]) -> bool:
         """Whether it can install a wheel with these tags."""
         return not _ranks(self).keys().isdisjoint(tags)
 
-    def _allowed(self, file: File) -> bool:
-        with contextlib.suppress(InvalidSpecifier):  # pip ignores a malformed one
-            wanted = SpecifierSet(file.requires_python or "")
-            return any(f"3.{self.interpreter[3:]}.{patch}" in wanted for patch in (0, 99))
-        return True
+    def can_use(self, file: File, *, sdists: bool = False) -> bool:
+        """Whether a wheel's tags and stated Requires-Python fit; with `sdists`, also an sdist's."""
+        fits = self.accepts(file.tags) if file.tags else sdists
+        return fits and pythons.is_admitted(f"3.{self.interpreter[3:]}", file.requires_python)
+
+    def preference(self, file: File) -> tuple[int, tuple[()] | tuple[int, str]]:
+        """Larger for the file that pip prefers: by its best tag, and then by its build tag."""
+        ranks = _ranks(self)
+        best = min((ranks[tag] for tag in file.tags if tag in ranks), default=len(ranks))
+        return -best, file.build
+
+
+def fitting(
+    files: Iterable[File], audiences: Sequence[Audience], *, sdists: bool = False
+) -> list[File]:
+    """The files that any of the audiences can install."""
+    return [f for f in files if any(each.can_use(f, sdists=sdists) for each in audiences)]
+
+
+def ranked(
+    project: str, files: Sequence[File], specifier: SpecifierSet, audiences: Sequence[Audience]
+) -> list[File]:
+    """One file of each version that pip would consider, newest first.
+
+    `files` are those that are `fitting`, in their listing's order. A pre-release counts if the
+    specifier names one, if nothing else matches, or if pip is set to take them. A yanked file
+    counts only if a pin matches nothing else.
+    """
+    prereleases = pipconfig.settings().takes_prereleases(project)
+    versions = set(specifier.filter({each.version for each in files}, prereleases))
+    matching = [each for each in files if each.version in versions]
+    standing = [each for each in matching if not each.yanked]
+    releases: dict[Version, list[File]] = defaultdict(list)
+    for file in standing or (matching if is_pin(specifier) else []):
+        releases[file.version].append(file)
+    return [_best(releases[version], audiences) for version in sorted(releases, reverse=True)]
+
+
+def is_pin(specifier: SpecifierSet) -> bool:
+    return any(each.operator in ("==", "===") and "*" not in each.version for each in specifier)
+
+
+def _best(files: Sequence[File], audiences: Sequence[Audience]) -> File:
+    """The choice of the first audience that has one. Among equals, it is the last listed."""
+    audience = next(each for each in audiences if fitting(files, [each], sdists=True))
+    return max(reversed(fitting(files, [audience], sdists=True)), key=audience.preference)
 
 
 def audiences(python: str | None = None, like: Iterable[Tag] = ()) -> list[Audience]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wheelgap.host import machine
+from wheelgap.host.dist_info import RECORD_OF_INPUTS as RECORD_OF_INPUTS
 from wheelgap.matrix.model import Cell
 
 if TYPE_CHECKING:
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
     from wheelgap.routes.catalogue import Catalogue
     from wheelgap.routes.condabuild import Package
 
-# In the dist-info folder of every wheel that is built here.
-RECORD_OF_INPUTS = "wheelgap.json"
 LARGEST_RECORD_BYTES = 1 << 20
 
 

@@ -19,8 +19,6 @@ nox.options.sessions = ["run"]
 
 # One environment serves every session, so that a long matrix is not installed once per cell.
 ENVIRONMENT = Path(".nox", "wheelgap")
-# The quick tests that judge real timings, and so run with nothing beside them.
-TIMED = ("tests/bench", "tests/explain", "tests/cli/test_bench.py", "tests/cli/test_explain.py")
 
 
 def call(session: nox.Session, program: str, *arguments: str, group: str | None = None) -> None:
@@ -48,12 +46,8 @@ sessions.define(launch=lambda session, arguments: call(session, "wheelgap", *arg
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the quick tests. Arguments go to one plain pytest."""
-    if session.posargs:
-        call(session, "pytest", *session.posargs, group="test")
-        return
-    others = ["--numprocesses=auto", "--maxprocesses=4", *(f"--ignore={path}" for path in TIMED)]
-    call(session, "pytest", *others, "--dist=loadfile", group="test")
-    call(session, "pytest", *TIMED, group="test")
+    side_by_side = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
+    call(session, "pytest", *(session.posargs or side_by_side), group="test")
 
 
 @nox.session

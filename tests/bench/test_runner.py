@@ -122,13 +122,15 @@ def test_a_worker_is_pinned_stopped_between_turns_and_gone_afterwards(script):
 
 def test_threads_that_ran_are_counted_and_crowding_is_named(script):
     job = script("""
-        import hashlib
+        import hashlib, threading
         from concurrent.futures import ThreadPoolExecutor
         BLOCK = bytes(8 << 20)
         def setup(context):
-            return ThreadPoolExecutor(int(context.arguments["pool"]))
-        def turn(pool):
-            return len(list(pool.map(hashlib.md5, [BLOCK] * 4)))
+            count = int(context.arguments["pool"])
+            return ThreadPoolExecutor(count), threading.Barrier(count)
+        def turn(state):
+            pool, together = state
+            return len(list(pool.map(lambda _: (together.wait(), hashlib.md5(BLOCK)), range(4))))
     """)
     runner = Runner([side("one", pool="1"), side("four", pool="4")], job)
     runner.round(0.1)

@@ -1,4 +1,4 @@
-"""Verdicts checked against stretches: on a simulated machine, and on real processes that sleep."""
+"""Verdicts checked against stretches: on a simulated machine, and on real processes."""
 
 import sys
 from collections import Counter
@@ -20,19 +20,15 @@ MISLEADING = {
     "a stall a second": ("same", 0.5, lambda calls, _: CALL + (calls % 20 == 0)),
     "a collector": ("same", 1 / 1.1, lambda calls, _: CALL + 0.2 * (calls % 40 == 0)),
 }
+# Stands for a prefetch thread, whose waits pass while the process is stopped: it then has a batch.
 PREFETCH = """
-import queue, threading, time
+import signal, time
+queue = []
 def setup(context):
-    if "prefetch" not in context.arguments:
-        return lambda: time.sleep(0.03)
-    items = queue.Queue(4)
-    def feed():
-        while True:
-            items.put(time.sleep(0.03))
-    threading.Thread(target=feed, daemon=True).start()
-    return items.get
-def turn(get):
-    get()
+    if "prefetch" in context.arguments:
+        signal.signal(signal.SIGCONT, lambda *_: queue.__setitem__(slice(None), [0.026]))
+def turn(_):
+    time.sleep(queue.pop() if queue else 0.05)
 """
 
 
@@ -100,10 +96,9 @@ def test_a_small_budget_checks_any_verdict_and_hardly_overruns(budget):
         assert found.checked.estimate.verdict in allowed
 
 
-def test_a_real_prefetch_thread_is_no_gain(tmp_path):
+def test_a_process_that_gains_by_being_stopped_is_not_faster(tmp_path, simulated_clock):
     (script := tmp_path / "prefetch.py").write_text(PREFETCH)
     a, b = (Side(str(n), Path(sys.executable), n) for n in ({}, {"prefetch": "1"}))
-    found = compare(a, b, Job(str(script)), budget=5, margin=0.1)
-    assert found.verdict != "faster"
-    assert found.stretches[0].a / found.stretches[0].b == pytest.approx(1, abs=0.25)
-    assert "uninterrupted runs" in report.render([found], [])
+    found = compare(a, b, Job(str(script)))
+    assert (found.verdict, found.stretch_check) == ("same", "decides")
+    assert "Short turns gave 1.92×" in report.render([found], [])

@@ -16,6 +16,7 @@ import pytest
 from tests import toolchain
 from tests.bench.test_data import flat_cmyk_jpeg
 from tests.e2e.projects import heed_ctrl_c
+from tests.timing import compare
 from wheelgap.bench import photographs
 from wheelgap.bench.model import Job, Side
 from wheelgap.bench.runner import Runner
@@ -23,6 +24,20 @@ from wheelgap.explain.stages import ladder
 from wheelgap.host import index, machine
 
 pytestmark = pytest.mark.e2e
+PREFETCH = """
+import queue, threading, time
+def setup(context):
+    if "prefetch" not in context.arguments:
+        return lambda: time.sleep(0.03)
+    items = queue.Queue(4)
+    def feed():
+        while True:
+            items.put(time.sleep(0.03))
+    threading.Thread(target=feed, daemon=True).start()
+    return items.get
+def turn(get):
+    get()
+"""
 
 NEW, OLD = "mxnet==1.9.1", "mxnet==1.7.0.post2"
 
@@ -62,6 +77,16 @@ def test_a_copy_is_neither_faster_nor_slower(bench, tmp_path):
     (found,) = bench(NEW, copy, "--threads", "1", "--budget", "15")["comparisons"]
     assert found["verdict"] in ("same", "inconclusive")
     assert found["outputs"]["identical"]
+
+
+@pytest.mark.alone
+def test_a_real_prefetch_thread_is_no_gain(tmp_path):
+    (script := tmp_path / "prefetch.py").write_text(PREFETCH)
+    a, b = (Side(str(n), Path(sys.executable), n) for n in ({}, {"prefetch": "1"}))
+    found = compare(a, b, Job(str(script)), budget=15, margin=0.1)
+    assert found.verdict != "faster"
+    assert found.stretches[0].a / found.stretches[0].b == pytest.approx(1, abs=0.25)
+    assert "uninterrupted runs" in " ".join(found.notes)
 
 
 def test_a_rescaled_output_is_not_equal(bench):

@@ -1,14 +1,15 @@
 import json
 import sys
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.explain import cases
-from wheelgap.bench.model import Side
+from wheelgap.bench.model import Job, Side
+from wheelgap.bench.sampling import Rules
+from wheelgap.bench.session import Session
 from wheelgap.explain import profiles
 from wheelgap.explain.case import Case
 from wheelgap.explain.lab import Lab
@@ -47,14 +48,23 @@ def test_a_bundled_library_built_without_optimisation_is_confirmed_with_the_defa
         assert profile["spots"][0]["component"] == "libjpeg"
 
 
+def profiled(side, workload):
+    """One profile of a side."""
+    session = Session(Job(workload), 1, Rules())
+    (at,) = session.runner.join([side])
+    with session.runner.started([at]) as running:
+        running.take_turns([at], 0.1)
+        session.runner.observe(running)
+        (lab := Lab(session)).profile(running, [at], perf.program())
+    return lab.sampled[at][0]
+
+
 def test_time_in_the_interpreter_goes_to_python_functions(tmp_path):
     (script := tmp_path / "work.py").write_text(
         "import fractions\ndef turn(_):\n    sum(fractions.Fraction(1, n) for n in range(1, 30))"
     )
-    side = Side("a", Path(sys.executable))
-    case = Case(cases.comparison(side, replace(side, label="b"), 1, 2, str(script)))
-    (lab := Lab([case])).survey([case], perf.program(), profile=True)
-    spots = profiles.assemble(case, 0, lab.sampled[0]).spots
+    sampled = profiled(Side("a", Path(sys.executable)), str(script))
+    spots = profiles.assemble(Case(cases.comparison("a", "b", 1, 2)), 0, [sampled]).spots
     assert any(
         each.interpreted and each.function.endswith(" in fractions.py") for each in spots[:3]
     )
@@ -92,8 +102,6 @@ def test_stripped_code_is_assigned_as_its_symbols_say(libraries, component, pref
 
 def test_a_profile_names_opencv_operations_in_a_stripped_library():
     side = Side("warps", index.wheel("mxnet==1.9.1"), {"min_img_size": "1"})
-    case = Case(cases.comparison(side, replace(side, arguments={}), 2, 1, "resnet50-input"))
-    (lab := Lab([case])).survey([case], perf.program(), profile=True)
-    places = lab.sampled[0][0].places
+    places = profiled(side, "resnet50-input").places
     assert {"mxnet", "opencv", "libjpeg-turbo"} <= {place.component for place in places}
     assert {"cv::imdecode", "cv::resize", "cv::warpAffine"} <= {each.operation for each in places}

@@ -14,26 +14,32 @@ from tests.wheels import build_wheel
 
 pytestmark = pytest.mark.e2e
 CHECKOUT = Path(__file__).parents[2]
+REBUILT, ON_IJG = "relink-1.9.1-cv4.10.0-turbo3.1.2", "relink-1.9.1-cv4.10.0-ijg9e"
 
 
 @pytest.mark.alone
-def test_the_default_run_points_at_turbojpeg_and_is_stored(wheelgap, tmp_path):
+def test_the_default_run_proves_what_each_step_adds_and_is_stored(wheelgap, tmp_path):
     options = "--matrix", CHECKOUT / "matrix.yaml", "--out", tmp_path, "--budget=240"
     code, out, err = wheelgap("run", *options, "--workload=resnet50-input", "--threads=1", "--json")
     run = json.loads(out)
     assert (code, run["failed"], run["skipped"]) == (0, [], [])
     assert err.startswith("About ")
-    gaps = {gap["b"]: gap for gap in run["gaps"] if gap["a"] == "pip-1.9.1"}
-    patched = gaps["relink-1.9.1-cv4.10.0-turbo3.1.2-patched"]
-    assert patched["comparison"]["outputs"]["equal"]
-    proven = [cause for cause in patched["causes"] if cause["status"] == "confirmed"]
-    assert {"patches", "opencv"} == {cause["component"] for cause in proven}
+    gaps = {(gap["a"], gap["b"]): gap for gap in run["gaps"]}
+    for pair, component in {
+        ("pip-1.9.1", REBUILT): "opencv",
+        (ON_IJG, REBUILT): "libjpeg",
+        (REBUILT, f"{REBUILT}-patched"): "patches",
+    }.items():
+        gap = gaps[pair]
+        assert (gap["verdict"], gap["causes"][0]["status"]) == ("faster", "confirmed")
+        assert gap["causes"][0]["component"].startswith(component)
+        assert gap["comparison"]["outputs"]["equal"] or component == "libjpeg"
     # How large the gap is depends on the machine; where there is one, its cause does not.
-    old = gaps["pip-1.7.0.post2"]
-    assert old["verdict"] != "slower"
-    assert ("TurboJPEG" in json.dumps(old["causes"])) == (old["verdict"] == "faster")
-    lost = {"component": "libjpeg-turbo", "field": "turbojpeg", "a": False, "b": True}
-    (changes,) = (each["changes"] for each in run["differences"] if each["b"] == "pip-1.7.0.post2")
+    old = gaps["pip-1.7.0.post2", "pip-1.9.1"]
+    assert old["verdict"] != "faster"
+    assert ("TurboJPEG" in json.dumps(old["causes"])) == (old["verdict"] == "slower")
+    lost = {"component": "libjpeg-turbo", "field": "turbojpeg", "a": True, "b": False}
+    (changes,) = (each["changes"] for each in run["differences"] if each["a"] == "pip-1.7.0.post2")
     assert any(lost.items() <= change.items() for change in changes)
     assert json.loads(wheelgap("report", "--json", "--out", tmp_path)[1]) == run
     assert "## Answer" in (tmp_path / run["id"] / "report.md").read_text()

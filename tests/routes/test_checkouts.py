@@ -163,6 +163,17 @@ def test_an_sdist_keeps_what_its_own_gitignore_names(project, copy, tmp_path):
     assert names(copy(archive)) == {*files, "build/make.py"}
 
 
+def test_another_users_archive_of_a_clone_is_read_as_the_clone(project, copy, tmp_path):
+    def anothers(member):
+        member.uid = 4321
+        return member
+
+    with tarfile.open(tmp_path / "clone.tar", "w") as archive:
+        archive.add(write(project, {"my.key": ""}), "demo", filter=anothers)
+    copied = copy(tmp_path / "clone.tar")
+    assert answers(copied) == answers(project) and "my.key" not in names(copied)
+
+
 def test_a_project_that_is_not_yet_added_follows_the_repositorys_rules(project, copy):
     assert names(copy(write(project / "new", {"setup.py": "", "my.key": ""}))) == {"setup.py"}
 

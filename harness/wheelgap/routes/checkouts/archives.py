@@ -101,4 +101,5 @@ def _harmless(archive: tarfile.TarFile, path: Path) -> Iterator[tarfile.TarInfo]
             if os.path.isabs(target) or target.split(os.sep)[0] == "..":
                 continue
         if not member.isdev():
+            member.uid, member.gid = os.geteuid(), os.getegid()  # root would keep the packer's
             yield member

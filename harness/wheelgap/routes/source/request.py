@@ -43,7 +43,9 @@ class Request:
     @property
     def specs(self) -> list[str]:
         """All that the build is compiled against."""
-        return [pythons.conda_spec(self.python), *self.library_specs]
+        # Before 3.9, Python.h includes crypt.h, which conda-forge's system headers leave out.
+        crypt = ["libxcrypt *"] if pythons.version(self.python) < (3, 9) else []
+        return [pythons.conda_spec(self.python), *crypt, *self.library_specs]
 
 
 def of(cell: Cell) -> Request:

@@ -20,7 +20,7 @@ from wheelgap.routes.checkouts import archives
 
 PROJECTS = {
     "ujson": ("5.10.0", "setuptools with setuptools-scm"),
-    "siphash24": ("1.7", "meson-python"),
+    "pywavelets": ("1.7.0", "meson-python"),
     "cydifflib": ("1.2.0", "scikit-build-core"),
     "fnv-hash-fast": ("1.5.0", "poetry-core"),
     "bottleneck": ("1.4.2", "setuptools with versioneer"),

@@ -178,6 +178,21 @@ def test_a_project_that_is_not_yet_added_follows_the_repositorys_rules(project, 
     assert names(copy(write(project / "new", {"setup.py": "", "my.key": ""}))) == {"setup.py"}
 
 
+def test_an_edited_cython_source_stays_newer_than_its_generated_c(project, copy):
+    def is_newer(folder):
+        return (folder / "fast.pyx").stat().st_mtime > (folder / "fast.c").stat().st_mtime
+
+    commit(project, {"fast.pyx": "", "fast.c": ""})
+    os.utime(project / "fast.c", (1000, 1000))
+    assert is_newer(copy(project))
+    os.utime(project / "fast.pyx", (1001, 1001))
+    assert not is_newer(copy(project))
+
+
+def test_the_version_of_an_sdist_does_not_bind_a_repository_that_began_as_it(project, copy):
+    assert "PKG-INFO" in names(copy(commit(project, {"PKG-INFO": "Name: demo\nVersion: 0.9"})))
+
+
 def test_a_repository_with_no_commit_is_copied(tmp_path, copy):
     git(write(tmp_path, {"setup.py": ""}), "init", "-q")
     assert git(copy(tmp_path), "status", "--porcelain") == "?? setup.py\n"

@@ -37,6 +37,8 @@ class Record:
     """The part of a wheel's record of inputs that decides its bytes."""
 
     values: Cell
+    # The id, which `values` may not give back: a secret among them is masked.
+    cell: str = ""
     inputs: tuple[Hashed, ...] = ()
     recipes: tuple[Hashed, ...] = ()
     tools: dict[str, str] = field(default_factory=dict)
@@ -107,11 +109,12 @@ def _cell(wheel: Path, record: Record, matrix_cells: Callable[[], tuple[Cell, ..
     cell = replace(record.values, origins={"route": str(wheel)})
     given = {cell.definition.axis[key]: value for key, value in cell.values.items()}
     if cell.variant or not all(axis.is_harmless(value) for axis, value in given.items()):
-        same = [c for c in matrix_cells() if (c.project, c.id) == (cell.project, cell.id)]
+        wanted = record.cell or cell.id
+        same = [c for c in matrix_cells() if (c.project, c.id) == (cell.project, wanted)]
         if not same:
             raise BadInput(
                 f"{wheel} was built from sources or options of your own. "
-                f"Give the matrix that has the cell {cell.id}, with --matrix."
+                f"Give the matrix that has the cell {wanted}, with --matrix."
             )
         return same[0]
     for axis, value in given.items():

@@ -13,7 +13,7 @@ from wheelgap.errors import BadInput
 from wheelgap.host import cache
 from wheelgap.host.archive import Archive
 from wheelgap.host.dist_info import DistInfo
-from wheelgap.routes import packing, provenance, stored
+from wheelgap.routes import packing, stored
 from wheelgap.routes.model import BuiltWheel
 
 _SHAPING = ("routes/releasing.py",)
@@ -32,14 +32,15 @@ def for_index(wheels: Sequence[BuiltWheel]) -> list[BuiltWheel]:
 def unlabelled(wheel: BuiltWheel) -> BuiltWheel:
     """A wheel with the version that its source gave it. One that has no cell's label is kept."""
     _, version, _, tags = parse_wheel_filename(wheel.path.name)
-    cell, local = routes.cell_of(wheel.path), f".{version.local}"
-    if not cell or not local.endswith(label := f".{provenance.label(cell)}"):
+    cell, local = routes.cell_of(wheel.path), (version.local or "").split(".")
+    if not cell or cell.route not in local:
         return wheel
+    own = ".".join(local[: local.index(cell.route)])  # a label starts with its route
 
     def make(folder: Path) -> None:
         with cache.scratch() as scratch:
             introspect.unpack(wheel.path, tree := scratch / "wheel")
-            packing.set_label(tree, local.removesuffix(label).lstrip("."))
+            packing.set_label(tree, own)
             packing.pack(tree, tags, folder)
 
     key = cache.key(f"release-{wheel.cell}", wheel.sha256, stored.maker(_SHAPING))

@@ -145,7 +145,8 @@ class _Checkout:
         return self.tree.root.relative_to(self.tree.top).as_posix()
 
     def identity(self) -> object:
-        return self.files_sha256(), self.subfolder, list(map(asdict, self.states.values()))
+        states = list(map(asdict, self.states.values()))
+        return self.files_sha256(), self.tree.edited_since_generation(), self.subfolder, states
 
     def files_sha256(self) -> str:
         listed = {str(name): f"link {target}" for name, target in self.tree.links.items()} | {
@@ -167,7 +168,8 @@ class _Checkout:
                 if top in self.states:
                     copy = git.copy_history(top, self.states[top], scratch / str(number))
                     members |= {name / p.relative_to(copy.parent): p for p in copy.rglob("*")}
-            archives.write(destination, self.project.top, members, self.tree.links, described)
+            links, newer = self.tree.links, set(self.tree.edited_since_generation())
+            archives.write(destination, self.project.top, members, links, newer, described)
 
 
 def _root(folder: Path, typed: Path, project: Source) -> Path:

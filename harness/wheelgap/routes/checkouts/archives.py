@@ -7,7 +7,7 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +16,7 @@ from wheelgap.host import records
 
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, KeyError)
 _COMMENT = "wheelgap "
+_LATER = 60  # seconds, enough for any file system to tell the two times apart
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,18 @@ def write(
     top: str,
     files: Mapping[PurePosixPath, Path],
     links: Mapping[PurePosixPath, str],
+    newer: Collection[PurePosixPath],
     described: Description,
 ) -> None:
-    """Write files, folders and links under `top`. Equal ones give equal bytes on any machine."""
+    """Write files, folders and links under `top`. Equal ones give equal bytes on any machine.
+
+    All get the same time, but for the files named in `newer`.
+    """
     header = {"comment": _COMMENT + json.dumps(records.plain(described))}
     with tarfile.open(destination, "w", format=tarfile.PAX_FORMAT, pax_headers=header) as archive:
         for name in sorted([*files, *links]):
             member = tarfile.TarInfo(str(top / name))
+            member.mtime = _LATER if name in newer else 0
             if name in links:
                 member.type, member.linkname = tarfile.SYMTYPE, links[name]
                 archive.addfile(member)

@@ -4,6 +4,7 @@ In git, those are the files that git tracks, and the new ones that it does not i
 that git does not track, what looks like a build's output or a tool's own is left out as well.
 """
 
+import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -23,6 +24,9 @@ _OUTPUT_MARKS = ("CMakeCache.txt", "meson-private", "pyvenv.cfg", "conda-meta", 
 # At a project's top: builds' outputs, and wheelgap's own files where the matrix lies there.
 _NOT_AT_TOP = ("build", "dist", "matrix.yaml", "matrix.schema.json")
 _MOST_FILES = 500_000
+_CYTHON = (".pyx", ".pxd", ".pxi")
+# git writes the files of one checkout within this time, in no meaningful order.
+_SAME_TIME_SECONDS = 2
 _TOP = PurePosixPath()
 
 
@@ -39,6 +43,17 @@ class Tree:
     files: dict[PurePosixPath, Path] = field(default_factory=dict)
     links: dict[PurePosixPath, str] = field(default_factory=dict)
     repositories: dict[PurePosixPath, Path] = field(default_factory=dict)
+
+    def edited_since_generation(self) -> list[PurePosixPath]:
+        """The Cython sources that are newer than a C file which Cython made and the tree holds.
+
+        The copy must keep them newer, or its build would compile the stale C.
+        """
+        sources = [name for name in self.files if name.suffix in _CYTHON]
+        made = (name.with_suffix(suffix) for name in sources for suffix in (".c", ".cpp"))
+        times = [self.files[name].stat().st_mtime for name in made if name in self.files]
+        since = min(times, default=math.inf) + _SAME_TIME_SECONDS
+        return sorted(name for name in sources if self.files[name].stat().st_mtime > since)
 
 
 def select(root: Path, *, whole_repository: bool, is_archive: bool) -> Tree:
@@ -119,8 +134,8 @@ class _Walk:
         return os.path.relpath(real, top / name.parent) if real.is_relative_to(top) else None
 
     def _lies_in_output(self, folder: Path, name: str) -> bool:
-        parts = (name, *PurePosixPath(name).parents[:-1])
-        return any(self._is_output(folder / each) for each in parts)
+        path = PurePosixPath(name)
+        return any(self._is_output(folder / each) for each in (path, *path.parents[:-1]))
 
     def _is_output(self, path: Path) -> bool:
         if path not in self._verdicts:

@@ -18,6 +18,7 @@ from wheelgap.host import sdists
 from wheelgap.matrix import Cell
 from wheelgap.routes import checkouts
 from wheelgap.routes.catalogue import Catalogue
+from wheelgap.routes.checkouts import git
 
 _BUILD_FILES = ("pyproject.toml", "setup.py")
 _FORTRAN = re.compile(r".*\.f(90|95|03|08)?", re.I)
@@ -97,8 +98,11 @@ def has_fortran(source: Path) -> bool:
 
 
 def _declared(root: Path) -> tuple[str, str]:
-    """The name and version that a tree states without running any of it; empty if it does not."""
-    if (root / "PKG-INFO").is_file():
+    """The name and version that a tree states without running any of it; empty if it does not.
+
+    In a repository that began as an sdist, PKG-INFO says nothing of later commits.
+    """
+    if (root / "PKG-INFO").is_file() and not git.is_top(root):
         headers = email.message_from_bytes((root / "PKG-INFO").read_bytes())
         return str(headers.get("Name", "")), str(headers.get("Version", ""))
     if not (root / "pyproject.toml").is_file():

@@ -7,9 +7,10 @@ import pytest
 
 from tests.toolchain import compile_library
 from wheelgap.introspect.builds import Build
+from wheelgap.introspect.code import Code
 from wheelgap.introspect.elf import open_elf
 from wheelgap.introspect.model import Component
-from wheelgap.profiling import attribution, names
+from wheelgap.profiling import attribution, codemap, landmarks, names
 from wheelgap.profiling.perf import Frame
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 code")
@@ -128,3 +129,32 @@ def test_names_are_made_readable(symbol, name):
 def test_generated_code_is_onednns_only_where_there_is_one(held, charged):
     found = places("lib.so", Component(held, None, "static", "lib.so")).of((Frame("//anon", 64),))
     assert (found.component, found.function) == (charged, "generated code")
+
+
+def test_landmarks_are_found_once_for_the_same_bytes_and_again_for_others(tmp_path, monkeypatch):
+    searched, find = [], landmarks.find
+    monkeypatch.setattr(landmarks, "find", lambda elf: searched.append(elf) or find(elf))
+
+    def neighbours(folder, source):
+        folder.mkdir(exist_ok=True)
+        library = compile_library(folder / "lib.so", source, "-s")
+        return codemap.of_file(str(library)).neighbours(0)
+
+    opencv = 'const char *f(void) { return "/build/opencv/modules/core/src/alloc.cpp"; }'
+    assert neighbours(tmp_path / "a", opencv) == {"opencv"}
+    assert neighbours(tmp_path / "b", opencv) == {"opencv"}
+    assert len(searched) == 1
+    assert "libjpeg" in neighbours(tmp_path / "a", 'const char *f(void) { return "JPEGMEM"; }')
+
+
+def test_an_address_goes_by_the_innermost_symbol_that_covers_it(tmp_path):
+    lines = [
+        *(".text", "outer: nop", "inner: nop", ".size inner, 1", "nop", ".size outer, 3"),
+        *("nop", "routine: nop", "nop"),
+    ]
+    library = compile_library(tmp_path / "lib.so", 'asm("{}");'.format(r"\n".join(lines)))
+    with open_elf(library) as elf:
+        (outer,) = elf.static_symbols.table["value"][elf.static_symbols.named("outer")].tolist()
+        namer = names.Namer(Code(elf))
+        found = [namer.symbol(outer + step, outer) for step in range(6)]
+    assert found == ["outer", "inner", "outer", None, "routine", "routine"]

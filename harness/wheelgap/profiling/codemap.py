@@ -7,6 +7,7 @@ of one component is that component's, and code between two components' landmarks
 import functools
 import mmap
 import os
+from pathlib import Path
 
 import numpy as np
 
@@ -17,16 +18,20 @@ from wheelgap.profiling.names import Namer
 
 
 class CodeMap:
-    def __init__(self, elf: Elf) -> None:
-        self.elf = elf
-        self._pointers = landmarks.Pointers(elf)
+    """Each part of the file is read when it is first needed.
+
+    With the `path` that `elf` was read from, its landmarks are kept in the cache.
+    """
+
+    def __init__(self, elf: Elf, path: Path | None = None) -> None:
+        self.elf, self._path = elf, path
         self._code = Code(elf)
-        self._namer = Namer(self._code, self._pointers)
+        self._namer = Namer(self._code)
         self._unwind_rule = functools.cache(eh_frame.Table(elf).rule)
 
     @functools.cached_property
     def _landmarks(self) -> tuple[landmarks.Addresses, landmarks.Addresses]:
-        found = landmarks.find(self.elf, self._pointers)
+        found = landmarks.of_file(self._path, self.elf) if self._path else landmarks.find(self.elf)
         self.elf.release()
         return found
 
@@ -77,4 +82,4 @@ def of_file(file: str) -> CodeMap | None:
 @functools.lru_cache(maxsize=128)
 def _read(file: str, stamp: tuple[int, int]) -> CodeMap:
     with open(file, "rb") as stream:
-        return CodeMap(Elf(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)))
+        return CodeMap(Elf(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)), Path(file))

@@ -6,11 +6,14 @@ component has. Libraries and projects offer theirs under the topic "landmarks".
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wheelgap import registry
+from wheelgap.host import cache
+from wheelgap.introspect import stored
 from wheelgap.introspect.elf import (
     PF_W,
     PF_X,
@@ -50,13 +53,26 @@ class Pointers:
         return np.where(self.slots[at] == addresses, self.targets[at], addresses)
 
     def at(self, address: int) -> int | None:
-        target = int(self.follow(np.array([address]))[0])
-        return None if target == address else target
+        """What an address points to, if it holds a pointer to somewhere else."""
+        index = self.slots.searchsorted(address)
+        if index == self.slots.size or self.slots[index] != address:
+            return None
+        return None if (target := int(self.targets[index])) == address else target
 
 
-def find(elf: Elf, pointers: Pointers) -> tuple[Addresses, Addresses]:
+def of_file(path: Path, elf: Elf) -> tuple[Addresses, Addresses]:
+    """`find` for the file that `elf` reads. That reads all the code, so it is cached."""
+    finders = stored.code_version(), cache.sha256(Path(__file__)), repr(KNOWN)
+    key = cache.key("landmarks", stored.sha256(path), finders)
+    if not (kept := stored.load(key, tuple[list[int], list[int]])):
+        addresses, owners = find(elf)
+        stored.save(key, kept := (addresses.tolist(), owners.tolist()))
+    return np.array(kept[0], np.int64), np.array(kept[1], np.int64)
+
+
+def find(elf: Elf) -> tuple[Addresses, Addresses]:
     """The landmarks' addresses in order, and for each the place of its component in `KNOWN`."""
-    found = [*_named(elf), *_referring(elf, pointers)]
+    found = [*_named(elf), *_referring(elf, Pointers(elf))]
     addresses = np.concatenate([places for places, _ in found])
     owners = np.concatenate([np.full(places.size, KNOWN.index(marks)) for places, marks in found])
     order = np.argsort(addresses, kind="stable")

@@ -7,6 +7,7 @@ import re
 import numpy as np
 
 from wheelgap.introspect.code import Code
+from wheelgap.introspect.elf import Symbols
 from wheelgap.profiling.landmarks import Pointers
 
 _LONGEST_TEXT = 600
@@ -17,25 +18,52 @@ _SOURCE = re.compile(r"[\w./+-]*/([\w.-]+\.(?:cc|cpp|c|cu|hpp|h))")
 _CLASS = re.compile(r"\*?(N\w+E|\d+\w+)")
 
 
+class _SymbolsByAddress:
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols = symbols
+        # Reversed, so that a search downwards meets the first of an address's names first.
+        defined = np.flatnonzero(symbols.defined)[::-1]
+        self._order = defined[np.argsort(symbols.table["value"][defined], kind="stable")]
+        self._starts = symbols.table["value"][self._order].astype(np.int64)
+        self._ends = self._starts + symbols.table["size"][self._order].astype(np.int64)
+        self._furthest = np.maximum.accumulate(self._ends)
+
+    def covering(self, address: int, function: int) -> str | None:
+        """The last symbol that covers an address, or that is a label earlier in its function."""
+        for at in reversed(range(self._starts.searchsorted(address, "right"))):
+            start, end = self._starts[at], self._ends[at]
+            # Routines written in assembly have no size, and no unwind data to give their start.
+            if end > address or start == end >= function:
+                return self._symbols.name(int(self._order[at]))
+            if start < function and self._furthest[at] <= address:
+                break
+        return None
+
+
 class Namer:
-    def __init__(self, code: Code, pointers: Pointers) -> None:
+    """Names the functions of one file, each once."""
+
+    def __init__(self, code: Code) -> None:
         self._code = code
         self._elf = code.elf
-        self._pointers = pointers
-        self._known: dict[int, list[int]] = {}
+        self._references = functools.cache(self._find_references)
+        self.deduced = functools.cache(self._deduce)
+        self.source = functools.cache(self._find_source)
+
+    @functools.cached_property
+    def _pointers(self) -> Pointers:
+        return Pointers(self._elf)
+
+    @functools.cached_property
+    def _tables(self) -> list[_SymbolsByAddress]:
+        return list(map(_SymbolsByAddress, (self._elf.static_symbols, self._elf.dynamic_symbols)))
 
     def symbol(self, address: int, start: int) -> str | None:
         """The symbol that covers an address in the function that begins at `start`."""
-        for symbols in (self._elf.static_symbols, self._elf.dynamic_symbols):
-            values, sizes = symbols.table["value"], symbols.table["size"]
-            before = symbols.defined & (values <= address)
-            # Routines written in assembly have no size, and no unwind data to give their start.
-            covering = before & ((values + sizes > address) | (sizes == 0) & (values >= start))
-            if (found := np.flatnonzero(covering)).size:
-                return readable(symbols.name(int(found[np.argmax(values[found])])))
-        return None
+        found = (table.covering(address, start) for table in self._tables)
+        return next(map(readable, filter(None, found)), None)
 
-    def deduced(self, function: int) -> str | None:
+    def _deduce(self, function: int) -> str | None:
         """The name in a function's trace record or messages, or else that of its class."""
         for address in self._references(function):
             # OpenCV's trace record has the function's signature as its second field.
@@ -44,21 +72,17 @@ class Namer:
                     return found[1]
         return self._class_of(function)
 
-    def source(self, function: int) -> str | None:
+    def _find_source(self, function: int) -> str | None:
         """The source file that a function's assertions name, or else a header."""
         texts = map(self._text, self._references(function))
         files = [found[1] for found in map(_SOURCE.fullmatch, texts) if found]
         return max(files, key=lambda name: ".c" in name, default=None)
 
-    def _references(self, function: int) -> list[int]:
+    def _find_references(self, function: int) -> list[int]:
         if self._elf.architecture != "x86_64" or self._code.function_at(function) != function:
             return []
-        if function not in self._known:
-            code = (
-                one for one in self._code.instructions(function) if one.is_ip_rel_memory_operand
-            )
-            self._known[function] = list(dict.fromkeys(one.ip_rel_memory_address for one in code))
-        return self._known[function]
+        code = (one for one in self._code.instructions(function) if one.is_ip_rel_memory_operand)
+        return list(dict.fromkeys(one.ip_rel_memory_address for one in code))
 
     def _class_of(self, method: int) -> str | None:
         """In the Itanium C++ ABI, type information precedes a class's table of methods."""
@@ -80,6 +104,7 @@ class Namer:
         return raw.partition(b"\0")[0].decode("ascii", errors="replace")
 
 
+@functools.lru_cache(maxsize=4096)
 def readable(symbol: str) -> str:
     """A symbol without its mangling, return type, template arguments and parameters."""
     name = _demangled(symbol.partition(".")[0] or symbol).replace("(anonymous namespace)::", "")

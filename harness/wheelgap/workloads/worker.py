@@ -106,7 +106,7 @@ class Server:
         return {
             "work": work,
             "lanes": [lane for lane, stage in enumerate(self.stages) if stage in self.states],
-            "python": platform.python_version(),
+            "python": platform.python_version() + "t" * ("t" in sys.abiflags),
             "numpy": getattr(sys.modules.get("numpy"), "__version__", None),
         }
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from wheelgap.host.machine import Machine
+from wheelgap.host.requirements import Dependencies
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 # The stretches agree with the short turns; or they disagree, and the result is theirs; or they
@@ -28,6 +29,7 @@ class Side:
     variables: dict[str, str] = field(default_factory=dict)
     threads: int = 1
     python: str | None = None  # the version, such as "3.12", that a wheel must run on
+    dependencies: Dependencies = field(default_factory=Dependencies)
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,7 @@ def _sides(typed: Sequence[str], matrix: Path | None) -> list[Side]:
             variables=own.variables,
             threads=own.threads or 1,
             python=found[target or first].python,
+            dependencies=requirements.Dependencies(found[target or first].extras),
         )
         for text, (target, own) in zip(typed, parsed, strict=True)
     ]

@@ -53,6 +53,7 @@ class Roster:
             environments.split_path(typed),
             gpu=self.job.device == "gpu",
             pythons=[side.python for side in sides],
+            dependencies=[side.dependencies for side in sides],
         )
         earlier = [at for at in self.environments if at not in self._origins]
         places = []

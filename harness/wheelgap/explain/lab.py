@@ -56,7 +56,11 @@ class Lab:
         if hybrid.overlay == Overlay() and replace(side, label=other.label) == other:
             return self.lanes[case][1 - at]
         if (key := repr((like, side, hybrid.overlay))) not in self._hybrids:
-            if (side.wheel, side.python) != (own.wheel, own.python):
+            if (side.wheel, side.python, side.dependencies) != (
+                own.wheel,
+                own.python,
+                own.dependencies,
+            ):
                 with self._session.uncounted():
                     self._hybrids[key] = runner.join([side, other])[0]
             else:

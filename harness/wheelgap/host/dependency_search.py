@@ -3,8 +3,9 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -13,7 +14,7 @@ from packaging.version import Version
 from wheelgap.errors import ToolFailed
 from wheelgap.host import pins
 from wheelgap.host.pythons import suiting
-from wheelgap.host.requirements import Needs, applying
+from wheelgap.host.requirements import Dependencies, Needs, applying
 from wheelgap.host.resolution import Request, Table, resolve
 
 # What any script may import beside the wheel, with its usual spelling.
@@ -48,13 +49,19 @@ class Found:
 class Search:
     """One wheel's trials. `attempt` installs it with a table, imports it, and gives any failure.
 
-    With `python`, no other is tried.
+    With `python`, no other is tried. With `as_of`, dependencies are those of that day.
     """
 
     def __init__(
-        self, needs: Needs, attempt: Callable[[Table], Failure | None], python: str | None = None
+        self,
+        needs: Needs,
+        attempt: Callable[[Table], Failure | None],
+        python: str | None = None,
+        wanted: Dependencies | None = None,
+        as_of: date | None = None,
     ) -> None:
         self.needs, self.pins, self.python = needs, pins.of(needs.module), python
+        self._wanted, self._as_of = wanted or Dependencies(), as_of
         self.attempt = functools.cache(attempt)
         self._outcomes: dict[tuple[str, bool], Found | Failure] = {}
         self._wheels_only = True
@@ -69,7 +76,10 @@ class Search:
             which = self.python or "from 3.7 on"
             return Failure(f"No Python {which} can install a wheel tagged {tags} here.")
         self._wheels_only = any(self._resolves(python) for python in fitting)
-        usable = filter(self._resolves, fitting) if self._wheels_only else fitting
+        usable: Iterable[str] = filter(self._resolves, fitting) if self._wheels_only else fitting
+        if self._as_of and self._wheels_only:
+            # A Python that came out later has no wheels of that day's releases.
+            usable = sorted(usable, key=self._late_releases)
         failures: list[Failure] = []
         for python in usable:
             outcome = self.on(python)
@@ -108,10 +118,19 @@ class Search:
             return bool(self._newest(python))
         return False
 
+    def _late_releases(self, python: str) -> int:
+        return sum(pin.is_late for pin in self._newest(python)[1].pins)
+
     def _newest(self, python: str) -> tuple[Request, Table]:
         """The newest table on a Python, with the project's pins and NumPy if the index has them."""
-        declared = applying(self.needs.requirements, python)
-        pinned = applying(map(Requirement, self.pins.requirements), python)
+        declared = self.needs.on(python, self._wanted.extras)
+        further = applying(map(Requirement, self._wanted.requirements), python)
+        # A project's pins are only a preference, so the user's own limits take their place.
+        pinned = [
+            each
+            for each in applying(map(Requirement, self.pins.requirements), python)
+            if _name(each) not in map(_name, further)
+        ]
         replaced = set(map(_name, pinned))
         own = {self.needs.project, *FOR_SCRIPTS.keys() & self.needs.modules.values()}
         extra = list(map(Requirement, FOR_SCRIPTS))
@@ -123,9 +142,12 @@ class Search:
         *preferred, last = (
             Request(
                 python,
-                tuple(sorted({str(each) for each in choice if _name(each) not in own})),
+                tuple(
+                    sorted({str(each) for each in (*choice, *further) if _name(each) not in own})
+                ),
                 without=tuple(sorted(own)),
                 wheels_only=self._wheels_only,
+                as_of=self._as_of,
             )
             for choice in choices
         )
@@ -153,6 +175,9 @@ def together(searches: Sequence[Search], pythons: Sequence[str]) -> list[Found |
     shared = [python for python in order if all(each.fits(python) for each in working)]
     # One that a wheel has already worked on is likelier to suit all.
     shared.sort(key=lambda python: all(found.table.python != python for found in working.values()))
+    if dated := [found for found in working.values() if found.request.as_of]:
+        oldest = min(dated, key=lambda found: found.request.as_of or date.max)
+        shared.sort(key=lambda python: python != oldest.table.python)
     for python in shared[:MOST_PYTHONS]:
         alike = {each: found for each in working if isinstance(found := each.on(python), Found)}
         if len(alike) == len(working):
@@ -177,6 +202,8 @@ def _aligned(alone: dict[Search, Found]) -> dict[Search, Found]:
         tuple(sorted({line for each in requests for line in each.constraints})),
         tuple(sorted(set.intersection(*(set(each.without) for each in requests)))),
         all(each.wheels_only for each in requests),
+        # A later release states the least that it needs; an earlier one could not state the most.
+        as_of=min(filter(None, (each.as_of for each in requests)), default=None),
     )
     with contextlib.suppress(ToolFailed):
         if held := _held(alone, resolve(joint).versions):

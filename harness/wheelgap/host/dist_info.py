@@ -66,6 +66,7 @@ class DistInfo:
         self.name: str = headers.get("Name", "").strip()
         self.version: str = headers.get("Version", "").strip()
         self.requires_python: str = headers.get("Requires-Python", "").strip()
+        self.extras = tuple(each.strip() for each in headers.get_all("Provides-Extra", []))
         self.requires_dist = tuple(
             " ".join(r.split()) for r in headers.get_all("Requires-Dist", [])
         )

@@ -9,14 +9,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelgap.errors import ToolFailed
-from wheelgap.host import cache, process, requirements, variables, virtualenvs
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from wheelgap.errors import BadInput, ToolFailed
+from wheelgap.host import cache, process, release_dates, requirements, variables, virtualenvs
 from wheelgap.host.conda import python as python
 from wheelgap.host.dependency_search import Failure, Found, Search, together
 from wheelgap.host.pythons import OWN_PYTHON as OWN_PYTHON
 from wheelgap.host.pythons import PYTHONS
-from wheelgap.host.requirements import Needs
+from wheelgap.host.requirements import Dependencies, Needs
 from wheelgap.host.resolution import Table
+from wheelgap.host.text import some
 from wheelgap.host.variables import split_path as split_path
 
 IMPORT_SECONDS = 120
@@ -91,26 +95,32 @@ def for_wheels(
     library_folders: Sequence[Path] = (),
     supply: Supply | None = None,
     pythons: Sequence[str | None] = (),
+    dependencies: Sequence[Dependencies] = (),
 ) -> list[Environment | Unusable]:
     """One environment a wheel, with the same Python and dependencies wherever that can be.
 
     A path to an interpreter stands for its own environment, as it is. `supply` gives each wheel's
     libraries beforehand. One that an import still misses is looked for in `library_folders`, and
-    then on the user's LD_LIBRARY_PATH. `pythons` may name, for each wheel, the one to run it on.
+    then on the user's LD_LIBRARY_PATH. `pythons` may name, for each wheel, the one to run it on,
+    and `dependencies` what else its environment is to hold.
     """
     folders = (*library_folders, *split_path(os.environ.get("LD_LIBRARY_PATH", "")))
-    sides = list(itertools.zip_longest(wheels, pythons))
-    found: dict[tuple[Path, str | None], Environment | Unusable] = {}
+    sides = [
+        (path, version, wanted or Dependencies())
+        for path, version, wanted in itertools.zip_longest(wheels, pythons, dependencies)
+    ]
+    found: dict[tuple[Path, str | None, Dependencies], Environment | Unusable] = {}
     trials = {}
     bases = functools.cache(python)  # each look-up checks all of a Python's files
-    for path, version in dict.fromkeys(sides):
+    for side in dict.fromkeys(sides):
+        path, _, wanted = side
         if is_interpreter(path):
-            found[path, version] = _as_it_is(path)
+            found[side] = _as_it_is(path, wanted)
         elif isinstance(libraries := supply(path) if supply else Libraries(), Unusable):
-            found[path, version] = libraries
+            found[side] = libraries
         else:
-            trials[path, version] = _Trials(path, libraries, folders, bases)
-    searches = [Search(each.needs, each.attempt, version) for (_, version), each in trials.items()]
+            trials[side] = _Trials(path, wanted, libraries, folders, bases)
+    searches = [each.search(version) for (_, version, _), each in trials.items()]
     for side, outcome in zip(trials, together(searches, PYTHONS), strict=True):
         found[side] = trials[side].result(outcome)
     return [found[side] for side in sides]
@@ -121,11 +131,13 @@ def is_interpreter(path: Path) -> bool:
     return bool(named) and path.is_file() and os.access(path, os.X_OK)
 
 
-def _as_it_is(interpreter: Path) -> Environment:
+def _as_it_is(interpreter: Path, wanted: Dependencies) -> Environment:
     folders = split_path(os.environ.get("LD_LIBRARY_PATH", ""))
     kept = variables.locating()
     names = ["LD_LIBRARY_PATH"] * bool(folders) + list(kept)
     notes = (f"{interpreter} runs as it is, with your {', '.join(names)}.",) * bool(names)
+    if wanted.requirements:
+        notes += (f"Nothing is installed into {interpreter}: not {some(wanted.requirements)}.",)
     return Environment(
         interpreter.absolute(), library_path=folders, notes=notes, kept=tuple(kept.items())
     )
@@ -137,6 +149,7 @@ class _Trials:
     def __init__(
         self,
         wheel: Path,
+        wanted: Dependencies,
         libraries: Libraries,
         folders: Sequence[Path],
         bases: Callable[[str], Path],
@@ -144,6 +157,14 @@ class _Trials:
         self.wheel, self.needs = wheel, requirements.read(wheel)
         self._libraries, self._folders, self._bases = libraries, folders, bases
         self._working: dict[Table, Environment] = {}
+        self._wanted = replace(wanted, extras=self.needs.checked_extras(wanted.extras))
+        for text in wanted.requirements:
+            if canonicalize_name(Requirement(text).name) == self.needs.project:
+                raise BadInput(f"'{text}' names the package under test. Give it as a target.")
+        self._day = release_dates.of_wheel(wheel, self.needs) if wanted.of_its_time else None
+
+    def search(self, python: str | None) -> Search:
+        return Search(self.needs, self.attempt, python, self._wanted, self._day)
 
     def attempt(self, table: Table) -> Failure | None:
         base = self._bases(table.python)
@@ -163,7 +184,15 @@ class _Trials:
         if isinstance(outcome, Failure):
             return Unusable("\n  ".join([outcome.reason, *self._libraries.notes]))
         found = self._working[outcome.table]
-        return replace(found, notes=(*self._libraries.notes, *outcome.notes, *found.notes))
+        notes = (*self._libraries.notes, *self._time_note(), *outcome.notes, *found.notes)
+        return replace(found, notes=notes)
+
+    def _time_note(self) -> tuple[str, ...]:
+        release = f"{self.needs.project} {self.needs.version}"
+        if self._day:
+            return (f"{release} came out on {self._day}, and has dependencies of its time.",)
+        unknown = f"Neither the index nor its wheel tells when {release} came out."
+        return (unknown,) * self._wanted.of_its_time
 
 
 def _supplied(prefix: Path, base: Path) -> Path:

@@ -12,7 +12,7 @@ from packaging import tags
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from wheelgap.errors import BadInput
+from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.host import dist_info, pythons
 from wheelgap.host.archive import Archive
 
@@ -30,11 +30,52 @@ class Needs:
     tags: frozenset[tags.Tag]
     requires_python: str
     requirements: tuple[Requirement, ...]
+    extras: tuple[str, ...] = ()  # those that it provides, normalised
 
     def fits(self, python: str) -> bool:
         """Whether the wheel installs on this machine, in a Python such as "3.8"."""
         is_admitted = pythons.is_admitted(python, self.requires_python)
         return is_admitted and bool(self.tags & _supported_tags(python))
+
+    def on(self, python: str, extras: Iterable[str] = ()) -> list[Requirement]:
+        """Its requirements on a Python, with some extras and with those that they ask for."""
+        asked = set(extras)
+        while True:
+            found = applying(self.requirements, python, asked)
+            own = [each for each in found if canonicalize_name(each.name) == self.project]
+            if not (more := {extra for each in own for extra in each.extras} - asked):
+                return found
+            asked |= more
+
+    def checked_extras(self, typed: Iterable[str]) -> tuple[str, ...]:
+        """The extras, normalised. Raises `BadInput` for one that the wheel does not provide."""
+        found = tuple(sorted({canonicalize_name(each) for each in typed}))
+        for extra in found:
+            if extra not in self.extras:
+                hint = did_you_mean(extra, self.extras) if self.extras else "It has none."
+                raise BadInput(f"{self.project} {self.version} has no extra '{extra}'. {hint}")
+        return found
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """What a wheel's environment is to hold, beyond the newest releases of what the wheel needs.
+
+    - `extras`: the wheel's own.
+    - `requirements`: further packages, or limits such as "numpy<2" on those that it has anyway.
+    - `of_its_time`: the releases of the day on which the wheel's release came out.
+
+    Raises `BadInput` for a requirement that is not valid.
+    """
+
+    extras: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    of_its_time: bool = False
+
+    def __post_init__(self) -> None:
+        for text in self.requirements:
+            if not dist_info.parse_requirement(text):
+                raise BadInput(f"'{text}' is not a requirement. Write one such as 'numpy<2'.")
 
 
 def applying(
@@ -97,6 +138,7 @@ def _needs(info: dist_info.DistInfo) -> Needs:
         tags=info.tags,
         requires_python=info.requires_python,
         requirements=tuple(filter(None, parsed.values())),
+        extras=tuple(map(canonicalize_name, info.extras)),
     )
 
 

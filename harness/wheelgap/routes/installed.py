@@ -9,6 +9,7 @@ from pathlib import Path
 from wheelgap.errors import BadInput, EnvironmentLacks, ToolFailed
 from wheelgap.host import environments, nvidia
 from wheelgap.host.environments import Environment, Libraries, Unusable
+from wheelgap.host.requirements import Dependencies
 from wheelgap.introspect import fingerprint, runtimes
 from wheelgap.routes import gpu_advice
 
@@ -19,6 +20,7 @@ def for_wheels(
     *,
     gpu: bool = False,
     pythons: Sequence[str | None] = (),
+    dependencies: Sequence[Dependencies] = (),
 ) -> list[Environment | Unusable]:
     """As `environments.for_wheels`.
 
@@ -26,7 +28,7 @@ def for_wheels(
     it at run time, that feature is switched off on every side, so that they do the same work.
     """
     supply = functools.partial(_supply, gpu=gpu)
-    found = environments.for_wheels(wheels, library_folders, supply, pythons)
+    found = environments.for_wheels(wheels, library_folders, supply, pythons, dependencies)
     sides = zip(wheels, found, strict=True) if gpu else ()
     for variables, note in dict.fromkeys(filter(None, itertools.starmap(_without_compiler, sides))):
         found = [

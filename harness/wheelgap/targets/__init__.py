@@ -3,8 +3,8 @@
 import contextlib
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from wheelgap.matrix import Cell
 
 _FILE_NAME = re.compile(r".*\.(whl|txt|log|zip|tar\.gz|so(\.\d+)*)", re.I)
+_WHEEL_WITH_EXTRAS = re.compile(r"(.+\.whl)\[([\w.,\s-]+)\]")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Target:
     installed: installation.Installation | None = None
     # The Python that a cell names.
     python: str | None = None
+    # Those of `demo[fast]==1.0` or `dist/demo.whl[fast]`, which an environment for it must hold.
+    extras: tuple[str, ...] = ()
 
 
 def resolve(typed: str, matrix_file: Path | None = None, project: str | None = None) -> Target:
@@ -44,6 +47,9 @@ def resolve(typed: str, matrix_file: Path | None = None, project: str | None = N
     """
     if os.path.exists(typed):
         return Target(typed, Path(typed))
+    if found_extras := _WHEEL_WITH_EXTRAS.fullmatch(typed):
+        wheel = resolve(found_extras[1], matrix_file)
+        return _with_extras(typed, wheel.path, found_extras[2].replace(",", " ").split())
     if typed.startswith(installation.PREFIX):
         python = installation.interpreter(typed)
         found = installation.load(python, project, matrix_file)
@@ -57,9 +63,22 @@ def resolve(typed: str, matrix_file: Path | None = None, project: str | None = N
         raise BadInput(f"There is no file '{typed}'. Check the path.")
     if not is_requirement(typed, matrix_file):
         raise BadInput(f"'{typed}' is not a file, a cell id or a requirement such as mxnet==1.9.1.")
+    return download(typed, typed)
+
+
+def download(label: str, requirement: str, python: str | None = None) -> Target:
+    """A requirement's wheel, for one Python or for any. Raises as `index.wheel` does."""
     from wheelgap.host import index
 
-    return Target(typed, index.wheel(typed))
+    wheel = index.wheel(requirement, python=python)
+    return _with_extras(label, wheel, Requirement(requirement).extras)
+
+
+def _with_extras(label: str, wheel: Path, extras: Collection[str]) -> Target:
+    from wheelgap.host import requirements
+
+    checked = requirements.read(wheel).checked_extras(extras) if extras else ()
+    return Target(label, wheel, extras=checked)
 
 
 def is_requirement(typed: str, matrix_file: Path | None = None) -> bool:
@@ -68,7 +87,8 @@ def is_requirement(typed: str, matrix_file: Path | None = None) -> bool:
         Requirement(typed)
     except InvalidRequirement:
         return False
-    is_path = os.path.exists(typed) or os.sep in typed or _FILE_NAME.fullmatch(typed)
+    is_file = _FILE_NAME.fullmatch(typed) or _WHEEL_WITH_EXTRAS.fullmatch(typed)
+    is_path = os.path.exists(typed) or os.sep in typed or is_file
     return not is_path and not _is_cell_id(typed.lower(), matrix_file)
 
 
@@ -114,7 +134,7 @@ def resolve_runnable(typed: str, matrix_file: Path | None = None) -> Target:
     if typed.startswith(installation.PREFIX):
         return Target(typed, installation.interpreter(typed))
     target = resolve(typed, matrix_file)
-    return Target(target.label, runnable(target), python=target.python)
+    return replace(target, path=runnable(target))
 
 
 def runnable(target: Target) -> Path:

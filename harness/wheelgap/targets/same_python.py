@@ -29,7 +29,7 @@ def resolve(
         sides += [each.path for each in found.values()]
         python = index.common_python(sides, first=list(filter(None, map(_python, found.values()))))
         for each, (label, requirement) in wanted.items():
-            found[each] = Target(label, index.wheel(requirement, python=python))
+            found[each] = targets.download(label, requirement, python)
     return {each: found[each] for each in names}
 
 

@@ -141,6 +141,9 @@ def test_symbol_versions_must_be_as_old_as_the_tag(check, library, wheel, tmp_pa
     assert result.fired == {"platform-tag": "error"}
     assert "GLIBC_2.27" in result.said
     assert check(wheel(content, tag=f"py3-none-manylinux_2_28_{MACHINE}")).fired == {}
+    for promising_nothing in ("py3-none-any", f"py3-none-linux_{MACHINE}"):
+        assert "It needs GLIBC_2.27, so" in check(wheel(content, tag=promising_nothing)).said
+    assert "GLIBC" not in check(wheel(library("-nostdlib"), tag="py3-none-any")).said
 
 
 def test_a_renamed_wheel_is_noticed(check, library, wheel):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tests.gate import modules
 from tests.gate.modules import MEMBER, SUFFIX, TAG, patched, source, two_phase_source, words
 from tests.introspect.samples import on_x86
+from tests.toolchain import compile_library
 from wheelgap.introspect import elf
 from wheelgap.introspect.examination import linking, reading, stubs
 from wheelgap.introspect.examination.startup import Program
@@ -108,6 +109,52 @@ def test_avx_that_only_later_calls_reach_is_a_warning(check, make):
     assert check(make.wheel(some)).fired == {}
     asking = source(code=f"{WORK} int usable(void) {{ return {HAS_AVX2}; }}")
     assert check(make.wheel(make.compile(asking, "-mavx2"))).fired == {}
+
+
+WIDE = "typedef double wide __attribute__((vector_size(64))); wide x, y;"
+KERNEL = f'{WIDE} __attribute__((target("avx512f"))) void kernel(void) {{ x = x * y + y; }}'
+ASKING = f"int usable(void) {{ return {HAS_AVX2}; }}"
+
+
+def test_vector_code_in_a_file_that_is_mostly_plain(check, make):
+    plain = "".join(WORK.replace("work", f"work{n}_") for n in range(40))
+    module = make.compile(source(code=plain + KERNEL))
+    result = check(make.wheel(module))
+    assert result.fired == {"cpu-baseline": "warning"}
+    assert "(AVX-512)" in result.said
+    asking_python = {"demo/__init__.py": "from . import _c\nif 'avx512f' in flags: _c.kernel()"}
+    assert check(make.wheel(module, asking_python)).fired == {}
+    assert check(make.wheel(make.compile(source(code=plain + KERNEL + ASKING)))).fired == {}
+
+
+def test_a_linked_library_may_check_the_cpu_for_a_module(check, make):
+    def fired(text):
+        helper = compile_library(make.folder / "libhelp.so", text, "-Wl,-soname,libhelp.so")
+        flags = "-Wl,--no-as-needed,-rpath,$ORIGIN", helper
+        module = make.compile(source(code=WORK + KERNEL), *flags)
+        return check(make.wheel(module, {"demo/libhelp.so": helper})).fired
+
+    assert fired(ASKING) == {}
+    assert fired("int usable;") == {"cpu-baseline": "warning"}
+
+
+@pytest.mark.parametrize("flags", [[], ["-fno-plt"], ["-fcf-protection", "-Wl,-z,ibtplt"]])
+def test_a_check_in_linked_code_does_not_vouch_for_a_native_build(check, make, flags):
+    """As in a Rust module built with target-cpu=native, whose standard library is plain."""
+
+    def calling_python(target):
+        return "".join(
+            f'__attribute__((target("{target}"))) void *{target}_{n}(void)'
+            f"{{ x = x * y + {n}; return PyLong_FromLong(x[1]) ? &x : 0; }}"
+            for n in range(6)
+        )
+
+    def fired(glue):
+        text = source(code=WIDE + ASKING + WORK + glue)
+        return check(make.wheel(make.compile(text, *flags))).fired
+
+    assert fired(calling_python("avx2")) == {"cpu-baseline": "warning"}
+    assert fired(calling_python("avx2") + calling_python("sse2")) == {}
 
 
 def test_fast_math(check, make):
@@ -259,4 +306,5 @@ def test_random_bytes_for_code_are_not_taken_for_a_defect(victim, tmp_path):
         noise = random.Random(seed).randbytes(text.size)
         facts = examined(tmp_path / "_c.so", patched(victim, text.offset, noise))
         assert not (facts.cpu_instruction or facts.flushes_subnormals or facts.avx_throughout)
+        assert not facts.unchecked_avx
         assert facts.unread

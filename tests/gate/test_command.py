@@ -165,7 +165,7 @@ def test_junit_and_json_files(check, faulty, tmp_path):
     assert json.loads((tmp_path / "out/check.json").read_text())["passed"] is False
     root = ElementTree.parse(tmp_path / "out/check.xml").getroot()
     counts = [root.get(name) for name in ("tests", "failures", "errors", "skipped")]
-    assert counts == ["22", "1", "2", "1"]
+    assert counts == ["25", "1", "2", "1"]
     assert "<b>&[x](y)|\\x1b[31m" in root.find(".//*[@name='exec-stack']/failure").text
     assert "/opt/x" in root.find(".//*[@name='rpath']/system-out").text
 

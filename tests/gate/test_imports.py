@@ -235,9 +235,8 @@ def test_a_failure_on_a_new_dependency_hides_no_second_defect(
     first, *others = (each["message"] for each in check(path, "--import").findings)
     assert "base 3.0" in first
     assert "base lost it" in first
-    assert [("base 2.0" in each, second in each) for each in others] == [(True, True)] * bool(
-        second
-    )
+    assert len(others) == bool(second)
+    assert all("base 2.0" in each and second in each for each in others)
 
 
 def test_a_failure_that_an_older_dependency_does_not_cure_is_said_once(check, wheel):

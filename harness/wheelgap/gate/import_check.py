@@ -66,7 +66,7 @@ for module in sys.argv[1:]:
             os._exit(0)
     os.wait()
 """
-_NOT_PACKAGES = ("tests", "test", "docs", "examples", "scripts", "benchmarks")
+NOT_PACKAGES = ("tests", "test", "docs", "examples", "scripts", "benchmarks")
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def within(needs: Needs, top: str) -> list[str]:
     """What to import for a top-level name. A namespace always imports, so its content stands in."""
     inside = [file for file in needs.modules if file.startswith(f"{top}/")]
     sources = [file.removesuffix(".py") for file in inside if file.endswith(".py")]
-    if top in _NOT_PACKAGES:
+    if top in NOT_PACKAGES:
         return [top]
     packages = {name.removesuffix("__init__") for name in sources if name.endswith("/__init__")}
     outermost = [p for p in packages if not any(p != q and p.startswith(q) for q in packages)]

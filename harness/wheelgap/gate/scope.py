@@ -44,6 +44,25 @@ def modules(subject: Subject) -> list[str]:
     return [each.file for each in binaries if each.role == "extension" or each.file in sound]
 
 
+def loaded_with(file: str, fingerprint: Fingerprint) -> list[str]:
+    """A file, and the files of the target that the loader brings in with it."""
+    by_file, files = {binary.file: binary for binary in fingerprint.binaries}, [file]
+    for each in files:
+        needs = (need.file for need in by_file[each].needed if need.resolution == "bundled")
+        files += [need for need in dict.fromkeys(needs) if need in by_file and need not in files]
+    return files
+
+
+def in_python(subject: Subject) -> set[str]:
+    """The files that may be loaded into Python: all in use that are not only for a program."""
+    roots = [each.file for each in subject.fingerprint.binaries if each.role == "extension"]
+    roots += [
+        b.file for b in subject.fingerprint.binaries if b.role == "library" and not b.loaded_by
+    ]
+    used = set(roots) - unused(subject)
+    return {file for root in used for file in loaded_with(root, subject.fingerprint)}
+
+
 def unused(subject: Subject) -> set[str]:
     """The libraries that no module, program or Python code of the target is seen to load."""
     files = subject.examination.files if subject.examination else ()

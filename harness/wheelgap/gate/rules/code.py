@@ -27,14 +27,14 @@ _BASELINE_FIX = (
 
 def cpu_baseline(subject: Subject) -> Iterator[Answer]:
     files = scope.examined(subject)
-    demanding = [pair for pair in files if _demand(pair[1]) or pair[1].avx_throughout]
+    demanding = [pair for pair in files if _demand(pair[1]) or _later_avx(*pair)]
     has_plain_copy = any(not is_cpu_variant(_below_top(binary)) for binary, _ in files)
     groups: dict[str, list[Examined]] = defaultdict(list)
     for binary, facts in demanding:
         if has_plain_copy and is_cpu_variant(_below_top(binary)):
             groups["variant"].append(facts)
         elif not _demand(facts):
-            groups["later"].append(facts)
+            groups["later" if facts.avx_throughout else "some"].append(facts)
         else:
             is_certain = not facts.cpu_checked and binary.role != "program"
             groups["certain" if is_certain else "likely"].append(facts)
@@ -61,10 +61,20 @@ def cpu_baseline(subject: Subject) -> Iterator[Answer]:
             _BASELINE_FIX,
             names["later"],
         )
+    if "some" in groups:
+        first = groups["some"][0]
+        yield Defect(
+            "warning",
+            f"Some functions of {listed(names['some'], 3)} use AVX, and nothing there checks the "
+            "CPU. On an older one, calls that reach them die with 'Illegal instruction'. "
+            f"{posixpath.basename(first.file)} holds {first.unchecked_avx}.",
+            _BASELINE_FIX,
+            names["some"],
+        )
     if "variant" in groups:
         yield Seen(f"Named as a copy for newer CPUs, so left out: {listed(names['variant'], 3)}.")
     if any(binary.architecture == "x86_64" for binary in scope.native(subject.fingerprint)):
-        yield from scope.unread(subject, "start-up")
+        yield from scope.unread(subject, "start-up", "functions")
 
 
 def fast_math(subject: Subject) -> Iterator[Answer]:
@@ -124,6 +134,12 @@ def _demand(facts: Examined) -> str | None:
     if facts.cpu_level:
         return f"is marked as needing {facts.cpu_level}"
     return facts.cpu_instruction and f"reaches {facts.cpu_instruction}"
+
+
+def _later_avx(binary: Binary, facts: Examined) -> bool:
+    """Whether calls after loading can reach AVX code that no check of the CPU guards."""
+    is_unchecked = bool(facts.unchecked_avx) and not facts.cpu_checked and facts.use != "unused"
+    return facts.avx_throughout or (is_unchecked and binary.role != "program")
 
 
 def _below_top(binary: Binary) -> str:

@@ -17,6 +17,7 @@ from wheelgap.host.requirements import Needs
 from wheelgap.host.resolution import Unsatisfiable
 
 _EXCEPTION = re.compile(r"\b\w*(?:Error|Exception): .*")
+_FILE_PREFIX = re.compile(r"\S*/\S+: ")
 _REFUSED_WHEEL = re.compile(r"The wheel is invalid|Failed to (install|extract)")
 _LOADER_FAULT = re.compile(
     r"undefined symbol|cannot open shared object|version `.*' not found|ended by a signal"
@@ -26,6 +27,9 @@ _NO_MODULE = re.compile(r"No module named '(\w+)")
 _NOT_DIRECTLY = re.compile(r"partially initialized|already registered|more than once")
 _TEST = re.compile(r"(^|[._])test(s|ing)?([._]|$)")
 _NO_ROOM = re.compile(r"No space left|Disk quota")
+
+# The text of each failed import, by its module and its reason.
+_Failures = dict[tuple[str, str], str]
 
 
 def both_ends(subject: Subject) -> Iterator[Answer]:
@@ -48,19 +52,20 @@ def both_ends(subject: Subject) -> Iterator[Answer]:
         return
     one_end = not oldest.direct or oldest.table == newest.table
     ends = {"": newest} if one_end else {"oldest": oldest, "newest": newest}
-    failures: list[str] = []
+    failures: _Failures = {}
     for end, resolution in ends.items():
-        failures = []
+        failures = {}
         yield from _tried(subject, needs, _described(end, resolution), resolution, failures)
     # What fails with the newest dependencies, as on NumPy 2, hides all that would come after it.
-    for bound, earlier in dependencies.earlier_series(needs, pythons, newest, "\n".join(failures)):
+    said = "\n".join(failures.values())
+    for bound, earlier in dependencies.earlier_series(needs, pythons, newest, said):
         version = oldest.table.versions.get(bound.name)
         if one_end or not version or version not in bound.specifier:
             yield from _tried(subject, needs, _described("", earlier), earlier, failures)
 
 
 def _tried(
-    subject: Subject, needs: Needs, described: str, resolution: Resolution, failures: list[str]
+    subject: Subject, needs: Needs, described: str, resolution: Resolution, failures: _Failures
 ) -> Iterator[Answer]:
     """The answers in one environment. Failures not yet in `failures` are reported, and added."""
     try:
@@ -69,22 +74,23 @@ def _tried(
         yield Undecided(f"No environment with {described}: {error}")
 
 
-def _new(found: Mapping[str, str | None], known: list[str]) -> dict[str, str]:
-    """The modules that fail for a reason that is not among the `known` failures, which grow."""
-    reasons = set(map(_reason, known))
-    new = {name: text for name, text in found.items() if text and _reason(text) not in reasons}
-    known += new.values()
+def _new(found: Mapping[str, str | None], known: _Failures) -> dict[str, str]:
+    """The failures that are not `known` yet. They are known from then on."""
+    new = {
+        name: text for name, text in found.items() if text and (name, _reason(text)) not in known
+    }
+    known |= {(name, _reason(text)): text for name, text in new.items()}
     return new
 
 
 def _reason(failure: str) -> str:
-    """The last exception of a failed import, which is the same wherever it is met."""
+    """The last exception of a failed import, without the file that met it; empty for a crash."""
     exceptions: list[str] = _EXCEPTION.findall(failure)
-    return exceptions[-1] if exceptions else failure
+    return _FILE_PREFIX.sub("", exceptions[-1]) if exceptions else ""
 
 
 def _one_end(
-    subject: Subject, needs: Needs, described: str, resolution: Resolution, known: list[str]
+    subject: Subject, needs: Needs, described: str, resolution: Resolution, known: _Failures
 ) -> Iterator[Answer]:
     assert subject.fingerprint.wheel
     try:
@@ -130,7 +136,7 @@ def _failed(module: str, failure: str, described: str, *, main: bool) -> Answer:
 
 
 def _compiled_code(
-    subject: Subject, environment: Environment, described: str, working: list[str], known: list[str]
+    subject: Subject, environment: Environment, described: str, working: list[str], known: _Failures
 ) -> Iterator[Answer]:
     """Each extension module must import, and no import may change the floating-point mode."""
     assert subject.fingerprint.wheel

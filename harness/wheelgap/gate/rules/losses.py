@@ -1,13 +1,16 @@
 """`lost-feature`: what the baseline has and the target lacks."""
 
+import contextlib
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelgap import registry
+from wheelgap.errors import BadInput
 from wheelgap.gate import scope
+from wheelgap.gate.import_check import NOT_PACKAGES
 from wheelgap.gate.rule import (
     FAILS,
     SLOWER,
@@ -20,8 +23,8 @@ from wheelgap.gate.rule import (
     Undecided,
     listed,
 )
-from wheelgap.host.archive import Archive
-from wheelgap.host.dist_info import module_name
+from wheelgap.gate.rules.lost_files import Files
+from wheelgap.host import requirements
 from wheelgap.introspect import families, feature_sets
 from wheelgap.introspect.model import Fingerprint
 
@@ -29,7 +32,12 @@ _STEM = re.compile(r"^[^/]+\.data/\w+/|\.[^/]*$")
 _FAILS_OR_SLOWER = Harm("warning", "What used that may now fail or run slower.")
 _IMPORT_FAILS = Harm("warning", "Code that imports that now fails.")
 _REBUILD_LOST = Harm("error", "Both are the same version, so the build left that out.")
-_FIX = "Restore the build option, or waive the rule if the change is meant."
+_OWN_PACKAGE = Harm("error", "That is the project's own package, so users cannot use it at all.")
+_STILL_NAMED = Harm("error", "Its Python code still names that, and fails where it opens it.")
+_DATA_GONE = Harm("warning", "Whatever reads that now fails.")
+_FIX = (
+    "Restore the build option or the packaging setting, or waive the rule if the change is meant."
+)
 
 
 def lost_features(subject: Subject) -> Iterator[Answer]:
@@ -56,17 +64,30 @@ def lost_features(subject: Subject) -> Iterator[Answer]:
     had, has = feature_sets.current(old), feature_sets.current(new)
     if unknown := [name for name, enabled in had.items() if enabled and name not in has]:
         yield Undecided(f"{label} has {listed(unknown)}; the bytes do not show whether this does.")
-    is_rebuild = _release(old) is not None and _release(old) == _release(new)
+    before, after = _release(old), _release(new)
+    is_same_project = before is not None and after is not None and before[0] == after[0]
+    is_rebuild = is_same_project and before == after
+    own = _own_package(subject.baseline, subject) if is_same_project else None
     general = [
         Loss(_FAILS_OR_SLOWER, _components, 0),
         Loss(_REBUILD_LOST if is_rebuild else _FAILS_OR_SLOWER, _extensions, 0),
-        Loss(_REBUILD_LOST if is_rebuild else _IMPORT_FAILS, _modules, 0),
     ]
-    lost: dict[Harm, list[str]] = {FAILS: [], SLOWER: []}
+    lost: dict[Harm, list[str]] = defaultdict(list, {FAILS: [], SLOWER: []})
     for loss in sorted([*general, *registry.collect("losses", Loss)], key=lambda loss: loss.rank):
-        lost.setdefault(loss.harm, []).extend(loss.find(old, new))
-    if is_rebuild:
-        lost[_REBUILD_LOST] += _submodules(subject.baseline.target.path, subject.target.path)
+        lost[loss.harm] += loss.find(old, new)
+    for module in _modules(old, new):
+        if module == own:
+            lost[_OWN_PACKAGE].append(f"the module {module}")
+        elif not module.startswith("_"):
+            lost[_REBUILD_LOST if is_rebuild else _IMPORT_FAILS].append(f"the module {module}")
+    if is_same_project:
+        files = Files(subject.baseline.target.path, subject.target.path)
+        if own and files.lost_all_python(own):
+            lost[_OWN_PACKAGE].append(f"all the Python files of the module {own}")
+        if is_rebuild:
+            lost[_REBUILD_LOST] += files.lost_modules()
+        lost[_STILL_NAMED] += files.lost_data_in_use()
+        lost[_DATA_GONE] += files.lost_kinds_of_data()
     for harm, names in lost.items():
         if names:
             message = f"Lost since {label}: {'; '.join(names)}. {harm.sentence}"
@@ -97,20 +118,16 @@ def _extensions(old: Fingerprint, new: Fingerprint) -> Iterator[str]:
 
 def _modules(old: Fingerprint, new: Fingerprint) -> Iterator[str]:
     if old.wheel and new.wheel:
-        lost = [name for name in old.wheel.modules if name not in new.wheel.modules]
-        yield from (f"the module {name}" for name in lost if not name.startswith("_"))
+        yield from (name for name in old.wheel.modules if name not in new.wheel.modules)
 
 
-def _submodules(old: Path, new: Path) -> Iterator[str]:
-    """The Python modules that a wheel lost, other than tests and whole public packages."""
-    before, after = ([member.filename for member in Archive(path).members] for path in (old, new))
-    kept = set(filter(None, map(module_name, after)))
-    packages = {name.partition(".")[0] for name in kept}
-    lost = [
-        name
-        for name in filter(None, (module_name(file) for file in before if file.endswith(".py")))
-        if name not in kept and not {"test", "tests"} & set(name.split("."))
-        if name.partition(".")[0] in packages or name.startswith("_")
-    ]
-    if lost:
-        yield f"the module{'s' * (len(lost) > 1)} {listed(sorted(lost))}"
+def _own_package(baseline: Inspected, subject: Subject) -> str | None:
+    """The module that the baseline exists for, unless a new dependency may now supply it."""
+    with contextlib.suppress(BadInput):  # the rule `record` reports such a wheel
+        old, new = (requirements.read(each.target.path) for each in (baseline, subject))
+        had = {canonicalize_name(each.name) for each in old.requirements}
+        # A project that splits names its parts after itself, as in NAME-core and NAME-slim.
+        added = {canonicalize_name(each.name) for each in new.requirements} - had
+        is_split = any(old.project in name for name in added) or (added and not new.modules)
+        return None if is_split or old.module in NOT_PACKAGES else old.module
+    return None

@@ -41,8 +41,8 @@ def missing(subject: Subject) -> Iterator[Answer]:
         and not scope.hidden(fingerprint)
         and not (subject.examination and subject.examination.changes_binding)
     )
-    modules = [by_file[file] for file in scope.modules(subject)]
-    imported = {file for module in modules for file in _loaded_with(module, by_file)}
+    loads = [scope.loaded_with(module, fingerprint) for module in scope.modules(subject)]
+    imported = {file for files in loads for file in files}
     is_musl = any(binary.libc == "musl" for binary in by_file.values())
     if is_musl:
         yield Seen("musl has no symbol versions, so only C++ and Python symbols were looked up.")
@@ -53,8 +53,8 @@ def missing(subject: Subject) -> Iterator[Answer]:
             names = [name for name in names if name.startswith((_CPP, *PYTHON))]
         if not names or binary.role == "program":
             continue
-        roots = [binary, *(m for m in modules if binary.file in _loaded_with(m, by_file))]
-        outside = _outside_libraries(roots, by_file)
+        beside = [file for files in loads if binary.file in files for file in files]
+        outside = _outside_libraries(beside or scope.loaded_with(binary.file, fingerprint), by_file)
         if not all(map(_is_known, outside)):
             continue  # any library from outside may export them
         names = [name for name in names if not _supplies(outside, name, binary, fingerprint)]
@@ -89,16 +89,7 @@ def _is_lacking(name: str, binary: Binary, fingerprint: Fingerprint) -> bool:
     return is_for_here and not hasattr(ctypes.pythonapi, name)
 
 
-def _loaded_with(root: Binary, by_file: dict[str, Binary]) -> list[str]:
-    files = [root.file]
-    for file in files:
-        needs = (need.file for need in by_file[file].needed if need.resolution == "bundled")
-        files += [need for need in dict.fromkeys(needs) if need in by_file and need not in files]
-    return files
-
-
-def _outside_libraries(roots: list[Binary], by_file: dict[str, Binary]) -> set[str]:
-    files = {file for root in roots for file in _loaded_with(root, by_file)}
+def _outside_libraries(files: list[str], by_file: dict[str, Binary]) -> set[str]:
     needs = (need for file in files for need in by_file[file].needed)
     names = {need.name for need in needs if need.resolution != "bundled"}
     return {name for name in names if not name.startswith(_LOADERS)}

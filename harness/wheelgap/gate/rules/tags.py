@@ -1,5 +1,6 @@
 """`platform-tag`: the wheel's tags send it to machines where it cannot run."""
 
+import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ _FOR_ONE_PYTHON = re.compile(
     r"(cpython-(?P<version>\d+)(?P<flags>[a-z]*)|(?P<pypy>pypy\d+-pp\d+))"
     r"(-(?P<machine>[a-z]\w*)[\w-]*)?"
 )
+_SYSTEM_VERSION = re.compile(r"GLIBC(XX)?_[\d.]+")
 _MOST_MINORS = _MOST_PATCHES = 40
 # The processors whose name in a module's suffix is the one in the tag.
 _MACHINES = ("x86_64", "aarch64")
@@ -55,6 +57,7 @@ def _promises_nothing(fingerprint: Fingerprint, platforms: set[str]) -> Iterator
         message = (
             f"The wheel is tagged 'any', but holds Linux machine code: {listed(files, 3)}. "
             "pip installs it on macOS, Windows and every processor, where that code cannot load."
+            + _system_needed(fingerprint)
         )
         # A pure package may carry programs, or a library for each platform, and choose at run time.
         chooses = len({binary.architecture for binary in fingerprint.binaries}) > 1
@@ -70,8 +73,24 @@ def _promises_nothing(fingerprint: Fingerprint, platforms: set[str]) -> Iterator
         message = (
             f"The tag {listed(bare)} promises nothing about system libraries. PyPI refuses it, "
             "and pip installs it on distributions that may be too old for it."
+            + _system_needed(fingerprint)
         )
         yield Defect("warning", message, "Run `auditwheel repair` to get a manylinux tag.")
+
+
+def _system_needed(fingerprint: Fingerprint) -> str:
+    """A sentence on the newest glibc and libstdc++ that the files need; empty if they need none."""
+    versions = [
+        version
+        for binary in fingerprint.binaries
+        for need in binary.needed
+        if need.resolution != "bundled"
+        for version in binary.symbol_versions.get(need.name, ())
+        if _SYSTEM_VERSION.fullmatch(version)
+    ]
+    if not versions:
+        return ""
+    return f" It needs {listed(_newest(versions))}, so it fails on musl and on an older Linux."
 
 
 def _other_machine(fingerprint: Fingerprint, platform: str) -> Iterator[Defect]:
@@ -161,13 +180,7 @@ def _serves(name: re.Match[str], tag: Tag) -> bool:
 
 def _no_python(wheel: Wheel, tags: set[Tag]) -> Iterator[Defect]:
     """Requires-Python must leave at least one of the Pythons that the tags name."""
-    try:
-        allowed = SpecifierSet(wheel.requires_python or "")
-    except InvalidSpecifier:
-        return
-    pythons = {release for tag in tags for release in _releases(tag)}
-    versions = (f"{python}.{patch}" for patch in range(_MOST_PATCHES) for python in pythons)
-    if pythons and not any(allowed.contains(version, prereleases=True) for version in versions):
+    if any(map(_releases, tags)) and not pythons(wheel, tags):
         yield Defect(
             "error",
             f"The wheel is tagged {listed(sorted({tag.interpreter for tag in tags}))}, but its "
@@ -175,6 +188,18 @@ def _no_python(wheel: Wheel, tags: set[Tag]) -> Iterator[Defect]:
             "it nowhere.",
             "Correct `requires-python`, or do not build for that Python.",
         )
+
+
+def pythons(wheel: Wheel, tags: Iterable[Tag]) -> set[str]:
+    """The Python releases, as in "3.11", that take one of the tags and meet Requires-Python."""
+    allowed = SpecifierSet()
+    with contextlib.suppress(InvalidSpecifier):  # pip ignores a malformed one
+        allowed = SpecifierSet(wheel.requires_python or "")
+    return {
+        release
+        for release in {release for tag in tags for release in _releases(tag)}
+        if any(allowed.contains(f"{release}.{n}", prereleases=True) for n in range(_MOST_PATCHES))
+    }
 
 
 def _releases(tag: Tag) -> list[str]:

@@ -4,11 +4,10 @@ import functools
 import struct
 from collections.abc import Sequence
 
-from iced_x86 import Code, Decoder, EncodingKind, Instruction, OpCodeInfo
+from iced_x86 import Code, Instruction
 
 from wheelgap.introspect.elf import DamagedElf, Elf
 from wheelgap.introspect.examination import x86_paths
-from wheelgap.introspect.examination.startup import Program
 from wheelgap.introspect.examination.x86_calls import CallGraph
 
 # Instructions above v2 in the old encoding. LZCNT and TZCNT are left out: an older CPU runs them
@@ -21,8 +20,6 @@ _PT_NOTE, _NT_GNU_PROPERTY = 4, b"\x05\0\0\0GNU\0"
 # GNU_PROPERTY_X86_ISA_1_NEEDED with its size, from the x86-64 psABI. Its bits are levels 1 to 4.
 _ISA_NEEDED = struct.pack("<II", 0xC0008002, 4)
 _LONGEST_NOTES = 1 << 16
-_CPUID = b"\x0f\xa2"
-_FEWEST_VECTOR_FUNCTIONS, _THROUGHOUT = 5, 0.75
 
 
 def declared_level(opened: Elf) -> str | None:
@@ -38,7 +35,7 @@ def declared_level(opened: Elf) -> str | None:
 
 def run_on_loading(graph: CallGraph) -> str | None:
     """An instruction above v2 that loading runs unchecked, as in "vpxor (AVX) at 0x1a40"."""
-    newer = _newer_codes()
+    newer = newer_codes()
 
     def pick(body: Sequence[Instruction]) -> list[Instruction]:
         # Damaged code also decodes to such instructions now and then.
@@ -47,7 +44,12 @@ def run_on_loading(graph: CallGraph) -> str | None:
 
     if (found := x86_paths.unavoidable(graph, newer.keys(), pick)) is None:
         return None
-    return f"{format(found, 'g').split()[0]} ({newer[found.code]}) at {found.ip:#x}"
+    return described(found)
+
+
+def described(one: Instruction) -> str:
+    """An instruction above v2 with its family and its address."""
+    return f"{format(one, 'g').split()[0]} ({newer_codes()[one.code]}) at {one.ip:#x}"
 
 
 def require_valid_code(graph: CallGraph) -> None:
@@ -57,36 +59,8 @@ def require_valid_code(graph: CallGraph) -> None:
         raise DamagedElf(f"the code that loading runs holds no valid instruction at {found.ip:#x}")
 
 
-def avx_throughout(program: Program, sample: Sequence[Sequence[Instruction]]) -> bool:
-    """Whether most functions with vector code use AVX, in a file that never asks the CPU."""
-    newer, sse = _newer_codes(), _sse_codes()
-    with_avx = sum(any(newer.get(one.code, "").startswith("AVX") for one in f) for f in sample)
-    with_sse = sum(any(one.code in sse for one in function) for function in sample)
-    if with_avx < max(_FEWEST_VECTOR_FUNCTIONS, _THROUGHOUT * (with_avx + with_sse)):
-        return False
-    return not _asks_cpu(program)
-
-
-def _asks_cpu(program: Program) -> bool:
-    opened, done = program.elf, 0
-    if opened.dynamic_symbols.named("__cpu_model", "__x86_get_cpu_feature_leaf").any():
-        return True
-    for load in program.code:
-        at, end = max(load.offset, done), load.offset + load.file_size
-        while (at := opened.data.find(_CPUID, at, end)) >= 0:
-            address = at - load.offset + load.address
-            before = opened.function_starts[: opened.function_starts.searchsorted(address, "right")]
-            start = int(before[-1]) if len(before) and before[-1] >= load.address else address
-            raw = program.function(start)
-            if start + len(raw) <= address or any(i.code == Code.CPUID for i in Decoder(64, raw)):
-                return True
-            at += start + len(raw) - address
-        done = max(done, end)
-    return False
-
-
 @functools.cache
-def _newer_codes() -> dict[int, str]:
+def newer_codes() -> dict[int, str]:
     """iced's codes of the instructions above v2, each with the name of its family."""
     found = {}
     for name, code in vars(Code).items():
@@ -97,9 +71,3 @@ def _newer_codes() -> dict[int, str]:
         elif name.startswith(("VEX_", "XOP_")):
             found[code] = "AVX" if name[4] == "V" else "BMI"
     return found
-
-
-@functools.cache
-def _sse_codes() -> frozenset[int]:
-    named = (code for name, code in vars(Code).items() if "XMM" in name)
-    return frozenset(code for code in named if OpCodeInfo(code).encoding == EncodingKind.LEGACY)

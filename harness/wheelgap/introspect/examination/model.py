@@ -19,6 +19,16 @@ def is_named_as_module(file: str) -> bool:
 
 
 @dataclass(frozen=True)
+class SymbolGroup:
+    """Exported symbols with one prefix. `library` is one of that name which the file mentions."""
+
+    prefix: str
+    count: int
+    example: str
+    library: str | None = None
+
+
+@dataclass(frozen=True)
 class Examined:
     """What one ELF file's code, segments and symbols show.
 
@@ -28,6 +38,10 @@ class Examined:
     - `unoptimised`: the share of its code that is; `None` if it has no function to sample.
     - `cpu_level`, `cpu_instruction`: what loading needs above x86-64-v2, by its ISA note and by its
       code. `cpu_checked` says that Python code which names the file also asks about the CPU.
+    - `avx_throughout`: it was compiled for a CPU with AVX. `unchecked_avx` is an instruction of a
+      file that has only some such code, where neither it nor a file linked with it asks the CPU.
+    - `static_tls`: the bytes of thread-local storage that it needs at a fixed place.
+    - `exports`: a module's large groups of exported symbols.
     - `largest_page`: the largest page size that its segments fit; `keeps_alignment` is whether
       they also fit the alignment that they state.
     - `undefined`: the unversioned symbols that it requires and no file of the target exports.
@@ -47,6 +61,10 @@ class Examined:
     keeps_alignment: bool = True
     debug_size: int = 0
     undefined: tuple[str, ...] = ()
+    unchecked_avx: str | None = None
+    static_tls: int = 0
+    exports: tuple[SymbolGroup, ...] = ()
+    offers_cpp_runtime: bool = False
     unread: dict[Part, str] = field(default_factory=dict)
 
 

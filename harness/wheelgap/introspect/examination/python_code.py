@@ -15,6 +15,9 @@ _OPENS_LIBRARIES = (
 )  # fmt: skip
 _CHANGES_BINDING = (b"RTLD_GLOBAL", b"RTLD_LAZY", b"setdlopenflags")
 _ASKS_CPU = re.compile(rb"cpuinfo|cpuid|cpu_feature|cpu_supports|avx", re.I)
+_QUOTED_FILE = re.compile(rb"""["'/]([\w.+-]+)(?=["'])""")
+_COMMENT = re.compile(rb"^[ \t]*(#|>>>).*", re.M)
+_TEST = re.compile(r"(^|/)(tests?/|test_|conftest\.py|setup\.py)")
 _REPAIR_HASH = re.compile(r"(-[0-9a-f]{8})+$")
 
 
@@ -50,6 +53,13 @@ class PythonCode:
     def asks_cpu_before(self, file: str) -> bool:
         """Whether a Python file that names a native one also asks what the CPU can do."""
         return any(map(_ASKS_CPU.search, self._holding(_spellings(file), self._members)))
+
+    def quoted_among(self, names: set[str]) -> set[str]:
+        """Those of some file names that end a string in the code, tests and comments aside."""
+        own = (name for name in self._members if names and not _TEST.search(name))
+        texts = (_COMMENT.sub(b"", self._text(name)) for name in own)
+        found = {name for text in texts for name in _QUOTED_FILE.findall(text)}
+        return {name for name in names if name.encode() in found}
 
     @cached_property
     def opens_libraries(self) -> bool:

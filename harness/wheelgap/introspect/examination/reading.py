@@ -9,11 +9,14 @@ from wheelgap.host.archive import Archive
 from wheelgap.introspect import elf
 from wheelgap.introspect.elf import DamagedElf, Elf
 from wheelgap.introspect.examination import (
+    exports,
     float_mode,
     instruction_sets,
     linking,
     optimisation,
     segments,
+    thread_storage,
+    vector_code,
 )
 from wheelgap.introspect.examination.model import (
     Examination,
@@ -44,13 +47,15 @@ def examine(
             wanted -= linking.exported_among(opened, wanted)
     for file, facts in files.items():
         files[file] = replace(facts, undefined=tuple(n for n in facts.undefined if n in wanted))
+        if facts.unchecked_avx and any(map(_asks_cpu, _linked_with(file, found, paths))):
+            files[file] = replace(files[file], unchecked_avx=None)
     if not wheel:
         return Examination(tuple(files.values()))
     python = PythonCode(wheel)
     uses = _uses(found.binaries, files, python)
     for file, facts in files.items():
-        needs_more = facts.cpu_instruction or facts.cpu_level or facts.avx_throughout
-        checked = bool(needs_more) and python.asks_cpu_before(file)
+        demands = facts.cpu_instruction, facts.cpu_level, facts.avx_throughout, facts.unchecked_avx
+        checked = any(demands) and python.asks_cpu_before(file)
         files[file] = replace(facts, use=uses[file], cpu_checked=checked)
     # The Python files are searched only where the answer decides something.
     return Examination(
@@ -68,6 +73,20 @@ def examine(
 def unoptimised_share(opened: Elf) -> float | None:
     """As `Examined.unoptimised`. Raises `DamagedElf`."""
     return _functions(opened, Examined("")).unoptimised
+
+
+def _linked_with(file: str, found: Fingerprint, paths: Mapping[str, Path]) -> list[Path]:
+    """The readable files of the target that a file needs, or that need it."""
+    binary = next(each for each in found.binaries if each.file == file)
+    linked = [*(need.file for need in binary.needed), *binary.loaded_by]
+    return [paths[each] for each in linked if each in paths]
+
+
+def _asks_cpu(path: Path) -> bool:
+    """A damaged file may."""
+    with contextlib.suppress(DamagedElf), elf.open_elf(path) as opened:
+        return vector_code.asks_cpu(Program(opened))
+    return True
 
 
 def _examine_file(path: Path, file: str) -> Examined:
@@ -88,7 +107,14 @@ def _examine_file(path: Path, file: str) -> Examined:
 
 def _symbols(opened: Elf, facts: Examined) -> Examined:
     module = linking.module_state(opened, facts.file)
-    return replace(facts, module=module, undefined=linking.unversioned_imports(opened))
+    return replace(
+        facts,
+        module=module,
+        undefined=linking.unversioned_imports(opened),
+        static_tls=thread_storage.static_size(opened),
+        exports=tuple(exports.groups(opened)) if module == "sound" else (),
+        offers_cpp_runtime=exports.offers_cpp_runtime(opened),
+    )
 
 
 def _debug(opened: Elf, facts: Examined) -> Examined:
@@ -104,7 +130,11 @@ def _functions(opened: Elf, facts: Examined) -> Examined:
     if opened.architecture == "x86_64":
         bodies = optimisation.decoded(sample)
         steps = [list(optimisation.x86_steps(body)) for body in bodies]
-        facts = replace(facts, avx_throughout=instruction_sets.avx_throughout(program, bodies))
+        facts = replace(
+            facts,
+            avx_throughout=vector_code.avx_throughout(program, bodies),
+            unchecked_avx=vector_code.unchecked_instruction(program, bodies),
+        )
     else:
         steps = [list(optimisation.aarch64_steps(function.code)) for function in sample]
     return replace(facts, unoptimised=round(optimisation.unoptimised_share(sample, steps), 2))

@@ -47,7 +47,7 @@ def test_a_healthy_wheel_passes_every_rule(check, library, wheel, tmp_path):
     bundled = {"demo.libs/libfoo.so.1": tmp_path / "lib/libfoo.so.1"}
     result = check(wheel(linked, beside=bundled))
     assert (result.code, result.passed, result.findings, result.open) == (0, True, [], {})
-    assert len(result.checked[0]["rules"]) == 19
+    assert len(result.checked[0]["rules"]) == 22
 
 
 def test_a_pure_wheel_passes(check, wheel):

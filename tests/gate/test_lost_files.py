@@ -45,7 +45,16 @@ def test_what_was_lost(compare, old, new, severity, said):
     [
         (READING | UNITS, READING | {"demo/tables/units.json": "{}"}),
         (INIT | {"demo/app.1a2b.js": ""}, INIT | {"demo/app.3c4d.js": ""}),
-        (INIT | {"demo/tests/a.json": "", "demo/_c.c": "", "demo/LICENSE.txt": ""}, INIT),
+        (
+            INIT
+            | {
+                "demo/tests/a.json": "",
+                "demo/.hash/a.hash": "",
+                "demo/_c.c": "",
+                "demo/LICENSE.txt": "",
+            },
+            INIT,
+        ),
         (INIT, {"demo.py": ""}),
     ],
     ids=["moved", "replaced", "not for users", "one file now"],

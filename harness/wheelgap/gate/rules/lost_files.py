@@ -11,7 +11,9 @@ from wheelgap.host.archive import Archive
 from wheelgap.host.dist_info import installed_path, module_name
 from wheelgap.introspect.examination.python_code import PythonCode
 
-_NOT_FOR_USERS = re.compile(r"(^|/)(tests?|testdata|fixtures|docs?|examples?|benchmarks?)/")
+_NOT_FOR_USERS = re.compile(
+    r"/(tests?|testdata|fixtures|docs?|examples?|benchmarks?|\.[^/]+|[^/]+\.dist-info)/"
+)
 # Code, which other rules follow; and sources and prose, which are often dropped on purpose.
 _NOT_DATA = re.compile(
     r"\.(py[cxi]?|px[di]|so[\d.]*|a|[ch](c|h|pp|xx)?|rs|f(90)?|in|tp|md|rst)$"

@@ -53,5 +53,5 @@ def _prefix(name: str) -> str | None:
 def _library_named(opened: Elf, prefix: str) -> str | None:
     """The library of that prefix, such as libxml2 for xml, if the file's text mentions one."""
     word = re.escape(prefix.removesuffix("::").lower().encode())
-    found = re.search(rb"lib%s\d?(?![a-z\d])" % word, opened.data)
-    return found[0].decode() if found else None
+    found: list[bytes] = re.findall(rb"lib%s\d?(?![a-z\d])" % word, opened.data)
+    return max(found).decode() if found else None

@@ -134,9 +134,10 @@ def _release_before(wheel: Wheel, candidate: Target) -> Target | Undecided:
     earlier = [version for version in published if version <= own]
     for version in sorted(earlier, key=lambda each: (not each.is_prerelease, each), reverse=True):
         label = f"{canonicalize_name(wheel.name).replace('-', '_')}=={version}"
-        found = _published(label, label, wheel, candidate)
-        if not _is_built_with(found.path, candidate):
-            return found
+        with contextlib.suppress(BadInput):  # the index has only wheelgap's own builds of it
+            found = _published(label, label, wheel, candidate)
+            if not _is_built_with(found.path, candidate):
+                return found
     itself = "the latest release is this very wheel, and " if earlier else ""
     return Undecided(
         f"No baseline: {itself}the index has no release of {wheel.name} before {own} "
@@ -159,14 +160,14 @@ def _pythons(wheel: Wheel, candidate: Target) -> list[str | None]:
     """
     if candidate.python:
         return [candidate.python]
-    tags, allowed = _tags(wheel), SpecifierSet()
-    with contextlib.suppress(InvalidSpecifier):
-        allowed = SpecifierSet(wheel.requires_python or "")
+    tags = _tags(wheel)
 
     def fits(python: str) -> bool:
         audience = wheel_choice.audiences(python, tags)[0]
         is_own = audience.abi == pythons.abi_tag(python)
-        return is_own and audience.accepts(tags) and f"{pythons.release(python)}.99" in allowed
+        return (
+            is_own and audience.accepts(tags) and pythons.is_admitted(python, wheel.requires_python)
+        )
 
     return [*pythons.suiting(fits, pythons.PYTHONS)] or [None]
 

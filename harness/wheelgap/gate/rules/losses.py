@@ -57,8 +57,8 @@ def lost_features(subject: Subject) -> Iterator[Answer]:
             "note", message, "If that is a mistake, give a folder or `latest` as baseline."
         )
     if scope.hidden(old):
-        files = listed(opaque.file for opaque in scope.hidden(old))
-        yield Undecided(f"The baseline's {files} cannot be read, so what it holds is unknown.")
+        hidden = listed(opaque.file for opaque in scope.hidden(old))
+        yield Undecided(f"The baseline's {hidden} cannot be read, so what it holds is unknown.")
     if scope.hidden(new):
         return  # what seems lost may lie in the file that cannot be read
     had, has = feature_sets.current(old), feature_sets.current(new)

@@ -79,7 +79,7 @@ def _linked_with(file: str, found: Fingerprint, paths: Mapping[str, Path]) -> li
     """The readable files of the target that a file needs, or that need it."""
     binary = next(each for each in found.binaries if each.file == file)
     linked = [*(need.file for need in binary.needed), *binary.loaded_by]
-    return [paths[each] for each in linked if each in paths]
+    return [paths[each] for each in linked if each and each in paths]
 
 
 def _asks_cpu(path: Path) -> bool:

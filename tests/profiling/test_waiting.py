@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from wheelgap.bench import proc_threads
 from wheelgap.host import process
 from wheelgap.profiling import waiting
 
@@ -12,7 +13,7 @@ def watched(loop):
     watch = waiting.Watch(lanes=1)
     with process.spawn([sys.executable, "-ISc", code], stdout=-1) as child:
         child.stdout.readline()
-        with watch.over(waiting.family(child.pid)):
+        with watch.over(proc_threads.family(child.pid)):
             while watch.polls < 40:
                 time.sleep(0.02)
     return watch

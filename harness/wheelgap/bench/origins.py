@@ -25,6 +25,7 @@ class Imported:
     stdlib: str
     versions: dict[str, dict[str, object]]  # each top-level module's attributes that state one
     libraries: tuple[str, ...]
+    has_children: bool = False  # whether other processes may have done some of its turns' work
 
 
 def ask(worker: Worker) -> Imported:

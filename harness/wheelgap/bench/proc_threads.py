@@ -68,6 +68,22 @@ def libraries(pid: int) -> tuple[str, ...]:
     return tuple(sorted({path for path in _LIBRARY.findall(maps) if "/lib-dynload/" not in path}))
 
 
+def family(pid: int) -> list[int]:
+    """A worker and the processes that it started, which share its session."""
+    members = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if os.getsid(int(name)) == os.getsid(pid):
+                members.append(int(name))
+    return members
+
+
+def faults_of_children(pid: int) -> int:
+    """The page faults of a process's children that have ended. It grows with each one."""
+    # proc_pid_stat(5): cminflt, counted from the state.
+    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[8])
+
+
 def resident_bytes(pid: int) -> int:
     """The memory that a process holds, less the pages of files, which others can share."""
     _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_bytes().split())

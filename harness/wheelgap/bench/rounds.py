@@ -32,6 +32,7 @@ class Process:
     granted: int | None = None  # threads, as the library says
     cap: int | None = None
     clocks: dict[str, proc_threads.Clock] = field(default_factory=dict)  # before its first turn
+    faults_of_children: int = 0  # likewise
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Round:
         for each in processes:
             proc_threads.pin(each.worker.pid, cores[: each.cores])
             each.clocks = proc_threads.clocks(each.worker.pid)
+            each.faults_of_children = proc_threads.faults_of_children(each.worker.pid)
 
     def take_turns(self, lanes: Collection[int], seconds: float) -> None:
         """Cycle through the lanes until they have had, on average, that long each in this round."""

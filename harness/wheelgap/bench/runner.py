@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import random
 import re
 import time
@@ -203,7 +202,9 @@ class Runner(Roster):
             self._observe_side(running, one, libraries)
         # Whoever made a hybrid knows what it should have loaded.
         if new := [n for n in one.lanes if n in self.overlays and n not in self.imported]:
-            self.imported |= dict.fromkeys(new, _by_real_paths(origins.ask(one.worker)))
+            imported, original = origins.ask(one.worker), self.laid_out(at).original
+            modules = {name: original(file) for name, file in imported.modules.items()}
+            self.imported |= dict.fromkeys(new, replace(imported, modules=modules))
 
     def _observe_side(self, running: Round, one: Process, libraries: tuple[str, ...]) -> None:
         at, pid = one.lanes[0], one.worker.pid
@@ -214,7 +215,9 @@ class Runner(Roster):
         threads = proc_threads.threads(
             one.clocks, after, turns, cores=one.cores, granted=one.granted, cap=one.cap
         )
-        self.imported[at] = imported = origins.ask(one.worker)
+        have_ended = proc_threads.faults_of_children(pid) > one.faults_of_children
+        has_children = have_ended or len(proc_threads.family(pid)) > 1
+        self.imported[at] = imported = replace(origins.ask(one.worker), has_children=has_children)
         notes = origins.check(side, environment, imported)
         if known := self.observed.get(at):
             self.observed[at] = replace(known, libraries=libraries, threads=threads, notes=notes)
@@ -235,8 +238,3 @@ class Runner(Roster):
                 side, environment, imported, built_in=self.workload.is_built_in
             ),
         )
-
-
-def _by_real_paths(imported: Imported) -> Imported:
-    real = {name: os.path.realpath(file) for name, file in imported.modules.items()}
-    return replace(imported, modules=real)

@@ -14,9 +14,9 @@ from wheelgap.profiling.footprint import Footprint
 # A caller comes before what it calls, and the kinds from `release` on are whole files.
 Kind = Literal[
     "setting", "version", "input", "patch", "feature", "function",
-    "release", "sources", "module", "python", "library",
+    "release", "sources", "data", "module", "python", "library",
 ]  # fmt: skip
-FILE_KINDS = ("release", "sources", "module", "python", "library")
+FILE_KINDS = ("release", "sources", "data", "module", "python", "library")
 Files = frozenset[Path]
 Item = TypeVar("Item")
 
@@ -57,6 +57,11 @@ class Swap:
     attributes: tuple[tuple[str, str, object], ...] = ()
     may_be_ignored: bool = False
 
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether it is made inside the worker, where no child process sees it."""
+        return bool(self.rewrites or self.toggles or self.attributes)
+
 
 # The swaps that together do away with a difference.
 Way = tuple[Swap, ...]
@@ -68,8 +73,9 @@ class Difference:
 
     - `remedies` say how to get that side's value.
     - `ways` gives the ways to swap it, the best first. It may raise `WheelgapError`.
-    - `owns` tells the profile's spots that are its code. With `must_run` it can matter only there,
-      so it is ruled out if neither side spends time in them.
+    - `owns` tells the profile's spots that are its code. With `must_run` it is likely to matter
+      only there, so it is idle if neither side spends time in them.
+    - It `is_unloaded` if neither side's worker was seen to load any of it. That makes it idle too.
     - `files` are what it consists of on each side.
     - It lies `inside` other files, whose own differences are then measured with this one swapped.
       So are those that name it in `after`.
@@ -86,6 +92,7 @@ class Difference:
     ways: Callable[[], Sequence[Way]]
     owns: Callable[[Spot], bool] | None = None
     must_run: bool = False
+    is_unloaded: bool = False
     files: tuple[Files, Files] = (frozenset(), frozenset())
     inside: Files = frozenset()
     after: tuple[str, ...] = ()

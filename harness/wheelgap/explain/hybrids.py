@@ -1,17 +1,22 @@
 """A hybrid: one side with some differences swapped, and how to see that it ran as planned."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgap.bench.model import Side
 from wheelgap.bench.origins import Imported
-from wheelgap.bench.overlay import Overlay
+from wheelgap.bench.overlay import Installation, Overlay
 from wheelgap.explain.difference import Difference, Files, Sides, Swap
 from wheelgap.introspect import builds
+from wheelgap.profiling.distributions import Package
 from wheelgap.profiling.footprint import Footprint
 
 Step = tuple[Difference, Swap]
+
+# Which packages a child process imports is not known. This many of their files, which take a
+# fraction of a second, are copied in case it writes to them.
+_MOST_SPARE_FILES = 5000
 
 
 @dataclass(frozen=True)
@@ -49,27 +54,38 @@ def make(sides: Sides, at: int, steps: Sequence[Step], tested: Sequence[Differen
     staying = [each.files for each in tested if each.kind == "library" and all(each.files)]
     names = _names(base, other, running, own, {f: two[at] for two in staying for f in two[1 - at]})
     running |= set(names.values())
-    places = [entry for swap in own for entry in swap.entries]
-    places += _package_files(base, other, running, [place for place, _ in places])
+    places = list(_entries(at, steps))
+    places += _package_files(base, other, running, {place for place, _ in places})
     places += _libraries(base, own, names)
     python = any(swap.python for swap in own)
-    opened = {_place(base, other, file).parent for file in running}
     overlay = Overlay(
-        python=other.python if python else None,
-        path=tuple(_path(base, other, python, bool(taken))) if places or python else (),
-        trees=(base.prefix, *{each.root for each in base.packages.values()}) if places else (),
         places=tuple(places),
-        opened=tuple(sorted(opened)) if places else (),
         libraries=tuple(sorted(names.items())),
         rewrites=tuple(sorted(each for swap in swaps for each in swap.rewrites)),
         toggles=tuple(sorted(each for swap in swaps for each in swap.toggles)),
         imports=tuple(name for swap in swaps for name in swap.imports),
         attributes=tuple(each for swap in swaps for each in swap.attributes),
     )
+    if python or overlay.at_start != Overlay():
+        overlay = replace(
+            overlay,
+            installation=_installation(base, other if python else base),
+            opened=tuple(sorted({_place(base, other, file).parent for file in running})),
+            copied=tuple(sorted(set(_copied(base, other)))),
+        )
     needed = [swap.comes - gone for swap in own if swap.comes - gone]
     if python:  # which would pass over modules that were compiled for another release
         needed += [frozenset([f]) for f in running & base.places.keys() if f not in base.libraries]
     return Hybrid(side, overlay, tuple(needed), gone - {*names.values()})
+
+
+def _entries(at: int, steps: Sequence[Step]) -> Iterator[tuple[Path, Path | None]]:
+    """A release brings its .dist-info, unless the version that it states is swapped by itself."""
+    keeps_metadata = any(each.kind == "version" for each, _ in steps)
+    for difference, swap in steps:
+        for place, source in swap.entries if swap.side == at else ():
+            if difference.kind == "version" or not keeps_metadata or place.suffix != ".dist-info":
+                yield place, source
 
 
 def _names(
@@ -85,6 +101,7 @@ def _names(
     """
     replaced = {file: swap.comes for swap in swaps if swap.comes for file in swap.goes}
     found: dict[str, Path] = {}
+    moved: set[Path] = set()  # this side's libraries that are found elsewhere than they lie
     for file in (queue := sorted(running)):
         home = base if file in base.binaries else other
         # The loader does not search for a library that is needed by its path.
@@ -97,7 +114,24 @@ def _names(
                 stays = wanted in staying and wanted not in running
                 found[name] = _counterpart(base, name, staying[wanted]) if stays else wanted
                 queue.append(found[name])
+            elif wanted in base.libraries and (
+                file in moved or (home is other and _lies_elsewhere(base, other, name))
+            ):
+                found[name] = wanted
+                moved.add(wanted)
+                queue.append(wanted)
     return found
+
+
+def _lies_elsewhere(base: Footprint, other: Footprint, name: str) -> bool:
+    """Whether the sides keep a library in different folders, so that an RPATH would miss it."""
+    folders = set()
+    for side in (base, other):
+        if (file := side.mapped.find(name)) in side.places:
+            folders.add(side.places[file][1].parent)
+        elif file:
+            folders.add(Path(str(file.parent).removeprefix(str(side.prefix))))
+    return len(folders) > 1
 
 
 def _counterpart(home: Footprint, name: str, files: Files) -> Path:
@@ -110,7 +144,7 @@ def _counterpart(home: Footprint, name: str, files: Files) -> Path:
 
 
 def _package_files(
-    base: Footprint, other: Footprint, running: set[Path], replaced: Sequence[Path]
+    base: Footprint, other: Footprint, running: set[Path], replaced: set[Path]
 ) -> Iterator[tuple[Path, Path | None]]:
     """What makes each package's folder hold those of its ELF files that run, and no other."""
     files = [
@@ -118,7 +152,7 @@ def _package_files(
     ]
     for home, file in sorted(files, key=lambda each: each[1] in running):
         place = _place(base, other, file)
-        is_there = any(map(place.is_relative_to, replaced)) == (home is other)
+        is_there = replaced.isdisjoint((place, *place.parents)) == (home is base)
         if is_there != (file in running) and (home is base or file not in base.binaries):
             yield place, file if file in running else None
 
@@ -140,13 +174,32 @@ def _place(base: Footprint, other: Footprint, file: Path) -> Path:
     if not (known := base.places.get(file) or other.places.get(file)):
         return file
     package, place = known
-    same = (each for each in base.packages.values() if each.entries & package.entries)
-    return next(same, package).root / place
+    return base.root_for(package) / place
 
 
-def _path(base: Footprint, other: Footprint, python: bool, takes_files: bool) -> Iterator[Path]:
-    if python:
-        yield from filter(other.is_stdlib, other.path)
-    yield from (each for each in base.path if not (python and base.is_stdlib(each)))
-    # The other side's release may need a package that this side lacks.
-    yield from sorted({each.root for each in other.packages.values() if takes_files})
+def _installation(base: Footprint, interpreter: Footprint) -> Installation:
+    return Installation(
+        base.prefix,
+        interpreter.python,
+        interpreter.stdlib.name,
+        path=tuple(base.path),
+        sites=tuple(base.sites),
+        trees=tuple(sorted({each.root for each in base.packages.values()} | {*base.sites})),
+    )
+
+
+def _copied(base: Footprint, other: Footprint) -> Iterator[Path]:
+    """The places of the packages that may run, and so may write beside themselves."""
+    # The user's own modules are the same for both sides, and are imported from where they lie.
+    common = {*base.path} & {*other.path} - {*base.sites}
+    packages = [p for side in (base, other) for p in side.packages.values() if p.root not in common]
+    loaded = {package.name for side in (base, other) for package, _ in side.places.values()}
+    spare = _MOST_SPARE_FILES if base.imported.has_children or other.imported.has_children else 0
+    for package in sorted(packages, key=_size):
+        spare -= 0 if package.name in loaded else _size(package)
+        if package.name in loaded or spare >= 0:
+            yield from package.paths(base.root_for(package), ("__pycache__", *package.entries))
+
+
+def _size(package: Package) -> int:
+    return len(package.listed)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelgap.bench import proc_threads
 from wheelgap.bench.model import Observed
 from wheelgap.bench.rounds import Round
 from wheelgap.bench.worker import Worker
@@ -37,7 +38,7 @@ def sample(
 ) -> dict[int, Sampled]:
     """Let the sides in `places` take a turn each, under perf's `program` if there is one."""
     workers = {at: running.processes[at].worker for at in places}
-    pids = {at: waiting.family(worker.pid) for at, worker in workers.items()}
+    pids = {at: proc_threads.family(worker.pid) for at, worker in workers.items()}
     watches = {
         at: waiting.Watch(min(threads.granted or seen[at].side.threads, threads.cores))
         for at in places

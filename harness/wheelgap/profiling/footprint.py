@@ -3,8 +3,6 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelgap.bench.origins import Imported
@@ -12,44 +10,26 @@ from wheelgap.host import dist_info
 from wheelgap.introspect import builds, import_names
 from wheelgap.introspect.components import component_name
 from wheelgap.introspect.mapped import Mapped
+from wheelgap.profiling import distributions
+from wheelgap.profiling.distributions import Package
 
 PYTHON = "python"
+_SITE_NAMES = ("site-packages", "dist-packages")
 _C_LIBRARY = re.compile(r"(ld|lib(c|m|mvec|dl|rt|pthread|util|nss_\w+|resolv))([-.].*)?\.so[.\d]*")
 _MODULE_TAG = re.compile(r"\.(abi3|cpython-[\w-]+)\.so$")
 
 
-@dataclass
-class Package:
-    """A distribution, as far as it was imported. `entries` are its folders and files in `root`."""
-
-    name: str
-    root: Path
-    version: str | None = None
-    metadata: str | None = None  # its .dist-info folder
-    entries: set[str] = field(default_factory=set)
-    modules: dict[str, Path] = field(default_factory=dict)  # each one's real file, by its name
-
-    @property
-    def release(self) -> str | None:
-        """The version without a local label, which names a build and not the code."""
-        return self.version and self.version.partition("+")[0]
-
-    @property
-    def compiled(self) -> dict[str, Path]:
-        return {name: file for name, file in self.modules.items() if file.suffix == ".so"}
-
-    @property
-    def sources(self) -> set[Path]:
-        return {file for file in self.modules.values() if file.suffix != ".so"}
-
-
 class Footprint:
-    """Files go by their real paths. `python` is the interpreter as it was started."""
+    """Files go by their real paths. `python` is the interpreter as it was started.
+
+    `packages` has all that are installed. Those that the worker did not import have no `modules`.
+    """
 
     def __init__(self, imported: Imported, python: Path) -> None:
         self.imported, self.python = imported, python
         self.stdlib, self.prefix = Path(imported.stdlib).resolve(), Path(imported.prefix).resolve()
         self.path = [Path(each).resolve() for each in imported.path]
+        self.sites = [each for each in dict.fromkeys(self.path) if each.name in _SITE_NAMES]
         self.packages: dict[str, Package] = {}
         # The package of each file that lies in one, and its place below that package's root.
         self.places: dict[Path, tuple[Package, Path]] = {}
@@ -61,8 +41,11 @@ class Footprint:
         self.mapped = Mapped(sorted(loaded | modules))
         self.binaries = set(self.mapped.needs)
         self._modules = modules | {f for f in self.binaries if _MODULE_TAG.search(f.name)}
+        holders = {
+            each.root / name: each for each in self.packages.values() for name in each.entries
+        }
         for file in sorted(self.binaries - self.interpreter - self.places.keys()):
-            self._place(file)
+            self._place(file, holders)
         modules |= self._modules & self.places.keys()
         self.libraries = {
             file
@@ -89,48 +72,54 @@ class Footprint:
     def needs(self, file: Path) -> set[Path]:
         return set(filter(None, map(self.mapped.find, self.mapped.needs.get(file, ()))))
 
+    def counterpart(self, package: Package) -> Package | None:
+        """This side's package of the same name, or else one that is imported under the same."""
+        alike = (each for each in self.packages.values() if each.imported_as & package.imported_as)
+        return self.packages.get(package.name) or next(alike, None)
+
+    def root_for(self, package: Package) -> Path:
+        """The folder in which a package of either side lies, or would be installed, on this one."""
+        if own := self.counterpart(package):
+            return own.root
+        return self.sites[0] if self.sites else package.root
+
     def is_stdlib(self, folder: Path) -> bool:
         """Whether an entry of sys.path is the interpreter's own."""
         is_archive = folder.suffix == ".zip" and folder.parent == self.stdlib.parent
         return is_archive or folder in (self.stdlib, self.stdlib / "lib-dynload")
 
-    def _place(self, file: Path) -> None:
+    def _place(self, file: Path, holders: dict[Path, Package]) -> None:
         """A module that a package loads by hand, as cv2 does, is named by where it lies."""
-        for package in self.packages.values():
-            if any(file.is_relative_to(package.root / entry) for entry in package.entries):
-                self.places[file] = package, (place := file.relative_to(package.root))
-                if file in self._modules and (name := dist_info.module_name(str(place))):
-                    package.modules[name] = file
+        if package := next(filter(None, map(holders.get, (file, *file.parents))), None):
+            self.places[file] = package, (place := file.relative_to(package.root))
+            if file in self._modules and (name := dist_info.module_name(str(place))):
+                package.modules[name] = file
 
     def _read_packages(self) -> None:
         files = {name: Path(file) for name, file in self.imported.modules.items()}
-        by_root = defaultdict(list)
+        by_root: dict[Path, list[tuple[str, Path]]] = defaultdict(list)
         for name, file in files.items():
             module = file.parent if file.name.startswith("__init__.") else file
             if len(module.parents) > (depth := name.count(".")):
                 place = file.relative_to(root := module.parents[depth])
                 if dist_info.module_name(str(place)) == name:
                     by_root[root].append((name, place))
+        installed = functools.cache(distributions.installed)
         for root, modules in ((each.resolve(), found) for each, found in by_root.items()):
-            owners = {} if self.is_stdlib(root) else dict(_owners(root))
-            for name, place in () if self.is_stdlib(root) else modules:
+            if self.is_stdlib(root):
+                continue
+            owners = {file: each for each in installed(root) for file in each.listed}
+            for name, place in modules:
                 parts = name.split(".")
-                # A namespace has no file, and may be shared by several distributions.
-                depth = next(n for n in range(1, len(parts) + 1) if ".".join(parts[:n]) in files)
-                metadata = owners.get(str(place))
-                title, _, version = (metadata or parts[0]).removesuffix(".dist-info").partition("-")
-                title = import_names.package(title)
-                package = self.packages.setdefault(title, Package(title, root))
-                if package.root == root:
-                    package.version = package.version or version or None
-                    package.metadata = package.metadata or metadata
+                owner = owners.get(str(place)) or Package(import_names.package(parts[0]), root)
+                package = self.packages.setdefault(owner.name, owner)
+                if package.root != root:
+                    continue
+                if str(place) not in package.listed:
+                    # A namespace has no file, and may be shared by several distributions.
+                    depth = next(n for n, _ in enumerate(parts, 1) if ".".join(parts[:n]) in files)
                     package.entries.add(str(Path(*place.parts[:depth])))
-                    package.modules[name] = (root / place).resolve()
-                    self.places[package.modules[name]] = package, place
-
-
-def _owners(root: Path) -> Iterator[tuple[str, str]]:
-    """Each installed file, with the name of the .dist-info folder that lists it."""
-    for record in root.glob("*.dist-info/RECORD"):
-        rows = dist_info.parse_record(record.read_text(errors="replace")).rows
-        yield from ((file, record.parent.name) for file in rows)
+                package.modules[name] = (root / place).resolve()
+                self.places[package.modules[name]] = package, place
+        for package in (each for site in self.sites for each in installed(site)):
+            self.packages.setdefault(package.name, package)

@@ -1,7 +1,6 @@
 """Computing against waiting, from the thread states in /proc. It needs no perf."""
 
 import contextlib
-import os
 import random
 import re
 import threading
@@ -111,16 +110,6 @@ class Watch:
         self._polls[running < self._lanes] += 1
         self._waits[running < self._lanes].update(waits)
         self._idle_lanes += max(0, self._lanes - running)
-
-
-def family(pid: int) -> list[int]:
-    """A worker and the processes that it started, which share its session."""
-    members = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError):
-            if os.getsid(int(name)) == os.getsid(pid):
-                members.append(int(name))
-    return members
 
 
 def _tasks(pids: Sequence[int]) -> Iterator[Path]:

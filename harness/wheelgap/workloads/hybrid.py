@@ -1,4 +1,4 @@
-"""The worker's part of an overlay: another sys.path, and other attributes."""
+"""The worker's part of an overlay: other attributes on some modules."""
 
 from __future__ import annotations
 
@@ -10,9 +10,6 @@ from typing import Any
 
 def prepare(request: dict[str, Any]) -> None:
     """Before the script is loaded."""
-    sys.dont_write_bytecode = True  # it would be written through the mirror's links
-    if request["path"]:
-        sys.path[:] = request["path"]
     for name in request["imports"]:
         with contextlib.suppress(Exception):
             importlib.import_module(name)

@@ -35,11 +35,13 @@ def _linked(one: Difference, found: list[Difference], sides: Sides) -> Differenc
     """The difference with what is measured before it, and what it may have to be swapped with."""
     own = one.files[A] | one.files[B]
     after = (*one.after, *(each.id for each in found if each is not one and each.inside & own))
-    if one.kind not in FILE_KINDS:
+    if one.kind not in FILE_KINDS or one.is_unloaded:
         return replace(one, after=after)
     users = {f for at in (A, B) for f in sides.footprints[at].users(set(one.files[at]))}
     callers = [each for each in found if users & (each.files[A] | each.files[B])]
-    code = [each for each in found if each.kind in FILE_KINDS]
+    # What no worker loaded may be read all the same by the package that it belongs to.
+    loaded = {each.component for each in found if not each.is_unloaded}
+    code = [each for each in found if each.kind in FILE_KINDS and each.component in loaded]
     names = {each.component for each in (one, *callers)}
     package = [each for each in code if each.component in names]
     held = [(sides.footprints[at], f) for each in package for at in (A, B) for f in each.files[at]]

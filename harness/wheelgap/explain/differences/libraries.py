@@ -1,5 +1,6 @@
 """Differences in the shared libraries that were loaded, bundled or not."""
 
+import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -12,15 +13,21 @@ from wheelgap.explain.difference import Difference, Files, Sides, Swap, Way, any
 from wheelgap.explain.differences.packages import owner, same_code
 from wheelgap.explain.knowledge import StandIn
 from wheelgap.host import conda
-from wheelgap.introspect import builds, families
+from wheelgap.introspect import builds, elf, families
 from wheelgap.introspect.families import Family
 from wheelgap.introspect.model import Component
 from wheelgap.profiling.footprint import Footprint
+
+# Two libraries are counterparts if both export this part of all that either exports.
+_LEAST_ALIKE = 0.5
+_LINKERS_OWN = {"_init", "_fini", "_end", "_edata", "__bss_start"}
 
 
 def find(sides: Sides, covered: Collection[Path]) -> Iterator[Difference]:
     """Libraries that can stand in for each other, as any two BLAS can, are one difference."""
     grouped = [_by_family(footprint) for footprint in sides.footprints]
+    for name, other in _renamed(grouped[A], grouped[B]):
+        grouped[B][name] = grouped[B].pop(other)
     for name in sorted(grouped[A].keys() | grouped[B].keys()):
         files = frozenset(grouped[A].get(name, ())), frozenset(grouped[B].get(name, ()))
         if (files[A] | files[B]).isdisjoint(covered) and not same_code(sides, *files):
@@ -32,6 +39,34 @@ def _by_family(footprint: Footprint) -> dict[str, list[Path]]:
     for file in footprint.libraries:
         found[families.of(footprint.component(file) or file.name).name].append(file)
     return found
+
+
+def _renamed(a: dict[str, list[Path]], b: dict[str, list[Path]]) -> list[tuple[str, str]]:
+    """A's and B's name for each library that has two, but exports much the same on both sides."""
+    if not (a.keys() - b.keys() and b.keys() - a.keys()):
+        return []
+    ours, theirs = (
+        {n: _exports(own[n]) for n in own.keys() - rest} for own, rest in ((a, b), (b, a))
+    )
+    likeness = {
+        (name, other): len(one & two) / len(one | two)
+        for name, one in ours.items()
+        for other, two in theirs.items()
+        if one & two
+    }
+    found: dict[str, str] = {}
+    for name, other in sorted(sorted(likeness), key=likeness.__getitem__, reverse=True):
+        if likeness[name, other] >= _LEAST_ALIKE and other not in found.values():
+            found.setdefault(name, other)
+    return list(found.items())
+
+
+def _exports(files: Collection[Path]) -> set[str]:
+    names: set[str] = set()
+    for file in files:
+        with contextlib.suppress(elf.DamagedElf), elf.open_elf(file) as opened:
+            names.update(opened.dynamic_symbols.names(opened.dynamic_symbols.exported))
+    return names - _LINKERS_OWN
 
 
 def _library(sides: Sides, name: str, files: tuple[Files, Files]) -> Difference:

@@ -1,38 +1,49 @@
-"""Differences in Python and in the packages that were imported: releases, sources and modules."""
+"""Differences in Python and in the installed packages: releases, sources, data and modules."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wheelgap.explain.case import A, B
 from wheelgap.explain.difference import Difference, Files, Kind, Sides, Swap, any_of, by_side
+from wheelgap.explain.differences import installed_files
 from wheelgap.explain.model import Spot
-from wheelgap.host import cache
 from wheelgap.host.text import some
 from wheelgap.introspect import builds
-from wheelgap.profiling.footprint import PYTHON, Footprint, Package
+from wheelgap.profiling.distributions import Package
+from wheelgap.profiling.footprint import PYTHON, Footprint
 
 Pair = tuple[Package | None, Package | None]
 
 
 def find(sides: Sides, covered: Collection[Path]) -> Iterator[Difference]:
     yield from _python(sides)
-    for one, other in paired(sides):
-        if any(each and set(each.modules.values()) <= set(covered) for each in (one, other)):
+    pairs = list(paired(sides))
+    # A package that only one side's release needs is a part of that release.
+    needed = {
+        each
+        for one, other in pairs
+        if one and other and one.release != other.release
+        for each in (*_needed(sides, A, one), *_needed(sides, B, other))
+    }
+    for one, other in pairs:
+        loaded = [set(each.modules.values()) for each in (one, other) if each and each.modules]
+        if any(files.issubset(covered) for files in loaded):
             continue
         if one and other:
             yield from _of_both(sides, (one, other))
-        elif package := one or other:
+        elif (package := one or other) and package not in needed:
             yield from _of_one(sides, A if one else B, package)
 
 
 def paired(sides: Sides) -> Iterator[Pair]:
-    """A's and B's package that are imported under one name, whatever their distributions' names."""
-    left = list(sides.footprints[B].packages.values())
-    for package in sides.footprints[A].packages.values():
-        if match := next((each for each in left if each.entries & package.entries), None):
-            left.remove(match)
-        yield package, match
-    yield from ((None, each) for each in left)
+    """A's and B's package that have one name, or else that are imported under one."""
+    a, b = sides.footprints
+    left = dict(b.packages)
+    for package in sorted(a.packages.values(), key=lambda each: each.name not in b.packages):
+        match = b.counterpart(package)
+        yield package, left.pop(match.name, None) if match else None
+    yield from ((None, each) for each in left.values())
 
 
 def same_code(sides: Sides, a: Collection[Path], b: Collection[Path]) -> bool:
@@ -98,52 +109,78 @@ def _of_both(sides: Sides, pair: tuple[Package, Package]) -> Iterator[Difference
     ]
     yield from (_compiled(sides, at, pair, lost[at]) for at in (A, B) if lost[at])
     if one.release != other.release:
-        own = [
-            _own_files(footprint, each)
-            for footprint, each in zip(sides.footprints, pair, strict=True)
-        ]
-        yield _of_files(sides, pair, "release", f"the {one.name} release", (own[A], own[B]))
+        yield _release(sides, pair)
         return
-    if _sources_differ(sides, pair):
-        files = frozenset(one.sources), frozenset(other.sources)
-        yield _of_files(sides, pair, "sources", f"the Python files of {one.name}", files)
+    changed = installed_files.changed(sides, pair)
+    if sources := [name for name in changed if name.endswith(".py")]:
+        yield _of_files(sides, pair, "sources", f"the Python files of {one.name}", sources)
+    if data := [name for name in changed if not name.endswith(".py")]:
+        names = some([Path(name).name for name in data], 3)
+        subject = f"the file{'s' * (len(data) > 1)} {names} of {one.name}"
+        yield _of_files(sides, pair, "data", subject, data)
     for name in sorted(one.compiled.keys() & other.compiled.keys()):
         files = frozenset([one.modules[name]]), frozenset([other.modules[name]])
         if not same_code(sides, *files):
-            yield _of_files(sides, pair, "module", f"the module {name}", files, name)
+            swaps = [Swap(at, comes=files[1 - at], goes=files[at]) for at in sides.slow_first]
+            module = _difference(sides, pair, "module", f"the module {name}", files, swaps)
+            yield replace(module, id=f"module:{name}", owns=owner(sides, files), must_run=True)
+
+
+def _release(sides: Sides, pair: tuple[Package, Package]) -> Difference:
+    """All that a release installs, with the packages that it needs and the other side lacks."""
+    files = _own_files(sides.footprints[A], pair[A]), _own_files(sides.footprints[B], pair[B])
+
+    def swap(at: int) -> Swap:
+        own, taken, needed = pair[at], pair[1 - at], _needed(sides, 1 - at, pair[1 - at])
+        entries = [*_hidden(own), *_shown(taken, own.root)]
+        entries += [e for each in needed for e in _shown(each, sides.footprints[at].root_for(each))]
+        comes = files[1 - at].union(*(each.modules.values() for each in needed))
+        return Swap(at, comes=comes, goes=files[at], entries=tuple(entries))
+
+    subject = f"the {pair[A].name} release"
+    return _difference(sides, pair, "release", subject, files, map(swap, sides.slow_first))
 
 
 def _of_files(
+    sides: Sides, pair: tuple[Package, Package], kind: Kind, subject: str, names: Sequence[str]
+) -> Difference:
+    """Some files of one release, by their paths from its root."""
+    paths = [Package.paths(each.root, names) for each in pair]
+    a, b = (
+        frozenset(map(Path.resolve, own)).intersection(each.modules.values())
+        for each, own in zip(pair, paths, strict=True)
+    )
+    files = a, b
+
+    def swap(at: int) -> Swap:
+        sources = (each if each.exists() else None for each in paths[1 - at])
+        entries = tuple(zip(paths[at], sources, strict=True))
+        return Swap(at, comes=files[1 - at], goes=files[at], entries=entries)
+
+    return _difference(sides, pair, kind, subject, files, map(swap, sides.slow_first))
+
+
+def _difference(
     sides: Sides,
     pair: tuple[Package, Package],
     kind: Kind,
     subject: str,
     files: tuple[Files, Files],
-    module: str | None = None,
+    swaps: Iterable[Swap],
 ) -> Difference:
-    """A package's release, its sources or one of its modules."""
-
-    def swap(at: int) -> Swap:
-        own, taken = pair[at], pair[1 - at]
-        names = () if module else sorted(own.entries | taken.entries)
-        entries = [
-            (own.root / n, taken.root / n if (taken.root / n).exists() else None) for n in names
-        ]
-        return Swap(at, comes=files[1 - at], goes=files[at], entries=tuple(entries))
-
-    name = pair[A].name
-    a, b = map(_label, pair)
+    """`files` are those of its files that each side's worker loaded."""
+    name, (a, b) = pair[A].name, map(_label, pair)
     remedies = [f"Use {a}", f"Use {b}"] if a != b else [f"Use {n}'s build of {a}" for n in "AB"]
     return Difference(
-        f"{kind}:{module or name}",
+        f"{kind}:{name}",
         kind,
         name,
         subject,
         (a, b),
         (remedies[A], remedies[B]),
-        any_of(*map(swap, sides.slow_first)),
-        owner(sides, files, "" if module else name),
-        must_run=bool(module),
+        any_of(*swaps),
+        owner(sides, files, name) if any(files) else None,
+        is_unloaded=not any(files),
         files=files,
     )
 
@@ -175,11 +212,14 @@ def _compiled(
 
 def _of_one(sides: Sides, at: int, package: Package) -> Iterator[Difference]:
     """A package that only one side has installed."""
-    if any((root / n).exists() for root in sides.footprints[1 - at].path for n in package.entries):
+    lacking = sides.footprints[1 - at]
+    # The other side may have it with no RECORD, and leave it unimported.
+    if any((root / n).exists() for root in lacking.path for n in package.entries if ".." not in n):
         return
     own, label = frozenset(package.modules.values()), _label(package)
     files = by_side(at, own, frozenset[Path]())
-    hidden = tuple((package.root / name, None) for name in sorted(package.entries))
+    hidden = Swap(at, goes=own, entries=tuple(_hidden(package)))
+    added = Swap(1 - at, comes=own, entries=tuple(_shown(package, lacking.root_for(package))))
     yield Difference(
         f"release:{package.name}",
         "release",
@@ -187,10 +227,32 @@ def _of_one(sides: Sides, at: int, package: Package) -> Iterator[Difference]:
         f"the package {package.name}",
         by_side(at, label, "none"),
         by_side(at, f"Install {label}", f"Do without {package.name}"),
-        any_of(Swap(at, goes=own, entries=hidden)),
+        any_of(hidden, added),
         owner(sides, files, package.name),
+        is_unloaded=not own,
         files=files,
     )
+
+
+def _needed(sides: Sides, at: int, package: Package) -> list[Package]:
+    """The packages that one side's package requires, at any depth, and the other side lacks."""
+    lacking = sides.footprints[1 - at]
+    installed = {each.distribution: each for each in sides.footprints[at].packages.values()}
+    for each in (found := [package]):
+        required = filter(None, map(installed.get, sorted(each.requires)))
+        found += [new for new in required if new not in found and not lacking.counterpart(new)]
+    return found[1:]
+
+
+def _shown(package: Package, root: Path) -> Iterator[tuple[Path, Path]]:
+    """The entries of a swap that installs a package under another root."""
+    names = sorted({*package.entries, *filter(None, [package.metadata])})
+    both = zip(Package.paths(root, names), Package.paths(package.root, names), strict=True)
+    return ((place, source) for place, source in both if source.exists())
+
+
+def _hidden(package: Package) -> Iterator[tuple[Path, None]]:
+    return ((place, None) for place, _ in _shown(package, package.root))
 
 
 def _label(package: Package) -> str:
@@ -201,13 +263,3 @@ def _own_files(footprint: Footprint, package: Package) -> Files:
     """Its modules, and the library that bears its name."""
     named = (file for file in footprint.libraries if builds.stem(file.name) == package.name)
     return frozenset([*package.modules.values(), *named])
-
-
-def _sources_differ(sides: Sides, pair: tuple[Package, Package]) -> bool:
-    places = {
-        footprint.places[file][1]
-        for footprint, package in zip(sides.footprints, pair, strict=True)
-        for file in package.sources
-    }
-    files = ([each.root / place for each in pair] for place in places)
-    return any(len({cache.sha256(f) if f.is_file() else "" for f in two}) > 1 for two in files)

@@ -45,7 +45,7 @@ def of_versions(sides: Sides) -> Iterator[Difference]:
         return
     for pair in packages.paired(sides):
         one, other = pair
-        if not one or not other or one.version == other.version:
+        if not (one and other and one.modules) or one.version == other.version:
             continue
         swaps = []
         for at, (own, taken) in zip((A, B), ((one, other), (other, one)), strict=True):

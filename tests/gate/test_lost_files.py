@@ -65,7 +65,7 @@ def test_ordinary_change_is_no_loss(compare, old, new):
 
 def test_a_package_may_move_into_a_new_dependency(compare):
     assert compare(INIT, {}, "demo-core").fired == {"lost-feature": "warning"}
-    assert compare(INIT, {"helper.py": ""}, "other").fired == {"lost-feature": "error"}
+    assert compare(INIT, {}, "other").fired == {"lost-feature": "error"}
 
 
 def test_a_package_of_which_only_the_compiled_module_is_left(check, make):

@@ -9,7 +9,9 @@ from tests.wheels import build_wheel
 from wheelgap import gate
 from wheelgap.bench import planner
 from wheelgap.bench.model import Comparison, Outputs, Skipped
+from wheelgap.errors import EnvironmentLacks
 from wheelgap.matrix import Policy
+from wheelgap.routes import installed
 from wheelgap.targets import Target
 
 EQUAL = Outputs(True, True, "outputs identical")
@@ -65,6 +67,7 @@ def judge(tmp_path, monkeypatch):
         (Skipped("old", "decode", "crashed", failed=True), 3, [], ["speed", "output"]),
         (Skipped("new", "decode", f"libcuda.so.1: {ABSENT}", failed=True), 3, [], BOTH),
         (Skipped("new", "decode", f"libown.so: {ABSENT}", failed=True), 1, ["speed"], ["output"]),
+        (Skipped("new", "decode", "another GPU", failed=True, machine_lacks=True), 3, [], BOTH),
         (Skipped("new", "decode", "needs mxnet"), 3, [], ["speed", "output"]),
     ],
 )
@@ -103,3 +106,15 @@ def test_a_wheel_that_cannot_run_here_is_not_timed(tmp_path, monkeypatch):
     assert (result.exit_code, result.findings, compare.call_args.args[0]) == (3, (), [])
     assert [each.rule for each in result.not_checked] == ["speed", "output"]
     assert "No Python on this machine" in result.not_checked[0].reason
+
+
+def test_libraries_that_this_machine_cannot_supply_are_no_error(tmp_path, monkeypatch):
+    old, new = (build_wheel(tmp_path, {"demo.py": ""}, version=v) for v in ("1", "2"))
+
+    def libraries(*_, **__):
+        raise EnvironmentLacks("There is no driver.")
+
+    monkeypatch.setattr(installed, "libraries", libraries)
+    result = gate.check([str(new)], Policy(baseline=str(old), workloads=("len([])",)))
+    assert (result.exit_code, result.findings) == (3, ())
+    assert "There is no driver." in result.not_checked[0].reason

@@ -205,10 +205,14 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Skipped:
-    """A comparison that was not run. `failed` tells a crash from work that a side cannot do."""
+    """A comparison that was not run. `failed` tells a crash from work that a side cannot do.
+
+    `machine_lacks` says that it failed for what this machine lacks, such as a fitting GPU.
+    """
 
     target: str
     workload: str
     reason: str
     threads: int | None = None
     failed: bool = False
+    machine_lacks: bool = False

@@ -6,6 +6,7 @@ A lane is a side, a hybrid of one, or one stage of its workload. It goes by its 
 import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 
 from wheelgap.bench import catalog, origins, overlay
 from wheelgap.bench.model import Job, Side, Skipped
@@ -68,6 +69,8 @@ class Roster:
             else:
                 self.sides.append(side)
                 self._drop(at := len(self.sides) - 1, environment.reason, failed=True)
+                lacks = environment.machine_lacks
+                self.failures[at] = replace(self.failures[at], machine_lacks=lacks)
             places.append(at)
         return places
 

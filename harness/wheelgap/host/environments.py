@@ -66,9 +66,10 @@ class Environment:
 
 @dataclass(frozen=True)
 class Unusable:
-    """Why a wheel has no environment."""
+    """Why a wheel has no environment. With `machine_lacks`, the wheel is not at fault."""
 
     reason: str
+    machine_lacks: bool = False
 
 
 @dataclass(frozen=True)

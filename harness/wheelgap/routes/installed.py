@@ -66,10 +66,11 @@ def _supply(wheel: Path, *, gpu: bool) -> Libraries | Unusable:
         reasons = (runtime.mismatch(inside, found) for runtime in runtimes.known())
         if found and (reason := next(filter(None, reasons), None)):
             advice = gpu_advice.of(inside)
-            return Unusable(f"{reason} {advice.other_build(found[0]) if advice else ''}".rstrip())
+            remedy = advice.other_build(found[0]) if advice else ""
+            return Unusable(f"{reason} {remedy}".rstrip(), machine_lacks=True)
         return libraries(wheel, gpu=gpu)
     except (BadInput, EnvironmentLacks) as error:
-        return Unusable(str(error))
+        return Unusable(str(error), machine_lacks=isinstance(error, EnvironmentLacks))
 
 
 def _without_compiler(

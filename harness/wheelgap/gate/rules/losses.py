@@ -128,6 +128,6 @@ def _own_package(baseline: Inspected, subject: Subject) -> str | None:
         had = {canonicalize_name(each.name) for each in old.requirements}
         # A project that splits names its parts after itself, as in NAME-core and NAME-slim.
         added = {canonicalize_name(each.name) for each in new.requirements} - had
-        is_split = any(old.project in name for name in added) or (added and not new.modules)
+        is_split = any(old.project in name for name in added)
         return None if is_split or old.module in NOT_PACKAGES else old.module
     return None

@@ -64,8 +64,8 @@ def _speed(timing: Comparison, allowed: float) -> Answer:
 
 
 def _is_own_failure(skipped: Skipped, subject: Subject) -> bool:
-    """Whether the target crashed, and not for want of a driver or runtime on this machine."""
-    is_own = skipped.failed and skipped.target == subject.target.label
+    """Whether the target crashed, and not for want of a GPU, driver or runtime here."""
+    is_own = skipped.failed and not skipped.machine_lacks and skipped.target == subject.target.label
     return is_own and not this_machine.lacking_library(skipped.reason)
 
 

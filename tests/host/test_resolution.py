@@ -2,23 +2,24 @@
 
 import io
 import os
+import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 
 from tests import package_index
+from tests.wheels import build_wheel
 from wheelgap.errors import EnvironmentLacks, ToolFailed
+from wheelgap.host import environments
 from wheelgap.host.pythons import OWN_PYTHON
 from wheelgap.host.resolution import Request, Unsatisfiable, forget, resolve
 
 BACKEND = """
-import os
-def prepare_metadata_for_build_wheel(folder, config_settings=None):
-    os.mkdir(f"{folder}/built-1.0.dist-info")
-    with open(f"{folder}/built-1.0.dist-info/METADATA", "w") as file:
-        file.write("Metadata-Version: 2.1\\nName: built\\nVersion: 1.0\\nRequires-Dist: low\\n")
-    return "built-1.0.dist-info"
-def build_wheel(*_): raise SystemExit("no wheel is needed to resolve")
+import shutil
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    shutil.copy(WHEEL, folder)
+    return WHEEL.rpartition("/")[2]
 """
 
 
@@ -73,14 +74,22 @@ def test_a_requirement_may_name_a_url(served, tmp_path):
     assert versions("demo", f"low @ {wheel.as_uri()}") == {"demo": "1.0", "low": "1.0"}
 
 
-def test_the_backend_tells_what_a_source_distribution_needs(served):
+def test_a_dependency_with_no_wheel_is_built_and_its_backend_tells_what_it_needs(
+    served, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(environments, "PYTHONS", (OWN_PYTHON,))
+    monkeypatch.setattr(environments, "python", lambda _: Path(sys.executable))
     served.publish("low")
+    needs = ["Requires-Dist: low"]
+    built = build_wheel(tmp_path, {"built.py": "import low"}, name="built", metadata=needs)
+    backend = f"WHEEL = '{built}'{BACKEND}"
     project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
     with tarfile.open(served.folder / "built-1.0.tar.gz", "w:gz") as archive:
-        for name, text in {"pyproject.toml": project, "backend.py": BACKEND}.items():
+        for name, text in {"pyproject.toml": project, "backend.py": backend}.items():
             member = tarfile.TarInfo(f"built-1.0/{name}")
             member.size = len(text)
             archive.addfile(member, io.BytesIO(text.encode()))
     with pytest.raises(Unsatisfiable):
         versions("built")
-    assert versions("built", wheels_only=False) == {"built": "1.0", "low": "1.0"}
+    wheel = served.publish(source="import built", metadata=["Requires-Dist: built"])
+    assert environments.for_wheel(wheel).table.versions == {"built": "1.0", "low": "1.0"}

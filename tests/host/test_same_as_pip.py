@@ -93,10 +93,11 @@ def test_each_choice_among_files(publish):
     for name, python in {"star": ">=3.6.*", "words": "three", "capped": "<3.7"}.items():
         mark = f'data-requires-python="{python}"'
         publish("first", name, "2.0", f"Requires-Python: {python}", mark=mark)
+    publish("links", "toonew", "2.0", "Requires-Python: >=3.99")
     wanted = [
         *("buildtag", "bettertag", "local==1.0", "yankednewest", "yankedpin==2.0,>1"),
         *("yankedlocal==1.0", "final", "namedpre>=1.0a1", "onlypre>1", "prefits>1"),
-        *("star", "words", "capped"),
+        *("star", "words", "capped", "toonew"),
     ]
     for each in wanted:
         publish("second", Requirement(each).name)

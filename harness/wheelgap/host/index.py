@@ -6,13 +6,14 @@ are another wheel's tags, and ask for its Python, C library and architecture in 
 
 import contextlib
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from wheelgap.errors import BadInput, WheelgapError, did_you_mean
+from wheelgap.errors import BadInput, ToolFailed, WheelgapError, did_you_mean
 from wheelgap.host import cache, download_cache, listed_metadata, listings, progress, wheel_choice
 from wheelgap.host.listings import File, Listing
 from wheelgap.host.pythons import PYTHONS, oldest_first
@@ -25,7 +26,7 @@ def versions(project: str, *, python: str | None = None, like: Collection[Tag] =
     Without `python` and `like`, a source distribution is enough. Yanked releases are left out.
     A local build such as 2.5.1+cpu counts as its release, 2.5.1.
     """
-    listing = listings.listing(project)
+    listing = _listing(project)
     standing = [each for each in listing.files if not each.yanked]
     audiences = wheel_choice.audiences(python, like)
     files = wheel_choice.fitting(standing, audiences, sdists=not (python or like))
@@ -63,7 +64,7 @@ def offered(requirement: str, *, python: str | None = None, like: Collection[Tag
     wanted = Requirement(requirement)
     if wanted.url:
         raise BadInput(f"Download the wheel of {wanted.name} yourself, and give its path.")
-    listing = listings.listing(wanted.name)
+    listing = _listing(wanted.name)
     if found := _newest(wanted, listing, wheel_choice.audiences(python, like)):
         return found
     listing.require_complete(f"find {wanted}")
@@ -80,7 +81,7 @@ def common_python(sides: Sequence[str | Path], first: Sequence[str] = ()) -> str
     for side in sides:
         if isinstance(side, str):
             release = offered(side).version
-            listed = listings.listing(Requirement(side).name).files
+            listed = _listing(Requirement(side).name).files
             choices.append([each for each in listed if each.version == release])
         else:
             with contextlib.suppress(InvalidWheelFilename):
@@ -90,6 +91,20 @@ def common_python(sides: Sequence[str | Path], first: Sequence[str] = ()) -> str
         if all(wheel_choice.fitting(files, wheel_choice.audiences(python)) for files in choices):
             return python
     return None
+
+
+def _listing(project: str) -> Listing:
+    """The project's files. A folder states no Requires-Python, so its wheels' own is read."""
+
+    def completed(file: File) -> File:
+        if file.tags and file.path and file.requires_python is None:
+            with contextlib.suppress(ToolFailed, OSError):  # whoever opens it says what is wrong
+                said = listed_metadata.of_wheel(file.path)
+                return replace(file, requires_python=said.requires_python)
+        return file
+
+    listing = listings.listing(project)
+    return replace(listing, files=tuple(map(completed, listing.files)))
 
 
 def _newest(wanted: Requirement, listing: Listing, audiences: Sequence[Audience]) -> File | None:

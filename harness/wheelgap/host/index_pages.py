@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from html.parser import HTMLParser
 from typing import NamedTuple
-from urllib.parse import parse_qsl, unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import parse_qsl, unquote, urljoin
 
 _ALGORITHMS = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")
 
@@ -36,10 +36,10 @@ def link(
     upload_time: str | None = None,
 ) -> Link:
     """The link to a URL, whose last part names the file and whose fragment may hold a digest."""
-    bare, fragment = urldefrag(url)
+    bare, _, fragment = url.partition("#")
     stated = {**dict(parse_qsl(fragment)), **(hashes or {})}
     digests = (f"{each}:{stated[each].lower()}" for each in _ALGORITHMS if stated.get(each))
-    name = unquote(urlsplit(bare).path.rpartition("/")[2])
+    name = unquote(bare.partition("?")[0].rpartition("/")[2])
     entry = Entry(name, next(digests, None), requires_python, yanked, size, _time(upload_time))
     return Link(bare, entry)
 
@@ -60,7 +60,7 @@ def _in_json(url: str, content: bytes) -> Iterator[Link]:
     for file in json.loads(content).get("files", []):
         if file.get("url"):
             yield link(
-                urljoin(url, file["url"]),
+                _absolute(url, file["url"]),
                 file.get("hashes"),
                 str(file.get("requires-python") or "") or None,
                 bool(file.get("yanked")),
@@ -86,10 +86,15 @@ def _in_html(url: str, content: bytes) -> Iterator[Link]:
     base = next((urljoin(url, each["href"]) for each in tags.found["base"]), url)
     for anchor in tags.found["a"]:
         yield link(
-            urljoin(base, anchor["href"]),
+            _absolute(base, anchor["href"] or ""),
             requires_python=anchor.get("data-requires-python"),
             yanked=anchor.get("data-yanked") is not None,
         )
+
+
+def _absolute(base: str, url: str) -> str:
+    # A page may have ten thousand links, and joining is half of the time that reading them takes.
+    return url if url.startswith(("https://", "http://")) else urljoin(base, url)
 
 
 def _time(text: str | None) -> float | None:

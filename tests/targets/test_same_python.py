@@ -28,15 +28,15 @@ def pythons(*typed):
 
 
 def test_requirements_and_files_share_a_python_if_there_is_one(wheels):
-    assert pythons("demo==1", "demo==2") == ["cp39", "cp39"]
-    assert pythons("demo==1", str(wheels["2", 310])) == ["cp310", "cp310"]
+    assert pythons("demo==1", "demo==2") == ["cp310", "cp310"]
+    assert pythons("demo==1", str(wheels["2", 39])) == ["cp39", "cp39"]
     assert pythons("demo==1", "demo") == ["cp38", "cp312"]
 
 
 def test_an_installations_python_is_preferred(wheels, tmp_path):
-    (python := tmp_path / "python").write_text("#!/bin/sh\necho 3.10")
+    (python := tmp_path / "python").write_text("#!/bin/sh\necho 3.9")
     python.chmod(0o755)
-    assert pythons("demo==1", f"env:{python}") == ["cp310"]
+    assert pythons("demo==1", f"env:{python}") == ["cp39"]
 
 
 @pytest.fixture
@@ -44,24 +44,24 @@ def cells(wheels, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("matrix.yaml").write_text(
         "project: demo\n"
-        "builds: [{route: pip, demo: [1, 2, 3]}, {route: pip, demo: 2, python: '3.10'}]\n"
+        "builds: [{route: pip, demo: [1, 2, 3]}, {route: pip, demo: 2, python: '3.9'}]\n"
         "compare: [{baseline: pip-1, candidates: pip-*, workloads: 'len([])'}]\n"
     )
 
 
 def test_published_cells_share_a_python_like_requirements(cells):
-    assert pythons("pip-1", "pip-2") == ["cp39", "cp39"]
-    assert pythons("pip-1", "pip-2-py3.10") == ["cp310", "cp310"]
+    assert pythons("pip-1", "pip-2") == ["cp310", "cp310"]
+    assert pythons("pip-1", "pip-2-py3.9") == ["cp39", "cp39"]
 
 
 @pytest.mark.parametrize(
     ("request_", "expected"),
     [
-        ({"cells": ["pip-1", "pip-2"]}, {"pip-1": "cp39", "pip-2": "cp39"}),
+        ({"cells": ["pip-1", "pip-2"]}, {"pip-1": "cp310", "pip-2": "cp310"}),
         ({"cells": ["pip-1", "pip-3"]}, {"pip-1": "cp38", "pip-3": "cp312"}),
         (
             {"cells": ["pip-1", "pip-2*"], "candidate": "pip-2"},
-            {"pip-1": "cp310", "pip-2": "cp310"},
+            {"pip-1": "cp39", "pip-2": "cp39"},
         ),
     ],
 )

@@ -14,8 +14,8 @@ from wheelgap.explain.difference import Difference, Sides, any_of, contrast
 from wheelgap.explain.gap import unexplained
 from wheelgap.explain.model import Effort, Estimate
 from wheelgap.explain.profiles import Slice
-from wheelgap.explain.search import Trial
 from wheelgap.explain.shares import Moved
+from wheelgap.explain.trials import Trial
 from wheelgap.introspect import builds
 
 LOOPS = "\n".join(
@@ -23,7 +23,7 @@ LOOPS = "\n".join(
     " return s; }"
     for n in range(3, 20)
 )
-NOTHING = SimpleNamespace(binaries=set(), places={})
+NOTHING = SimpleNamespace(binaries=set(), places={}, imported=SimpleNamespace(has_children=False))
 SIDES = Sides(Case(cases.comparison("a", "b", 1.0, 2.0)), (NOTHING, NOTHING))
 FAST = profile(("codec", None, 0.8), ("demo", None, 0.2))
 SLOW = profile(("codec", None, 1.8), ("demo", None, 0.2))
@@ -44,7 +44,9 @@ def swapped(share, *members):
 
 def drawn(found, trials=None, each=((FAST, SLOW),) * 2, together=None):
     tried = [t for root in (*(trials or ()), together) if root for t in root.with_parts()]
-    search = trials and SimpleNamespace(trials=trials, together=together, all=lambda: tried)
+    search = trials and SimpleNamespace(
+        trials=trials, together=together, path=[], is_covered=False, all=lambda: tried
+    )
     known = causes.Evidence(SIDES, each[0], each)
     return conclusion.draw(unexplained(SIDES.case.comparison), known, found, search, Effort())
 
@@ -54,7 +56,7 @@ def test_what_was_not_swapped_is_likely_where_the_profiles_place_the_gap():
     (cause,) = gap.causes
     assert (cause.component, cause.status, cause.share) == ("codec", "likely", pytest.approx(1))
     assert gap.remedy == "Try this: use codec 1"
-    assert [each.standing for each in gap.differences] == ["cause", "not tested", "ruled out"]
+    assert [each.standing for each in gap.differences] == ["cause", "not tested", "idle"]
 
 
 def test_a_likely_cause_claims_no_more_than_its_unsettled_swap_moved():
@@ -80,12 +82,30 @@ def test_what_is_left_is_not_handed_to_the_packages_own_code():
     assert (gap.causes, gap.unexplained) == ((), 1)
 
 
-@pytest.mark.parametrize(("kind", "status"), [("module", "confirmed"), ("release", "likely")])
-def test_a_library_that_moved_with_another_release_of_its_caller_is_only_likely(kind, status):
-    found = [difference("demo", kind), difference("codec")]
+def test_a_library_that_moved_with_its_caller_is_confirmed_only_along_with_it():
+    found = [difference("adapter"), difference("codec")]
     (cause,) = drawn(found, [swapped(1.0, *found)]).causes
-    assert (cause.component, cause.status, cause.together_with) == ("codec", status, ("demo",))
-    assert "demo" not in cause.remedy
+    assert (cause.component, cause.status, cause.together_with) == (
+        "codec",
+        "confirmed",
+        ("adapter",),
+    )
+    assert cause.summary.startswith("codec, swapped with adapter: ")
+    assert cause.remedy == "Use codec 1, along with A's adapter"
+
+
+def test_a_library_that_moved_with_another_release_of_its_caller_is_only_the_likely_part():
+    found = [difference("demo", "release"), difference("codec")]
+    (cause,) = drawn(found, [swapped(1.0, *found)]).causes
+    assert (cause.component, cause.status, cause.together_with) == ("demo", "confirmed", ("codec",))
+    assert "the likely part is codec" in cause.summary
+
+
+def test_no_remedy_is_to_do_without_what_could_not_be_taken_away():
+    needed = replace(difference("codec", values=("none", "2")), remedies=("Do without codec", ""))
+    found = [difference("demo", "release"), needed]
+    assert drawn(found, [swapped(1.0, *found)]).remedy == "Use demo 1"
+    assert drawn([needed]).remedy == "Try this: find out what calls codec in B"
 
 
 WAITS = profile(("demo", None, 1.0)), profile(("demo", None, 1.0), ("waiting", None, 1.0))
@@ -94,7 +114,8 @@ WAITS = profile(("demo", None, 1.0)), profile(("demo", None, 1.0), ("waiting", N
 def test_files_that_moved_together_are_not_told_apart_where_the_time_goes_in_waiting():
     found = [difference("demo", "module"), difference("codec")]
     (cause,) = drawn(found, [swapped(1.0, *found)], (WAITS,)).causes
-    assert cause.status == "likely"
+    assert cause.summary.startswith("demo, swapped with codec: ")
+    assert "likely part" not in cause.summary
 
 
 def test_a_library_without_samples_may_be_the_one_that_waits():

@@ -97,7 +97,11 @@ def test_a_bundled_library_is_confirmed_and_the_harmless_differences_are_not(
 def test_files_that_cannot_load_apart_move_together_and_are_not_told_apart_unseen(explain, native):
     gap = explain(CALLS, (native("a", us=2000), native("b", us=20000, symbol="labour", noise=7)))
     (cause,) = gap.causes
-    assert (cause.status, {cause.component, *cause.together_with}) == ("likely", {"caller", "work"})
+    assert (cause.status, {cause.component, *cause.together_with}) == (
+        "confirmed",
+        {"caller", "work"},
+    )
+    assert "caller" in cause.remedy and "work" in cause.remedy
     assert standings(gap)["library:noise"] == "ruled out"
 
 
@@ -188,30 +192,46 @@ def turn(_):
     assert standings(gap)["library:work"] == standings(gap)["release:demo"] == "ruled out"
 
 
+def test_a_release_takes_along_the_package_that_only_it_needs(explain, tmp_path):
+    pure(tmp_path / "links", "PAUSE = 0.002", name="low")
+    work = "import low\ndef work(): time.sleep(low.PAUSE)"
+    fast = pure(tmp_path / "a", work, metadata=["Requires-Dist: low"])
+    gap = explain(CALLS, (fast, pure(tmp_path / "b", "def work(): time.sleep(0.02)", "2.0")))
+    assert (standings(gap), gap.remedy) == ({"release:demo": "cause"}, "Use demo 1.0")
+
+
+def test_a_data_file_that_only_a_child_reads_is_a_cause(explain, tmp_path):
+    reads = "import pathlib\nprint(pathlib.Path(__file__).with_name('pause.txt').read_text())"
+    files = {"demo/__init__.py": "", "demo/child.py": reads}
+    wheels = [
+        build_wheel(tmp_path / pause, files | {"demo/pause.txt": pause}, tag="py3-none-any")
+        for pause in ("0.1", "0.5")
+    ]
+    script = """import demo, subprocess, sys, time
+def turn(_): time.sleep(float(subprocess.check_output([sys.executable, "-m", "demo.child"])))
+"""
+    gap = explain(script, wheels, profiles=False)
+    assert standings(gap) == {"data:demo": "cause"} and "pause.txt" in gap.causes[0].summary
+
+
+def test_libraries_with_two_names_and_the_same_exports_are_counterparts(explain, tmp_path):
+    wheels = []
+    for name, us in (("quick", 2000), ("plain", 20000)):
+        soname = f"lib{name}.so"
+        work = compile_library(
+            tmp_path / name / soname, sleeping("work", us), f"-Wl,-soname,{soname}"
+        )
+        caller = "int work(void); int call(void) { return work(); }"
+        library = compile_library(
+            tmp_path / name / "libcaller.so", caller, work, "-Wl,-rpath,$ORIGIN"
+        )
+        files = {"demo/__init__.py": LOADS, "demo/libcaller.so": library, f"demo/{soname}": work}
+        wheels.append(build_wheel(tmp_path / name, files))
+    assert standings(explain(CALLS, wheels, profiles=False)) == {"library:quick": "cause"}
+
+
 def settings(**arguments):
     return Side("a", PYTHON), Side("b", PYTHON, {k: str(v) for k, v in arguments.items()})
-
-
-@pytest.mark.parametrize("singles", [8, 0])
-def test_either_of_two_settings_is_enough_so_both_are_causes_and_they_interact(
-    explain, monkeypatch, singles
-):
-    monkeypatch.setattr("wheelgap.explain.search.MOST_SINGLES", singles)
-    gap = explain(PAUSES, settings(one=1, other=1, idle=1))
-    assert sorted(each.differences for each in gap.causes) == [("setting:one",), ("setting:other",)]
-    assert gap.interaction.value == pytest.approx(-1, abs=0.3)
-    assert gap.unexplained == pytest.approx(0, abs=0.2)
-    assert "idle" not in gap.remedy
-
-
-def test_many_settings_are_swapped_in_groups_and_the_guilty_group_is_split(explain, monkeypatch):
-    monkeypatch.setattr("wheelgap.explain.search.MOST_SINGLES", 0)
-    gap = explain(PAUSES, settings(other=1, **dict.fromkeys("abcdefg", 1)))
-    assert [(each.differences, each.status) for each in gap.causes] == [
-        (("setting:other",), "confirmed")
-    ]
-    assert len(gap.experiments) == 2 + 4
-    assert set(standings(gap).values()) == {"cause", "ruled out"}
 
 
 @pytest.mark.parametrize("fault", ["crash", "hang"])

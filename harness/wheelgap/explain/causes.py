@@ -5,9 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wheelgap.explain import reasons
-from wheelgap.explain.case import A, B
-from wheelgap.explain.difference import FILE_KINDS, Difference, Sides, contrast
+from wheelgap.explain import file_causes, reasons, remedies
+from wheelgap.explain.difference import FILE_KINDS, Sides, contrast, title
 from wheelgap.explain.model import (
     LEAST_SHARE,
     Cause,
@@ -18,9 +17,7 @@ from wheelgap.explain.model import (
     per_item,
 )
 from wheelgap.explain.profiles import Profiles, Slice
-from wheelgap.explain.search import Block, Trial
-from wheelgap.host.text import some
-from wheelgap.profiling.footprint import PYTHON
+from wheelgap.explain.trials import Block, Trial
 
 _TELL_APART = "Raise --budget, to tell these differences apart"
 
@@ -70,27 +67,54 @@ def from_profiles(known: Evidence, blocks: Sequence[Block], left: float) -> Iter
             continue
         if (share := min(own.share, left)) >= LEAST_SHARE:
             unclaimed, left = rest, left - share
-            yield replace(_cause(known, block, share), status="likely")
+            cause = _cause(known, block, share)
+            slow = known.sides.case.slow
+            # No swap has shown that the slower side can do without it.
+            if all(remedies.is_removal(each, slow) for each in block):
+                cause = replace(cause, remedy=f"Find out what calls {title(block)} in {'AB'[slow]}")
+            yield replace(cause, status="likely")
+
+
+def along_path(causes: Sequence[Cause], path: Sequence[Trial]) -> list[Cause]:
+    """The causes, each with the share that it adds to those before it, if all that was timed."""
+    by_ids = {frozenset(each.differences): each for each in causes}
+    for trial in path:
+        ids = frozenset(each.id for each in trial.differences)
+        if trial.failure or not trial.moved or not (cause := by_ids.get(ids)):
+            return list(causes)
+        share, earlier = trial.moved.share, title([each.differences[0] for each in trial.upon])
+        by_ids[ids] = replace(
+            cause,
+            share=share.value,
+            interval=(share.low, share.high),
+            summary=f"{cause.summary} (measured after {earlier}; alone it moves {cause.share:.0%})",
+            evidence=(of_experiment(experiment(trial)), *cause.evidence),
+        )
+    return list(by_ids.values())
 
 
 def beyond(whole: Estimate, causes: Sequence[Cause]) -> Estimate:
     """A share less those that swaps gave to some causes."""
     parts = [(each.share, each.interval[1]) for each in causes if each.share and each.interval]
     value = whole.value - sum(share for share, _ in parts)
-    half = math.hypot(whole.high - whole.value, *(high - share for share, high in parts))
+    half = math.hypot(whole.error, *(high - share for share, high in parts))
     return Estimate(value, value - half, value + half)
 
 
 def experiment(trial: Trial) -> Experiment:
-    component, subject = trial.differences[0].component, _title(trial.differences)
+    component, subject = trial.differences[0].component, title(trial.differences)
     changed = sorted({"AB"[swap.side] for swap in trial.swaps})
     change = f"{subject} swapped" + (f" on {' and '.join(changed)}" if changed else "")
+    if trial.upon:
+        change += f" after {title([each.differences[0] for each in trial.upon])}"
     if trial.failure or not (moved := trial.moved):
         detail = trial.failure or "the time ran out; raise --budget"
         return Experiment(component, subject, change, trial.outcome, detail)
     a, b, changed_a, changed_b = (sum(each) / len(each) for each in moved.samples)
     before, after = (per_item(gap, signed=True, like=a) for gap in (b - a, changed_b - changed_a))
     detail = f"the gap went from {before} to {after} ({moved.rounds} rounds)"
+    if trial.outcome == "no effect":
+        change += f" ({trial.doubt})"
     share = moved.share if moved.gap_is_clear else None
     return Experiment(component, subject, change, trial.outcome, detail, share, moved.samples)
 
@@ -110,84 +134,17 @@ def _cause(known: Evidence, members: Block, share: float) -> Cause:
         members[0].component,
         "confirmed",
         share,
-        "; ".join(f"{_title(same)}: {contrast(*values)}" for values, same in alike.items()),
+        "; ".join(f"{title(same)}: {contrast(*values)}" for values, same in alike.items()),
         tuple(reasons.evidence(part, worse)) if part else (),
         ". ".join(dict.fromkeys(each.remedies[1 - worse] for each in members)),
         differences=tuple(each.id for each in members),
     )
-    if files := [each for each in members if each.kind in FILE_KINDS]:
-        cause = _in_files(
-            known, cause, (*files, *(m for m in members if m not in files)), own, worse
-        )
+    if files := any(each.kind in FILE_KINDS for each in members):
+        cause = file_causes.describe(known.sides, cause, members, own, worse)
     # A function, a patch or a feature says by its name where the time goes.
     says_place = part and (files or members[0].kind in ("setting", "version", "input"))
     place = reasons.from_profile(part, worse) if part and says_place else None
     return replace(cause, summary=f"{cause.summary}; {place}") if place else cause
-
-
-def _in_files(
-    known: Evidence, cause: Cause, members: Block, own: Slice | None, worse: int
-) -> Cause:
-    """A cause that is whole files, laid to the component in them that holds most of its time.
-
-    `own` is their part of the profile, if the time goes there. If not, their caller is to blame.
-    """
-    with_python = any(each.kind == "python" for each in members)
-    parts = (
-        own.by(lambda s: PYTHON if with_python and s.interpreted else s.component) if own else {}
-    )
-    sign = 1 if worse == B else -1
-    name = max(
-        parts, key=lambda each: sign * parts[each].difference, default=_caller(members).component
-    )
-    hot = {spot.file for side in parts[name].spots for spot in side} if parts else set()
-    holders = [each for each in members if any(f.name in hot for side in each.files for f in side)]
-    lead = next((each for each in (*holders, *members) if each.component == name), None)
-    holder = lead or next(iter(holders), _caller(members))
-    a, b = (
-        [
-            footprint.build(f)
-            for f in sorted(files & footprint.binaries)
-            if f.name in hot or not holders
-        ]
-        or [footprint.build(f) for f in sorted(files & footprint.binaries)]
-        for footprint, files in zip(known.sides.footprints, holder.files, strict=True)
-    )
-    suspect = reasons.Suspect(name, (a, b), worse, len(set(holder.values)) == 1)
-    subject, values, remedy = holder.subject, holder.values, holder.remedies[1 - worse]
-    if not lead and (one := suspect.copy(A)) and (other := suspect.copy(B)):
-        # A library that is compiled into the file.
-        subject, values = f"{name} inside {holder.subject}", (one.label, other.label)
-        suspect = replace(suspect, same_source=values[A] == values[B])
-        remedy = remedy if suspect.same_source else f"Build against {values[1 - worse]}"
-    elif not lead:
-        suspect = replace(suspect, component=holder.component)
-    why, name = list(reasons.from_bytes(suspect)), suspect.component
-    others = [each for each in members if each.component != name]
-    # Another release of its caller may just call a library more, which no profile shows.
-    is_open = any(each.kind == "release" for each in others) and (
-        not lead or lead.kind != "release"
-    )
-    is_open |= bool(others) and not (own and all(each.samples for each in own.profiles))
-    along = [f"It could be swapped only together with {_title(others)}."] if others and lead else []
-    return replace(
-        cause,
-        component=name,
-        status="likely" if is_open else "confirmed",
-        summary="; ".join([f"{subject}: {contrast(*values)}", *(each.text for each in why)]),
-        evidence=(*cause.evidence, *along),
-        remedy=next((each.remedy for each in why if each.remedy), remedy),
-        together_with=tuple(dict.fromkeys(each.component for each in others)),
-    )
-
-
-def _caller(members: Block) -> Difference:
-    files = [each for each in members if each.kind in FILE_KINDS]
-    return min(files, key=lambda each: FILE_KINDS.index(each.kind))
-
-
-def _title(members: Sequence[Difference]) -> str:
-    return some([each.subject for each in members], 4)
 
 
 def _owns(members: Block, spot: Spot) -> bool:

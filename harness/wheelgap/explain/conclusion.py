@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from wheelgap.explain import causes
+from wheelgap.explain import causes, leads, remedies
 from wheelgap.explain.causes import Evidence
 from wheelgap.explain.difference import Difference
 from wheelgap.explain.differences import inputs
@@ -19,11 +19,13 @@ from wheelgap.explain.model import (
     of_experiment,
     per_item,
 )
-from wheelgap.explain.search import Search, Trial, is_idle
+from wheelgap.explain.search import Search
+from wheelgap.explain.trials import Trial
 from wheelgap.profiling.footprint import Footprint
 
 # A share beyond this says only that the gap is what is left of larger effects that cancel.
 _MOST_SHARE = 2.0
+_SETTLED = ("cause", "ruled out", "idle")
 _STANDINGS: dict[str, Standing] = {
     "cleared": "ruled out",
     "not swappable": "not swappable",
@@ -37,14 +39,16 @@ def draw(
     trials = search.trials if search else []
     tried = search.all() if search else []
     blamed = list(causes.from_swaps(known, trials))
-    listed = {each: _listed(each, known, search, blamed) for each in found}
-    open_ = [each for each in found if listed[each].standing not in ("cause", "ruled out")]
+    idle = leads.find(known.sides, found, known.profiles).idle
+    listed = {each: _listed(each, each in idle, search, blamed) for each in found}
+    open_ = [each for each in found if listed[each].standing not in _SETTLED]
     # A setting's time lands in some library, which is not to blame for it.
     if not any(each.kind in ("setting", "version") for each in open_):
         blamed += _from_profiles(known, open_, search, tuple(blamed))
+    remedy = remedies.of_gap(blamed)  # by what each cause moves alone
+    blamed = causes.along_path(blamed, search.path if search else ())
     blamed.sort(key=lambda cause: -(cause.share or 0))
     interaction = _interaction(search.together if search else None, blamed)
-    remedy = _remedy(blamed)
     notes = list(_notes(known, found, tried))
     if any(abs(cause.share or 0) > _MOST_SHARE for cause in blamed):
         notes.append("The gap is too small to share out: it is what is left of larger effects.")
@@ -60,12 +64,12 @@ def draw(
         if is_shared_out
         else None,
         profiles=known.profiles,
-        differences=tuple(_listed(each, known, search, blamed) for each in found),
-        experiments=tuple(map(causes.experiment, tried)),
+        differences=tuple(_listed(each, each in idle, search, blamed) for each in found),
+        experiments=tuple(causes.experiment(each) for each in tried if not _is_spare(each, search)),
         cleared=tuple(
             Cleared(each.component, each.subject, listed[each].detail)
             for each in found
-            if listed[each].standing == "ruled out" and not is_idle(each, known.profiles)
+            if listed[each].standing == "ruled out"
         ),
         offers=inputs.offers(known.sides.case) if is_open and not effort.rebuild else (),
         notes=(*gap.notes, *notes),
@@ -102,10 +106,10 @@ def _from_profiles(
 
 
 def _listed(
-    one: Difference, known: Evidence, search: Search | None, blamed: Sequence[Cause]
+    one: Difference, is_idle: bool, search: Search | None, blamed: Sequence[Cause]
 ) -> Listed:
     tried = [each for each in search.all() if one in each.differences] if search else []
-    own = [each for each in tried if search and each is not search.together]
+    own = [each for each in tried if search and each is not search.together and not each.upon]
     # The narrowest trial that gave a result speaks for it. Of two ways, both must clear it.
     last = min(
         own,
@@ -116,8 +120,11 @@ def _listed(
     detail = ""
     if any(one.id in cause.differences for cause in blamed):
         standing = "cause"
-    elif is_idle(one, known.profiles):
-        standing, detail = "ruled out", "Neither side spends time in it."
+    elif is_idle and (not last or _is_spare(last, search)):
+        standing = "idle"
+        detail = "No worker loaded it." if one.is_unloaded else "Neither side spends time in it."
+    elif last and _is_spare(last, search):
+        detail = "The causes cover the gap without it."
     elif last:
         standing = _STANDINGS.get(last.outcome, "inconclusive")
         detail = last.failure or of_experiment(causes.experiment(last))
@@ -126,6 +133,11 @@ def _listed(
             standing = "inconclusive"
             detail += f" {of_experiment(causes.experiment(wider[0]))}"
     return Listed(one.id, one.component, one.subject, *one.values, standing, detail)
+
+
+def _is_spare(trial: Trial, search: Search | None) -> bool:
+    """Whether it has no result because none was needed, and not for lack of time."""
+    return bool(search and search.is_covered and trial.is_optional and trial.outcome == "not run")
 
 
 def _is_unaccounted(trial: Trial, blamed: Sequence[Cause]) -> bool:
@@ -140,19 +152,6 @@ def _interaction(together: Trial | None, blamed: Sequence[Cause]) -> Estimate | 
         return None
     rest = causes.beyond(together.moved.share, blamed)
     return rest if rest.leaves_out_zero and abs(rest.value) >= LEAST_SHARE / 2 else None
-
-
-def _remedy(blamed: Sequence[Cause]) -> str | None:
-    """For the largest cause and any other large one. Only a confirmed one's is stated flatly."""
-    # To mend a cause with a negative share would widen the gap.
-    large = [c for at, c in enumerate(blamed) if (c.share or 0) > LEAST_SHARE * bool(at)]
-    sentences = (
-        cause.remedy
-        if cause.status == "confirmed"
-        else f"Try this: {cause.remedy[0].lower()}{cause.remedy[1:]}"
-        for cause in large
-    )
-    return ". ".join(dict.fromkeys(sentences)) or None
 
 
 def _in_seconds(cause: Cause, known: Evidence) -> Cause:

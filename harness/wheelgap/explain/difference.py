@@ -9,6 +9,7 @@ from wheelgap.bench.model import Side
 from wheelgap.bench.overlay import Rewrite, Toggle
 from wheelgap.explain.case import A, Case
 from wheelgap.explain.model import Spot
+from wheelgap.host.text import some
 from wheelgap.profiling.footprint import Footprint
 
 # A caller comes before what it calls, and the kinds from `release` on are whole files.
@@ -100,6 +101,9 @@ class Difference:
     ties: tuple[frozenset[str], ...] = ()
 
 
+Step = tuple[Difference, Swap]
+
+
 @dataclass(frozen=True)
 class Finder:
     """An item of the topic "differences": what a project knows to differ inside its own files."""
@@ -115,6 +119,11 @@ def any_of(*swaps: Swap) -> Callable[[], Sequence[Way]]:
 def by_side(side: int, own: Item, other: Item) -> tuple[Item, Item]:
     """A's and B's, given one side's and the other's."""
     return (own, other) if side == A else (other, own)
+
+
+def title(differences: Sequence[Difference]) -> str:
+    """The first few subjects, and how many more there are."""
+    return some([each.subject for each in differences], 4)
 
 
 def contrast(a: str, b: str) -> str:

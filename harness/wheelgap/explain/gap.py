@@ -21,6 +21,7 @@ from wheelgap.explain import conclusion, differences, profiles, stages
 from wheelgap.explain.case import A, B, Case
 from wheelgap.explain.causes import Evidence
 from wheelgap.explain.difference import Difference
+from wheelgap.explain.gap_lanes import begin_search
 from wheelgap.explain.kernels import capture, spots
 from wheelgap.explain.lab import Lab
 from wheelgap.explain.model import Effort, Gap
@@ -219,7 +220,7 @@ class Explaining:
             # Builds and installs take what they take.
             with self._session.uncounted():
                 self._read_table()
-                work.search = Search(lab, known.sides, work.differences, known.profiles)
+                work.search = begin_search(lab, known.sides, work.differences, known.profiles)
 
     def _read_table(self) -> None:
         self._lab.read_table(by_stretches=bool(self._misled()))

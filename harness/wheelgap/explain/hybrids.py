@@ -7,12 +7,10 @@ from pathlib import Path
 from wheelgap.bench.model import Side
 from wheelgap.bench.origins import Imported
 from wheelgap.bench.overlay import Installation, Overlay
-from wheelgap.explain.difference import Difference, Files, Sides, Swap
+from wheelgap.explain.difference import Difference, Files, Sides, Step, Swap
 from wheelgap.introspect import builds
 from wheelgap.profiling.distributions import Package
 from wheelgap.profiling.footprint import Footprint
-
-Step = tuple[Difference, Swap]
 
 # Which packages a child process imports is not known. This many of their files, which take a
 # fraction of a second, are copied in case it writes to them.

@@ -10,7 +10,7 @@ from wheelgap.introspect.model import Fingerprint
 
 Status = Literal["confirmed", "likely"]
 Outcome = Literal["confirmed", "cleared", "no effect", "inconclusive", "not run", "not swappable"]
-Standing = Literal["cause", "ruled out", "inconclusive", "not swappable", "not tested"]
+Standing = Literal["cause", "ruled out", "inconclusive", "not swappable", "not tested", "idle"]
 
 SETTINGS = "settings"
 # Spots that belong to no component.
@@ -37,6 +37,10 @@ class Estimate:
     value: float
     low: float
     high: float
+
+    @property
+    def error(self) -> float:
+        return self.high - self.value
 
     @property
     def leaves_out_zero(self) -> bool:

@@ -19,6 +19,8 @@ _MOST_FLAGS = 4
 
 @dataclass(frozen=True)
 class Reason:
+    """No swap has tested its `remedy`, which is therefore only a thing to try."""
+
     text: str
     remedy: str | None = None
 
@@ -49,10 +51,7 @@ def from_bytes(suspect: Suspect) -> Iterator[Reason]:
         level = next((flag for flag in flags[1] if flag.startswith("-O")), "-O2")
         yield Reason(f"built without optimisation in {'AB'[worse]}", f"Build {name} with {level}")
         return
-    lacking, having = suspect.copy(worse), suspect.copy(better)
-    for switch in (each for each in SWITCHES if each.trait and name in each.components):
-        if has(lacking, switch) is False and has(having, switch):
-            yield Reason(f"{'AB'[worse]} lacks {switch.subject}", switch.remedy(lacking))
+    yield from lost_features(suspect)
     if not suspect.same_source:
         return
     compilers = [sorted({c for each in side for c in each.compilers}) for side in (slow, fast)]
@@ -66,6 +65,15 @@ def from_bytes(suspect: Suspect) -> Iterator[Reason]:
         fix = f"with {flags[1][0]}" if flags[1] else f"without {flags[0][0]}"
         is_one = max(map(len, flags)) == 1
         yield Reason(_each_side("compiled with", worse, *shown), f"Build {name} {fix}" * is_one)
+
+
+def lost_features(suspect: Suspect) -> Iterator[Reason]:
+    """The features that only the faster side's copy of a library has."""
+    worse, name = suspect.worse, suspect.component
+    lacking, having = suspect.copy(worse), suspect.copy(1 - worse)
+    for switch in (each for each in SWITCHES if each.trait and name in each.components):
+        if has(lacking, switch) is False and has(having, switch):
+            yield Reason(f"{'AB'[worse]} lacks {switch.subject}", switch.remedy(lacking))
 
 
 def from_profile(part: Slice, worse: int) -> str | None:

@@ -37,22 +37,20 @@ def _options() -> dict[str, Any]:
         parser: Any = create_command("install").parser
         parser.name = section
         values, _ = parser.parse_args([])
-        read[section] = {name: getattr(values, name) for name in _NAMES} | _newer_options(values)
+        read[section] = {name: getattr(values, name) for name in _NAMES} | _derived(values)
     return read["download"] | {
         name: value for name, value in read["install"].items() if value != read["global"][name]
     }
 
 
-def _newer_options(values: Any) -> dict[str, Any]:
-    """The options that pip has only from release 26 on, and `pre`, which one of them extends."""
-    control = getattr(values, "release_control", None)
-    cutoff = getattr(values, "uploaded_prior_to", None)
+def _derived(values: Any) -> dict[str, Any]:
+    """The options that are not plain values in every release of pip."""
+    control, cutoff = values.release_control, values.uploaded_prior_to
     return {
-        "all_releases": sorted(control.all_releases if control else ())
-        + [":all:"] * bool(values.pre),
-        "only_final": sorted(control.only_final if control else ()),
+        "all_releases": sorted(control.all_releases) + [":all:"] * bool(values.pre),
+        "only_final": sorted(control.only_final),
         "uploaded_prior_to": cutoff and cutoff.timestamp(),
-        "no_proxy_env": getattr(values, "no_proxy_env", False),
+        "no_proxy_env": getattr(values, "no_proxy_env", False),  # pip 26.0 lacks it
     }
 
 

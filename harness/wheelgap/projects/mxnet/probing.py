@@ -22,6 +22,8 @@ def write_images(folder: Path) -> None:
     image = np.dstack([2 * x, 40 + 2 * y, 128 + 100 * np.sin(x / 9 + y / 17)]).astype(np.uint8)
     picture = Image.fromarray(image[..., ::-1])
     picture.save(folder / "image.jpg", quality=95)
+    picture.save(folder / "progressive.jpg", quality=95, progressive=True)
+    picture.convert("L").save(folder / "grey.jpg", quality=95)
     picture.save(folder / "image.png")
     picture.save(folder / "image.tiff", compression="tiff_lzw")
 

@@ -33,6 +33,11 @@ class Patch:
     # The oldest libjpeg-turbo that it works on; None if any libjpeg will do.
     oldest_turbo: str | None = None
 
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        """Every function that it stands in for or calls."""
+        return (*self.hooks.values(), *self.calls)
+
 
 _ARGUMENTS = "ERKSt6vectorISt4pairISsSsESaIS{}_EE"
 _GENERATOR = (
@@ -91,7 +96,7 @@ PATCHES = (
     ),
     Patch(
         "decode-threads",
-        "lets ImageRecordIter use every processor, and not only half of them",
+        "lets ImageRecordIter use every processor, unless a run would then stop repeating",
         {"processors": Function("omp_get_num_procs", "omp_get_num_procs"), **_PARSER_INITS},
     ),
     Patch(

@@ -22,7 +22,7 @@ _TABLES = {layout.DT_RELA: layout.DT_RELASZ, layout.DT_JMPREL: layout.DT_PLTRELS
 def misfit(patch: Patch, elf: Elf) -> str | None:
     """Why a library cannot take the patch; None if it can."""
     symbols, bound = elf.dynamic_symbols, _bound(elf)
-    for function in (*patch.hooks.values(), *patch.calls):
+    for function in patch.functions:
         places = symbols.named(function.symbol)
         is_own = function.symbol.startswith("_Z")
         if is_own and not (places & symbols.exported).any():

@@ -2,12 +2,13 @@
 
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from wheelgap.host import process, records
 from wheelgap.matrix.model import Cell
 from wheelgap.projects.mxnet import numpy_bound
-from wheelgap.projects.mxnet.relink import notices
+from wheelgap.projects.mxnet.relink import notices, symbols
 from wheelgap.projects.mxnet.relink.plan import LIBRARY, Plan
 from wheelgap.routes import provenance
 
@@ -16,11 +17,14 @@ def assemble(
     cell: Cell, published: Path, tree: Path, plan: Plan, adapter: Path, runtime: Path, log: Path
 ) -> None:
     """`adapter` holds the libraries that are added, and `runtime` is the environment of libjpeg."""
+    added = [adapter / name for name in plan.libraries]
+    clashing = symbols.clashes(tree / LIBRARY, added, runtime / "lib")
+    plan = replace(plan, hidden=tuple(sorted({*plan.hidden, *clashing})))
     records.save(plan_file := tree.parent / "plan.json", plan)
     rewriter: process.Command = [sys.executable, "-Pm", f"{__package__}.rewrite", tree, plan_file]
     process.run(rewriter, what=f"Rewriting {LIBRARY}", log=log)
-    for name in plan.libraries:
-        shutil.copy(adapter / name, (tree / LIBRARY).parent)
+    for file in added:
+        shutil.copy(file, (tree / LIBRARY).parent)
     numpy_below = numpy_bound.find(published)
     dist_info = numpy_bound.relabel(tree, provenance.label(cell), numpy_below)
     notices.write(dist_info, cell, published, plan, numpy_below, adapter, runtime)

@@ -24,7 +24,8 @@ _CODECS = (*families.members("jpeg"), "libpng", "libtiff", "zlib")
 class Plan:
     """`entries` gives, for each adapter library, the address of each function that it replaces.
 
-    `cuda_code` is the digest of what must stay as it is.
+    `hidden` are the symbols that libmxnet.so stops exporting. `cuda_code` is the digest of what
+    must stay as it is.
     """
 
     entries: dict[str, dict[str, int]]

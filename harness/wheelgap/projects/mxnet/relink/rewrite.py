@@ -85,7 +85,7 @@ def _bind(binary: ELF.Binary, slot: int, name: str) -> None:
 
 
 def _hide(binary: ELF.Binary, names: set[str]) -> None:
-    """Exported, the old codecs' symbols would capture the calls meant for the new ones."""
+    """The library's own calls still reach these symbols, and no other file's do."""
     for symbol in binary.dynamic_symbols:
         if symbol.name in names:
             symbol.binding = ELF.Symbol.BINDING.LOCAL

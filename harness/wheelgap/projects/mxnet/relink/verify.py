@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,8 @@ from wheelgap.introspect import fingerprint
 from wheelgap.introspect.model import PATCHES_SWITCH
 from wheelgap.matrix.model import Cell
 from wheelgap.projects.mxnet import content_check, probing
-from wheelgap.projects.mxnet.patches import identity
+from wheelgap.projects.mxnet.patches import catalog, identity
+from wheelgap.projects.mxnet.relink import symbols
 from wheelgap.projects.mxnet.relink.plan import LIBRARY, Plan, cuda_code
 from wheelgap.routes import installed
 
@@ -22,10 +23,8 @@ static_faults = content_check.faults
 # their interpolation differently; a broken call differs by tens.
 _EXACT, _EQUAL, _ALIKE = 0.0, 0.5, 2.0
 _TOLERANCES = {"png": _EXACT, "tiff": _EXACT, "augmented": _ALIKE}
-# A line of the loader's LD_DEBUG=bindings.
-_BINDING = re.compile(r"binding file (.+) \[\d+\] to (.+) \[\d+\]: \w+ symbol `(.+?)'")
-_NEW_FILE = re.compile(r"/(libwheelgap_|libjpeg-|libturbojpeg-)[^/]*$")
-_JPEG_SYMBOL = re.compile(r"jpeg\d*_|jinit_|jsimd_|tj[A-Z3]")
+# One clash tends to bring hundreds.
+_MOST_BINDING_FAULTS = 5
 
 
 def verify(cell: Cell, wheel: Path, published: Path, plan: Plan, log: Path) -> None:
@@ -34,17 +33,6 @@ def verify(cell: Cell, wheel: Path, published: Path, plan: Plan, log: Path) -> N
     faults = faults or _run_time_faults(cell, wheel, published, plan, log)
     faults = faults or _patch_faults(wheel, plan, log)
     content_check.refuse(cell, faults, log)
-
-
-def binding_faults(lines: Iterable[str]) -> Iterator[str]:
-    """What is wrong with where the loader bound the new libraries' JPEG calls."""
-    bindings = [found.groups() for found in map(_BINDING.search, lines) if found]
-    calls = [b for b in bindings if _NEW_FILE.search(b[0]) and _JPEG_SYMBOL.match(b[2])]
-    if not calls:
-        yield "the loader reported no call from the adapter to libjpeg"
-    for caller, callee, symbol in calls:
-        if not _NEW_FILE.search(callee):
-            yield f"{Path(caller).name}'s {symbol} lands in {Path(callee).name}"
 
 
 def _cuda_faults(cell: Cell, wheel: Path, plan: Plan) -> Iterator[str]:
@@ -87,9 +75,19 @@ def _run_time_faults(cell: Cell, wheel: Path, published: Path, plan: Plan, log: 
         ]
         if not re.search(rf"for OpenCV {re.escape(str(cell.opencv))}\b", report["opencv"]):
             faults.append(f"the adapter does not run OpenCV {cell.opencv}")
-        traces = [path.read_text(errors="replace") for path in folder.glob("bindings.*")]
-        faults += list(binding_faults("".join(traces).splitlines()))[:5]
+        faults += _binding_faults(wheel, published, folder)[:_MOST_BINDING_FAULTS]
         return faults + list(_pixel_faults(cell, folder))
+
+
+def _binding_faults(wheel: Path, published: Path, folder: Path) -> list[str]:
+    """What the loader's traces in `folder` show of the files that the published wheel lacks."""
+    new, old = (
+        {Path(binary.file).name for binary in fingerprint(each, quick=True).binaries}
+        for each in (wheel, published)
+    )
+    trace = "".join(path.read_text(errors="replace") for path in folder.glob("bindings.*"))
+    meant = {(catalog.LIBRARY, each.symbol) for one in catalog.PATCHES for each in one.functions}
+    return list(symbols.binding_faults(trace.splitlines(), Path(LIBRARY).name, new - old, meant))
 
 
 def _pixel_faults(cell: Cell, folder: Path) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Drives every image path of MXNet once, and saves the pixels and the adapter's call counts.
 
-Usage: relink_probe.py FOLDER NAME [ENTRY...]. FOLDER holds image.jpg, image.png and image.tiff; the
+Usage: relink_probe.py FOLDER NAME [ENTRY...]. FOLDER holds the files of `probing.write_images`; the
 pixels go into it as NAME.npz, and the entries' counts as NAME.json.
 """
 
@@ -31,7 +31,7 @@ def read(name: str) -> bytes:
         return image.read()
 
 
-def first_batch(iterator: Any, image: str, label: Any = 0, **options: Any) -> Any:
+def first_batch(iterator: Any, image: str, label: Any = 0, bands: int = 3, **options: Any) -> Any:
     records = mx.recordio.MXRecordIO("probe.rec", "w")
     for index in range(4):
         records.write(mx.recordio.pack(mx.recordio.IRHeader(0, label, index, 0), read(image)))
@@ -41,7 +41,7 @@ def first_batch(iterator: Any, image: str, label: Any = 0, **options: Any) -> An
         options["device_id"] = -1
     batches = iterator(
         path_imgrec="probe.rec",
-        data_shape=(3, 64, 64),
+        data_shape=(bands, 64, 64),
         batch_size=1,
         preprocess_threads=1,
         **options,
@@ -59,6 +59,12 @@ def pixels() -> dict[str, Any]:
             mx.io.ImageDetRecordIter, "image.jpg", BOX_LABEL, rand_mirror_prob=1
         ),
         "imdecode": mx.image.imdecode(read("image.jpg")).asnumpy(),
+        # Each of these takes its own way through libjpeg.
+        "progressive": first_batch(mx.io.ImageRecordIter, "progressive.jpg"),
+        "colour-to-grey": first_batch(mx.io.ImageRecordIter, "image.jpg", bands=1),
+        "grey-to-colour": first_batch(mx.io.ImageRecordIter, "grey.jpg"),
+        "grey": first_batch(mx.io.ImageRecordIter, "grey.jpg", bands=1),
+        "grey imdecode": mx.image.imdecode(read("image.jpg"), flag=0).asnumpy(),
     }
 
 

@@ -1,7 +1,12 @@
 // `normalize`: nd.image.normalize and its gradient, on float32, as one vector loop for each
 // channel.
+//
+// MXNet calls once for each image of a batch, and starts a team of threads each time. Waking a team
+// can take longer than a vector loop over an image. So the first call does the whole batch, and
+// only a large one gets a team.
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 
 #include "patches.h"
@@ -27,16 +32,24 @@ namespace {
 
 // From mxnet/op_attr_types.h and mshadow/base.h.
 enum { kWriteTo = 1, kWriteInplace = 2, kAddTo = 3, kFloat32 = 0 };
-// In mxnet/tensor_blob.h a TBlob starts with its data, and ends with its type and a DLTensor.
+// In mxnet/tensor_blob.h a TBlob starts as BlobStart does, and ends with its type and a DLTensor.
 constexpr size_t kTypeFromEnd = 8 + 48;
+// A sleeping thread can take 0.2 ms to wake. Half of this many values take about as long.
+constexpr long kFewestForTeam = 1 << 21;
+
+struct BlobStart {
+  float* values;
+  int dimensions, on_heap;
+  int64_t sides[4];
+};
 
 struct Job {
   const float* from;
   float* to;
-  int channels, length;
+  long count, channels, length;
   const float* mean;  // null for the gradient
   const float* spread;
-  bool adds;
+  bool adds, has_team;
 };
 
 template <typename Formula>
@@ -52,14 +65,15 @@ inline __attribute__((always_inline)) void apply(const float* from, float* to, l
   }
 }
 
-// One thread's part of every channel.
+// One member's part of the values, a channel at a time.
 inline __attribute__((always_inline)) void share(const Job& job) {
-  const long member = team_member(), members = team_size();
-  const long first = job.length * member / members;
-  const long count = job.length * (member + 1) / members - first;
-  for (long channel = 0; channel < job.channels; ++channel) {
-    const float* const from = job.from + channel * job.length + first;
-    float* const to = job.to + channel * job.length + first;
+  const long member = job.has_team ? team_member() : 0, members = job.has_team ? team_size() : 1;
+  const long last = job.count * (member + 1) / members;
+  for (long first = job.count * member / members, count; first < last; first += count) {
+    count = std::min(job.length - first % job.length, last - first);
+    const long channel = first / job.length % job.channels;
+    const float* const from = job.from + first;
+    float* const to = job.to + first;
     const float spread = job.spread[channel];
     if (job.mean) {
       const float mean = job.mean[channel];
@@ -84,28 +98,40 @@ float* floats(const Blobs& blobs, size_t blob_size) {
   return type == kFloat32 ? values : nullptr;
 }
 
-// Does one image of a batch, which starts at `offset`. False if the call is not covered.
+// How many values the first tensor has, or 0 if it is not one or more images of this size.
+long value_count(const Blobs& blobs, long channels, long length) {
+  BlobStart blob;
+  std::memcpy(&blob, blobs.first, sizeof blob);
+  const bool is_batch = blob.dimensions == 4;
+  if (!is_batch && blob.dimensions != 3) return 0;
+  const int64_t* const image = blob.sides + is_batch;
+  if (image[0] != channels || image[1] * image[2] != length) return 0;
+  return (is_batch ? blob.sides[0] : 1) * channels * length;
+}
+
+// The call for the image at `offset`. False, for every image alike, if the batch is not covered.
 bool run(const Blobs& inputs, const Blobs& outputs, int request, int length, int channels,
          int offset, const Floats* mean, const Floats& spread) {
   const bool adds = request == kAddTo && !mean;
   if (!is_on(kNormalize) || !(request == kWriteTo || request == kWriteInplace || adds))
     return false;
-  if (length <= 0 || channels <= 0 || offset < 0) return false;
+  const long size = value_count(outputs, channels, length);
+  if (size <= 0 || size > INT_MAX) return false;
   if (std::min(spread.size(), (mean ? *mean : spread).size()) < size_t(channels)) return false;
   // The operator has one output.
   const float* const from = floats(inputs, outputs.size());
   float* const to = floats(outputs, outputs.size());
   if (!from || !to) return false;
   // Views of one array that overlap in part would make the result depend on the order of writes.
-  const long size = long(length) * channels;
   if (from != to && from < to + size && to < from + size) return false;
+  if (offset) return true;
 
   const float* const means = mean ? mean->first : nullptr;
-  Job job{from + offset, to + offset, channels, length, means, spread.first, adds};
+  Job job{from, to, size, channels, length, means, spread.first, adds, size >= kFewestForTeam};
   const auto work = use_avx2() ? share_avx2 : share_baseline;
-  start_team(work, &job, 0);
+  if (job.has_team) start_team(work, &job, 0);
   work(&job);
-  end_team();
+  if (job.has_team) end_team();
   count(kNormalize);
   return true;
 }

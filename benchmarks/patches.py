@@ -27,7 +27,9 @@ SECONDS_A_SIDE = 0.5
 # For each table, the least that the patched wheel's speed over a side's may be, and the aim.
 TARGETS: Mapping[str, Mapping[str, tuple[float | None, float]]] = {
     "one-thread": {"pip 1.9.1": (1.75, 2), "pip 1.7.0.post2": (1.25, 1.5)},
-    "every-core": {"pip 1.9.1, as shipped": (3, 3.8), "pip 1.9.1, cap lifted": (3, 3.8)},
+    "every-core": {"pip 1.9.1, cap lifted": (3, 3.8)},
+    "as-shipped": {"pip 1.9.1": (3, 3.8)},
+    "decode-threads": {},
     "normalize": {"pip 1.9.1": (3, 3), "pip 1.4.1": (None, 1)},
 }
 
@@ -54,12 +56,21 @@ def one_thread(cell: matrix.Cell, patched: Side) -> list[Runner]:
 
 def every_core(cell: matrix.Cell, patched: Side) -> list[Runner]:
     cores = machine.core_count()
-    patched, pip = replace(patched, threads=cores), published("1.9.1", cores)
-    shipped = [replace(pip, label=f"{pip.label}, as shipped"), *without(patched, "decode-threads")]
-    return [
-        Runner([patched, *shipped], Job(INPUT, keeps_cap=True)),
-        Runner([patched, replace(pip, label=f"{pip.label}, cap lifted")], Job(INPUT)),
-    ]
+    pip = replace(published("1.9.1", cores), label="pip 1.9.1, cap lifted")
+    return [Runner([replace(patched, threads=cores), pip], Job(INPUT))]
+
+
+def as_shipped(cell: matrix.Cell, patched: Side) -> list[Runner]:
+    """Each wheel is asked for every core, and takes as many as it will."""
+    cores = machine.core_count()
+    sides = [replace(patched, threads=cores), published("1.9.1", cores)]
+    return [Runner(sides, Job(INPUT, keeps_cap=True))]
+
+
+def decode_threads(cell: matrix.Cell, patched: Side) -> list[Runner]:
+    """On a workload with no random step, where the patch applies on any machine."""
+    patched = replace(patched, threads=machine.core_count())
+    return [Runner([patched, *without(patched, "decode-threads")], Job("decode", keeps_cap=True))]
 
 
 def normalize(cell: matrix.Cell, patched: Side) -> list[Runner]:
@@ -98,7 +109,13 @@ def verdict(ratio: float, least: float | None, aim: float) -> str:
 
 
 def main() -> None:
-    tables = {"one-thread": one_thread, "every-core": every_core, "normalize": normalize}
+    tables = {
+        "one-thread": one_thread,
+        "every-core": every_core,
+        "as-shipped": as_shipped,
+        "decode-threads": decode_threads,
+        "normalize": normalize,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=tables, action="append")
     parser.add_argument("--rounds", type=int, default=8)

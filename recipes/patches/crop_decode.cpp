@@ -56,6 +56,20 @@ constexpr size_t kMostPixels = 1 << 24;
 constexpr int kMargin = 4;
 constexpr int kBlock = 16;
 
+// One of OpenCV's limits on an image's size, which it too reads as it loads: a number, KB or MB.
+size_t opencv_limit(const char* variable) {
+  const char* const text = std::getenv(variable);
+  if (!text) return SIZE_MAX;
+  char* unit;
+  const size_t number = std::strtoull(text, &unit, 10);
+  return number << (lists("MB Mb mb", unit) ? 20 : lists("KB Kb kb", unit) ? 10 : 0);
+}
+
+// A larger image goes to the original, which refuses it.
+const size_t allowed_width = opencv_limit("OPENCV_IO_MAX_IMAGE_WIDTH");
+const size_t allowed_height = opencv_limit("OPENCV_IO_MAX_IMAGE_HEIGHT");
+const size_t allowed_pixels = std::min(kMostPixels, opencv_limit("OPENCV_IO_MAX_IMAGE_PIXELS"));
+
 // The start of libjpeg's jpeg_entropy_decoder, whose header is not installed.
 struct EntropyDecoder {
   void (*start_pass)(j_decompress_ptr);
@@ -146,8 +160,9 @@ class Decoder {
                                jpeg_.Ss == 0 && jpeg_.Se == DCTSIZE2 - 1 &&
                                jpeg_.data_precision == 8;
     const bool has_tables = jpeg_.dc_huff_tbl_ptrs[0] && jpeg_.ac_huff_tbl_ptrs[0];
-    const bool fits =
-        std::min(width(), height()) >= 2 * kBlock && size_t(width()) * height() <= kMostPixels;
+    const size_t columns = width(), rows = height();
+    const bool fits = std::min(columns, rows) >= 2 * kBlock && columns <= allowed_width &&
+                      rows <= allowed_height && columns * rows <= allowed_pixels;
     return is_sequential && has_tables && fits && !jpeg_.marker_list && has_usual_sampling();
   }
 
@@ -210,12 +225,13 @@ thread_local const uint8_t* record_end;
 // Whether the default augmenter is at work on an image whose decode waits.
 thread_local bool augmenter_waits;
 
+// dladdr reads every symbol, so its answers are kept. The lowest bit holds the answer.
+std::atomic<uintptr_t> known_callers[16];
+
 // Other iterators load records too, and read their images in other ways.
 bool is_in_image_record_iter(const void* code) {
-  // dladdr reads every symbol, so its answers are kept. The lowest bit holds the answer.
-  static std::atomic<uintptr_t> known[16];
   const uintptr_t key = reinterpret_cast<uintptr_t>(code) << 1;
-  for (auto& entry : known) {
+  for (auto& entry : known_callers) {
     if (!entry) {
       constexpr char kParser[] = "_ZZN5mxnet2io20ImageRecordIOParser2I";
       Dl_info found;

@@ -1,10 +1,10 @@
-// `decode-threads`: ImageRecordIter may use every processor, where it stops at half of them.
-// The start of each iterator also shows its arguments to the other patches.
+// Shows the patches the arguments with which each ImageRecordIter starts.
 
 #include "iterator.h"
 
 #include <atomic>
 
+#include "decode_threads.h"
 #include "patches.h"
 
 #define PARSER_INIT(type) \
@@ -13,8 +13,6 @@
 void init_float32(void*, const Arguments&) IMPORTED(PARSER_INIT("f"));
 void init_uint8(void*, const Arguments&) IMPORTED(PARSER_INIT("h"));
 void init_int8(void*, const Arguments&) IMPORTED(PARSER_INIT("a"));
-int processors() IMPORTED("omp_get_num_procs");
-int parallel_depth() IMPORTED("omp_get_level");
 
 namespace {
 
@@ -28,7 +26,6 @@ struct Entry {
 
 std::atomic<Entry*> entries;
 std::atomic<bool> one_skips_augmenter;
-std::atomic<int> parsers_starting;
 
 Entry* find(const void* parser) {
   Entry* entry = entries;
@@ -50,14 +47,9 @@ void note(const void* parser, const Arguments& arguments) {
   }
 }
 
-struct Starting {
-  Starting() { ++parsers_starting; }
-  ~Starting() { --parsers_starting; }
-};
-
 void init(void (*original)(void*, const Arguments&), void* parser, const Arguments& arguments) {
   note(parser, arguments);
-  const Starting starting;
+  const ChoosingThreads choosing(arguments);
   original(parser, arguments);
 }
 
@@ -79,12 +71,5 @@ void wheelgap_patch_init_uint8(void* parser, const Arguments& all) {
   init(init_uint8, parser, all);
 }
 void wheelgap_patch_init_int8(void* parser, const Arguments& all) { init(init_int8, parser, all); }
-
-// A starting parser asks from inside a parallel region. The engine asks too, but outside any.
-int wheelgap_patch_processors() {
-  if (!is_on(kDecodeThreads) || !parsers_starting || !parallel_depth()) return processors();
-  count(kDecodeThreads);
-  return 2 * processors();  // the parser halves it
-}
 
 }  // extern "C"

@@ -2,6 +2,7 @@
 
 #include <immintrin.h>
 
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 
@@ -22,10 +23,13 @@ void original_output(const void* parser, const Mat&, Tensor*, bool mirrors, floa
 namespace {
 
 // Where a parser keeps the red mean and spread, counted in floats. Green and blue follow each.
-struct Fields {
-  int mean, spread;
-  bool found;
+struct alignas(4) Fields {
+  uint8_t mean, spread;
+  bool found, sought;
 };
+
+// Not a function's static: a child that is forked while one is being set up would wait for ever.
+std::atomic<Fields> known_fields;
 
 // The places differ between releases, so the original is asked: it converts one black pixel for a
 // made-up parser in which the float at place n has the value n.
@@ -43,7 +47,8 @@ Fields find_fields(Tensor* scratch) {
   const float spread = std::round(1 / red(0, 1)), mean = -red(spread, 0);
   std::free(parser);
   const auto is_place = [](float at) { return at > 0 && at < kNumbered - 2 && at == int(at); };
-  return is_place(mean) && is_place(spread) ? Fields{int(mean), int(spread), true} : Fields{};
+  if (!is_place(mean) || !is_place(spread)) return {0, 0, false, true};
+  return {uint8_t(mean), uint8_t(spread), true, true};
 }
 
 // In the order red, green, blue.
@@ -87,7 +92,8 @@ bool write_planes(const void* parser, const Mat& image, Tensor* out, bool mirror
                   float light) {
   if (!is_on(kOutputLoop) || !image.is_colour() || image.rows < 1 || image.cols < 1) return false;
   if (has_mean_image(parser)) return false;
-  static const Fields fields = find_fields(out);
+  Fields fields = known_fields;
+  if (!fields.sought) known_fields = fields = find_fields(out);
   if (!fields.found) return false;
 
   Scaling by;

@@ -17,6 +17,8 @@
 
 enum Patch { kPcaNoise, kOutputLoop, kNormalize, kDecodeThreads, kCropDecode, kPatchCount };
 
+// Whether a name is in a list, which may be null, of names between commas or spaces.
+bool lists(const char* list, const char* name);
 // False if WHEELGAP_PATCHES_OFF names the patch, or `all`.
 bool is_on(Patch patch);
 // Whether the CPU has AVX2 and WHEELGAP_PATCHES_OFF does not name `avx2`.

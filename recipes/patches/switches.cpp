@@ -10,15 +10,6 @@ namespace {
 constexpr const char* kNames[kPatchCount] = {"pca-noise", "output-loop", "normalize",
                                              "decode-threads", "crop-decode"};
 
-bool lists(const char* list, const char* name) {
-  while (list && *list) {
-    const size_t length = std::strcspn(list, ", ");
-    if (length == std::strlen(name) && !std::strncmp(list, name, length)) return true;
-    list += length + (list[length] != 0);
-  }
-  return false;
-}
-
 struct Switches {
   bool on[kPatchCount], avx2;
 
@@ -37,6 +28,15 @@ Switches switches;
 unsigned long calls[kPatchCount];
 
 }  // namespace
+
+bool lists(const char* list, const char* name) {
+  while (list && *list) {
+    const size_t length = std::strcspn(list, ", ");
+    if (length == std::strlen(name) && !std::strncmp(list, name, length)) return true;
+    list += length + (list[length] != 0);
+  }
+  return false;
+}
 
 bool is_on(Patch patch) { return switches.on[patch]; }
 bool use_avx2() { return switches.avx2; }

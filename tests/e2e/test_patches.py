@@ -74,6 +74,18 @@ def test_other_cases_agree_with_the_patches_off_and_a_wrong_constant_shows(wheel
     assert next(identity.differences(listed, off, wrong)).startswith("its ImageRecordIter differs")
 
 
+@pytest.mark.skipif(len(machine.allowed_cores()) < 2, reason="needs two cores")
+def test_on_two_processors_it_repeats_forks_and_keeps_opencvs_limits(wheel, tmp_path):
+    """Its build holds it to the unpatched library. These are the values that both must have."""
+    cases.write(tmp_path)
+    found = identity.run_on_two_processors(
+        installed.for_wheel(wheel), tmp_path, "two", tmp_path / "log"
+    )["others"]
+    assert found["the threads of a random iterator"] == 1
+    assert found["an iterator in a forked child"] == found["an iterator in a parent"] != "refused"
+    assert [outcome for title, outcome in found.items() if "limits" in title] == ["refused"] * 3
+
+
 def test_the_cases_use_every_option_of_the_augmenter(wheel, tmp_path):
     environment = installed.for_wheel(wheel)
     script = "import mxnet; print(mxnet.io.ImageRecordIter.__doc__)"
@@ -94,9 +106,10 @@ def test_a_release_without_the_function_refuses_the_patch_before_any_compile():
 def test_the_published_cap_is_kept_by_default_and_lifted_on_request(wheel, wheelgap):
     cores = machine.core_count()
 
-    def threads(*options):
+    def threads(*options, workload="decode"):
         sides = index.wheel("mxnet==1.9.1"), wheel
-        _, out, _ = wheelgap("bench", *sides, "--workload=decode", "--budget=1", "--json", *options)
+        options = f"--workload={workload}", "--budget=1", "--json", *options
+        _, out, _ = wheelgap("bench", *sides, *options)
         last = json.loads(out)["comparisons"][-1]
         seen = last["a_observed"]["threads"], last["b_observed"]["threads"]
         return [(each["cap"], each["granted"]) for each in seen]
@@ -105,4 +118,7 @@ def test_the_published_cap_is_kept_by_default_and_lifted_on_request(wheel, wheel
     if half >= cores:
         pytest.skip("a quota keeps this machine under the cap")
     assert threads() == [(half, half), (None, cores)]
-    assert threads("--threads", cores) == [(half, cores), (None, cores)]
+    # Random augmentation stays on one thread where the published wheel has only one.
+    cap = 1 if half == 1 else None
+    lifted = threads("--threads", cores, workload="resnet50-input")
+    assert lifted == [(half, cores), (cap, cores)]

@@ -25,11 +25,7 @@ from wheelgap.routes import condabuild
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="relinking is for x86-64")
 STEM = "relink-1.9.1-cv4.10.0-turbo3.1.2"
-FUNCTIONS = {
-    function.symbol: function
-    for patch in catalog.PATCHES
-    for function in (*patch.hooks.values(), *patch.calls)
-}
+FUNCTIONS = {each.symbol: each for patch in catalog.PATCHES for each in patch.functions}
 
 
 def cell(*patches, libjpeg=("turbo", "3.1.2")):
@@ -156,6 +152,7 @@ def test_the_cases_repeat_and_reach_every_kind_of_image_and_argument(tmp_path):
     assert given >= {"mean_img", "mirror", "rotate_list", "random_h", "max_crop_size", "pad", "ctx"}
     kinds = {(case["data_shape"][0], case["dtype"]) for case in listed["iterators"]}
     assert len(kinds) >= 8
+    assert not any("seed_aug" in case for case in listed["repeating"])
     assert len({case["way"] for case in listed["normalize"] if case["dtype"] == "float32"}) == 4
     unusual = tmp_path / "a/unusual.rec"
     images = [

@@ -14,7 +14,16 @@ from wheelgap.projects.mxnet import recordio
 
 Case = dict[str, Any]
 
-ITERATOR_CASES, NORMALIZE_CASES = 160, 120
+ITERATOR_CASES, NORMALIZE_CASES, REPEATING_CASES = 160, 120, 24
+# Each oversized image, given as rows and columns, breaks just one of these. No other breaks any.
+OPENCV_LIMITS = {
+    "OPENCV_IO_MAX_IMAGE_WIDTH": "200",
+    "OPENCV_IO_MAX_IMAGE_HEIGHT": "190",
+    "OPENCV_IO_MAX_IMAGE_PIXELS": "24KB",
+}
+_OVERSIZED = {"wide": (40, 201), "tall": (191, 40), "large": (157, 157)}
+# The patch `normalize` shares only such large tensors among threads.
+_LARGE = (("in place", (5, 3, 379, 373)), ("backward, adding", (1, 1451, 1447)))
 # Every file holds this many records, and every batch size divides it.
 _RECORDS, _BATCHES = 24, (1, 2, 3, 4, 8, 12)
 _SMALLEST_SIDE = 40
@@ -31,8 +40,15 @@ def write(folder: Path, seed: int = 1, scale: int = 1) -> None:
         recordio.write(folder / f"{kind}.rec", list(_images(draws, kind)))
     cases = {
         "iterators": [_iterator(draws) for _ in range(ITERATOR_CASES * scale)],
-        "normalize": [_normalize(draws) for _ in range(NORMALIZE_CASES * scale)],
+        "normalize": [
+            *(_normalize(draws) for _ in range(NORMALIZE_CASES * scale)),
+            *(_normalize(draws, shape) | {"dtype": "float32", "way": way} for way, shape in _LARGE),
+        ],
+        "repeating": [_repeating(draws) for _ in range(REPEATING_CASES * scale)],
+        "oversized": list(_OVERSIZED),
     }
+    for kind, size in _OVERSIZED.items():
+        recordio.write(folder / f"{kind}.rec", [_jpeg(draws, _picture(draws, *size, 3))] * _RECORDS)
     (folder / "cases.json").write_text(json.dumps(cases))
 
 
@@ -120,7 +136,8 @@ def _iterator(draws: random.Random) -> Case:
         "batch_size": draws.choice(_BATCHES),
         "dtype": draws.choice(("float32",) * 6 + ("uint8", "int8")),
         "preprocess_threads": draws.randint(1, 3),
-        # With this seed, an image's random numbers do not depend on which thread takes it.
+        # With this seed, an image's random numbers do not depend on which thread takes it. It is
+        # fit only for comparing: it gives the same numbers to the same place in every chunk.
         "seed_aug": draws.randrange(1000),
         **_some(draws, 0.15, shuffle=True, ctx="cpu", inter_method=draws.choice((0, 2, 3, 9, 10))),
         **_geometry(draws, is_small=records == "small"),
@@ -132,6 +149,13 @@ def _iterator(draws: random.Random) -> Case:
     if case["dtype"] == "float32" and draws.random() < 0.05:
         case["mean_img"] = "made by the iterator"
     return case
+
+
+def _repeating(draws: random.Random) -> Case:
+    """A case whose random numbers repeat only while one thread decodes."""
+    case = _iterator(draws) | {"preprocess_threads": 2}
+    # With `ctx`, the unpatched iterator has no cap on its threads.
+    return {name: value for name, value in case.items() if name not in ("seed_aug", "ctx")}
 
 
 def _geometry(draws: random.Random, is_small: bool) -> Case:
@@ -190,13 +214,13 @@ def _normalisation(draws: random.Random) -> Case:
     }
 
 
-def _normalize(draws: random.Random) -> Case:
-    channels = draws.choice((1, 3, 3))
+def _normalize(draws: random.Random, shape: tuple[int, ...] = ()) -> Case:
     batch = draws.choice(((), (), (1,), (draws.randint(2, 5),)))
-    count = draws.choice((1, channels))
+    shape = shape or (*batch, draws.choice((1, 3, 3)), draws.randint(1, 40), draws.randint(1, 40))
+    count = draws.choice((1, shape[-3]))
     return {
         "seed": draws.getrandbits(31),
-        "shape": (*batch, channels, draws.randint(1, 40), draws.randint(1, 40)),
+        "shape": shape,
         "dtype": draws.choice(("float32",) * 6 + ("float64", "float16", "uint8")),
         "mean": [draws.uniform(-2, 2) for _ in range(count)],
         "std": [draws.choice((draws.uniform(-3, 3), draws.random(), 1e-30)) for _ in range(count)],

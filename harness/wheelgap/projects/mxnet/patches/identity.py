@@ -10,15 +10,18 @@ from wheelgap.host import cache, machine, process
 from wheelgap.host.environments import Environment
 from wheelgap.introspect.model import PATCHES_SWITCH
 from wheelgap.projects.mxnet.patches import cases, hooks
-from wheelgap.projects.mxnet.patches.catalog import NAMES
+from wheelgap.projects.mxnet.patches.catalog import ALL, NAMES
 
 Results = dict[str, Any]
 
-_PROBE = Path(__file__).parents[1] / "workloads" / "patches_probe.py"
+_PROBES = Path(__file__).parents[1] / "workloads"
+_TITLES = {
+    "iterators": "ImageRecordIter",
+    "normalize": "normalize",
+    "repeating": "seeded run on two processors",
+}
 _PROBE_SECONDS = 600
 _VARIABLES = {
-    # Three threads share a row unevenly.
-    "OMP_NUM_THREADS": "3",
     "OMP_WAIT_POLICY": "passive",
     "OPENBLAS_NUM_THREADS": "1",
     # Each iterator's buffers are then the last one's, which saves most of the time. It also leaves
@@ -51,20 +54,30 @@ def faults(
         if not found and after["avx2"]:
             plain = run(environment, folder, "plain", log, **own, **{PATCHES_SWITCH: "avx2"})
             found = [f"without AVX2, {each}" for each in differences(listed, before, plain)]
+        if not found:
+            # The switch also stops what the patches' library does at a fork, which needs no hook.
+            off = {"MXNET_LIBRARY_PATH": str(unpatched), PATCHES_SWITCH: ALL}
+            before = run_on_two_processors(environment, folder, "before-on-two", log, **off)
+            after = run_on_two_processors(environment, folder, "after-on-two", log, **own)
+            found = list(differences(listed, before, after))
         return found
 
 
 def run(environment: Environment, folder: Path, name: str, log: Path, **variables: str) -> Results:
     """The probe's results for the cases in `folder`."""
-    process.run(
-        environment.command(_PROBE, folder, name, *NAMES),
-        what="The comparison of the patched wheel with the unpatched one",
-        env=environment.variables() | _VARIABLES | variables,
-        timeout=_PROBE_SECONDS,
-        log=log,
-    )
-    results: Results = json.loads((folder / f"{name}.json").read_bytes())
-    return results
+    command = _PROBES / "patches_probe.py", folder, name, *NAMES
+    # Three threads share a tensor unevenly.
+    variables = {"OMP_NUM_THREADS": "3"} | variables
+    return _probe(environment, command, folder / f"{name}.json", log, variables)
+
+
+def run_on_two_processors(
+    environment: Environment, folder: Path, name: str, log: Path, **variables: str
+) -> Results:
+    """The outcomes of seeded runs, a fork and oversized images, for the cases in `folder`."""
+    command = _PROBES / "two_processors_probe.py", folder, name
+    variables = cases.OPENCV_LIMITS | variables
+    return _probe(environment, command, folder / f"{name}.json", log, variables)
 
 
 def idle(patches: Sequence[str], before: Results, after: Results) -> Iterator[str]:
@@ -78,16 +91,34 @@ def idle(patches: Sequence[str], before: Results, after: Results) -> Iterator[st
 
 def differences(listed: Mapping[str, Any], before: Results, after: Results) -> Iterator[str]:
     """For each kind of case, how many outputs differ, with the arguments of the first."""
-    for kind, title in (("iterators", "ImageRecordIter"), ("normalize", "normalize")):
+    for kind in (each for each in _TITLES if each in before):
         outputs = zip(listed[kind], before[kind], after[kind], strict=True)
         if unequal := [case for case, old, new in outputs if old != new]:
             yield (
-                f"its {title} differs from the unpatched one's in {len(unequal)} of "
+                f"its {_TITLES[kind]} differs from the unpatched one's in {len(unequal)} of "
                 f"{len(listed[kind])} cases, such as {json.dumps(unequal[0])}"
             )
     for title, old in before["others"].items():
         if after["others"][title] != old:
             yield f"it differs from the unpatched wheel for {title}"
+
+
+def _probe(
+    environment: Environment,
+    command: Sequence[str | Path],
+    output: Path,
+    log: Path,
+    variables: Mapping[str, str],
+) -> Results:
+    process.run(
+        environment.command(*command),
+        what="The comparison of the patched wheel with the unpatched one",
+        env={**environment.variables(), **_VARIABLES, **variables},
+        timeout=_PROBE_SECONDS,
+        log=log,
+    )
+    results: Results = json.loads(output.read_bytes())
+    return results
 
 
 def _unpatched_copy(library: Path, bindings: Mapping[str, str], folder: Path) -> Path:

@@ -26,7 +26,11 @@ _SHAPING = (
     "projects/mxnet/redirects.py",
     "projects/mxnet/workloads/relink_probe.py",
 )
-_SHAPING_PATCHED = ("projects/mxnet/patches/*.py", "projects/mxnet/workloads/patches_probe.py")
+_SHAPING_PATCHED = (
+    "projects/mxnet/patches/*.py",
+    "projects/mxnet/workloads/patches_probe.py",
+    "projects/mxnet/workloads/two_processors_probe.py",
+)
 _LARGEST_RECORD = 1 << 20
 
 

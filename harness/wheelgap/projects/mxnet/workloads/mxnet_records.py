@@ -51,6 +51,7 @@ STAGE_ARGUMENTS = {
     "colour": r"brightness|contrast|saturation|pca_noise|random_[hsl]",
 }
 RANDOM = r"rand|_ratio|_angle|crop_size|rotate_list|brightness|contrast|saturation|pca_noise"
+THREAD_ARGUMENTS = ("preprocess_threads", "ctx", "seed_aug")
 # The iterator cannot leave out its output, so the lowest rungs write next to none.
 SPECK = (3, 8, 8)
 
@@ -67,11 +68,17 @@ def iterate(context: Any, records: str, batch: int) -> Any:
     sizes = {"batch_size": batch, "preprocess_threads": context.threads}
     # Only when verbose does it say how many threads it agreed to.
     options = {**EPOCHS, **sizes, **_arguments(context), "verbose": True}
+    # A patched wheel may grant fewer threads to an iterator that draws random numbers. So if the
+    # whole pipeline draws any, every iterator here does, and all rungs get the same threads.
+    whole = {**RECIPES[context.workload], **context.arguments}
+    drawing = {"rand_mirror": True} if _draws(whole) else {}
+    if not _draws(options):
+        options.update(drawing)
     if context.keeps_cap or context.threads == 1:
         return _open(context, records, options)
     # An iterator that is dropped at once says how many the wheel would grant by itself.
-    own = {name: value for name, value in options.items() if name in ("preprocess_threads", "ctx")}
-    _open(context, context.blank_records, {**own, "data_shape": SPECK, "batch_size": 1})
+    own = {name: value for name, value in options.items() if name in THREAD_ARGUMENTS}
+    _open(context, context.blank_records, {**own, **drawing, "data_shape": SPECK, "batch_size": 1})
     with mxnet_thread_cap.lifted(mx.base._LIB):
         return _open(context, records, options)
 
@@ -109,6 +116,11 @@ def _open(context: Any, records: str, options: dict[str, Any]) -> Any:
         options = {"device_id": -1, **options}  # plain memory, which needs no driver
     with mxnet_device.pinning(context.device, "ImageRecordIter"):
         return mx.io.ImageRecordIter(path_imgrec=records, **options)
+
+
+def _draws(arguments: dict[str, Any]) -> bool:
+    off = ("False", "0", "0.0")
+    return any(re.search(RANDOM, name) and str(arguments[name]) not in off for name in arguments)
 
 
 def _known() -> list[str]:

@@ -40,6 +40,10 @@ def epoch(iterator: Any) -> Any:
     return ([batch.data[0].asnumpy(), batch.label[0].asnumpy()] for batch in iterator)
 
 
+def epoch_digest(iterator: Any) -> str:
+    return digest([array for batch in epoch(iterator) for array in batch])
+
+
 def iterators(cases: list[dict[str, Any]], name: str) -> list[str]:
     """Several at a time, taking turns, so that one's arguments would show in another's output."""
     digests = []
@@ -69,10 +73,7 @@ def other_readers(name: str) -> dict[str, str]:
             **{**noisy, "path_imgrec": "alike.rec", "data_shape": (3, 64, 64)}, aug_seq=""
         ),
     }
-    digests = {
-        title: digest([array for batch in epoch(each) for array in batch])
-        for title, each in found.items()
-    }
+    digests = {title: epoch_digest(each) for title, each in found.items()}
     return {**digests, "image.imdecode": digest([mx.image.imdecode(jpeg).asnumpy()])}
 
 

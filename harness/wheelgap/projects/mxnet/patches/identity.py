@@ -65,19 +65,17 @@ def faults(
 
 def run(environment: Environment, folder: Path, name: str, log: Path, **variables: str) -> Results:
     """The probe's results for the cases in `folder`."""
-    command = _PROBES / "patches_probe.py", folder, name, *NAMES
     # Three threads share a tensor unevenly.
     variables = {"OMP_NUM_THREADS": "3"} | variables
-    return _probe(environment, command, folder / f"{name}.json", log, variables)
+    return _probe(environment, "patches_probe.py", folder, name, log, variables, *NAMES)
 
 
 def run_on_two_processors(
     environment: Environment, folder: Path, name: str, log: Path, **variables: str
 ) -> Results:
     """The outcomes of seeded runs, a fork and oversized images, for the cases in `folder`."""
-    command = _PROBES / "two_processors_probe.py", folder, name
     variables = cases.OPENCV_LIMITS | variables
-    return _probe(environment, command, folder / f"{name}.json", log, variables)
+    return _probe(environment, "two_processors_probe.py", folder, name, log, variables)
 
 
 def idle(patches: Sequence[str], before: Results, after: Results) -> Iterator[str]:
@@ -105,19 +103,22 @@ def differences(listed: Mapping[str, Any], before: Results, after: Results) -> I
 
 def _probe(
     environment: Environment,
-    command: Sequence[str | Path],
-    output: Path,
+    script: str,
+    folder: Path,
+    name: str,
     log: Path,
     variables: Mapping[str, str],
+    *more: str,
 ) -> Results:
+    """Run a probe script on the cases in `folder`, and return what it saved there under `name`."""
     process.run(
-        environment.command(*command),
+        environment.command(_PROBES / script, folder, name, *more),
         what="The comparison of the patched wheel with the unpatched one",
         env={**environment.variables(), **_VARIABLES, **variables},
         timeout=_PROBE_SECONDS,
         log=log,
     )
-    results: Results = json.loads(output.read_bytes())
+    results: Results = json.loads((folder / f"{name}.json").read_bytes())
     return results
 
 

@@ -16,7 +16,7 @@ import mxnet as mx
 import numpy as np
 
 BOX_LABEL = [2, 5, 0, 0.1, 0.1, 0.9, 0.9]
-AUGMENTED = {
+AUGMENTED: dict[str, Any] = {
     "resize": 80,
     "rotate": 15,
     "pad": 4,

@@ -1,17 +1,24 @@
-"""Stand-ins for the NVIDIA driver and cuBLAS, which compute on the CPU: no GPU figure is theirs."""
+"""Stand-ins for the NVIDIA driver, cuBLAS, nsys, PyTorch and a CUDA MXNet.
+
+They compute on the CPU and make up their times, so no GPU figure is theirs.
+"""
 
 import os
+import shutil
 import sys
+from pathlib import Path
 
-from tests.nvidia import UUID
+from tests.nvidia import UUID, cuda_library
 from tests.toolchain import compile_library
+from tests.wheels import build_wheel
 
 NAME = "Stand-in (no GPU)"
+_SOURCES = Path(__file__).parent / "gpu/standins"
 
 _SMI = f"""#!{sys.executable} -IS
 import sys
 known = dict(name={NAME!r}, driver_version="550.54.15", compute_cap="7.0", index="0")
-known["uuid"] = {UUID!r}
+known.update({{"uuid": {UUID!r}, "clocks.sm": "1"}})
 print(", ".join(known.get(f, "[N/A]") for f in sys.argv[1].partition("=")[2].split(",")))
 """
 
@@ -40,22 +47,33 @@ int cuMemAlloc_v2(void **address, size_t size) { *address = malloc(size); return
 int cuMemcpyHtoD_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuMemcpyDtoH_v2(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
 static int said(const char *word) { puts(word); fflush(stdout); return !current; }
-int cuProfilerStart(void) { return said("capture-on"); }
-int cuProfilerStop(void) { return said("capture-off"); }
+static FILE *launches;
+int cuProfilerStart(void) {
+    if (getenv("STANDIN_LAUNCHES")) launches = fopen(getenv("STANDIN_LAUNCHES"), "w");
+    return said("capture-on");
+}
+int cuProfilerStop(void) {
+    if (launches) fclose(launches), launches = 0;
+    return said("capture-off");
+}
+void standin_launch(const char *name, long us) {
+    queued_us += us;
+    if (launches) fprintf(launches, "%ld %s\\n", us, name);
+}
 """
 
 # BLAS's sgemm: column-major, with its checks of the leading dimensions.
 _CUBLAS = """
 #include <dlfcn.h>
-static long *queued_us;
+static void (*launch)(const char *, long);
 int cublasGetProperty(int kind, int *value) { *value = (int[]){VERSION}[kind]; return 0; }
 int cublasCreate_v2(void **handle) {
-    *handle = queued_us = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "queued_us");
+    *handle = launch = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "standin_launch");
     return CREATE_STATUS;
 }
 int cublasSgemm_v2(void *handle, int ta, int tb, int m, int n, int k, float *alpha,
                    float *a, int lda, float *b, int ldb, float *beta, float *c, int ldc) {
-    if (handle != queued_us) return 1;
+    if (handle != launch) return 1;
     if (lda != (ta ? k : m) || ldb != (tb ? n : k) || ldc != m || *beta) return 7;
     for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) {
         float sum = 0;
@@ -64,7 +82,7 @@ int cublasSgemm_v2(void *handle, int ta, int tb, int m, int n, int k, float *alp
         c[i + j * ldc] = *alpha * sum;
     }
     c[m * n - 1] += ERROR;
-    *queued_us += tb ? NT_US : 50;
+    launch("volta_sgemm_128x64", (tb ? NT_US : 50) + n * n / 4);
     return 0;
 }
 """
@@ -86,8 +104,41 @@ def program(path, text):
 
 
 def cublas(folder, version="10.0.130", *flags, nt_us=50, error=0, create_status=0):
-    """A call takes 50 µs, or `nt_us` in that layout. `error` is added to one value."""
+    """A call takes 50 µs, or `nt_us` in that layout, and more with many rows.
+
+    `error` is added to one value.
+    """
     macros = {"NT_US": nt_us, "ERROR": error, "CREATE_STATUS": create_status}
     macros["VERSION"] = version.replace(".", ",")
     defined = [f"-D{name}={value}" for name, value in macros.items()]
     return compile_library(folder / f"libcublas.so.{version}", _CUBLAS, *defined, "-ldl", *flags)
+
+
+def nsys(folder):
+    program(
+        folder / "nsys", f"#!{sys.executable} -IS\n{(_SOURCES / 'standin_nsys.py').read_text()}"
+    )
+
+
+def pytorch(folder):
+    """Write the package `torch` into a folder that Python imports from."""
+    for name, source in _package("torch").items():
+        program(folder / name, source.read_text())
+    compile_library(folder / "torch/libtorch_cuda.so", "int x;")
+
+
+def mxnet(folder, release):
+    """A wheel that hands its work to `release`, the wheel of an MXNet for the CPU."""
+    shutil.unpack_archive(release, folder / "release", "zip")
+    files = _package("mxnet") | {"mxnet/release": str(folder / "release")}
+    # As a CUDA wheel does, it holds code for the GPU and asks for the driver.
+    files["mxnet/libkernels.so"] = cuda_library(folder / "libkernels.so", ["libcuda.so.1"])
+    needs = [f"Requires-Dist: {each}" for each in ("numpy<2", "requests")]
+    return build_wheel(folder, files, name="mxnet", version="1.9.1+standin.no.gpu", metadata=needs)
+
+
+def _package(name):
+    return {
+        f"{name}/__init__.py": _SOURCES / f"standin_{name}.py",
+        "standin_device.py": _SOURCES / "standin_device.py",
+    }

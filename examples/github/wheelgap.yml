@@ -22,8 +22,8 @@ jobs:
     outputs:
       matrix: ${{ steps.list.outputs.matrix }}
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install "$WHEELGAP"
@@ -42,8 +42,8 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.cells.outputs.matrix) }}
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install "$WHEELGAP"
@@ -56,7 +56,7 @@ jobs:
           read -ra cells <<< "$CELLS"
           wheelgap run "${cells[@]}" --candidate "$CELL" --out results
       # A run that fails the gate is stored too, and belongs in the report.
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: part-${{ matrix.id }}
@@ -68,12 +68,12 @@ jobs:
     if: ${{ !cancelled() && needs.run.result != 'skipped' }}
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install "$WHEELGAP"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: part-*
           path: parts
@@ -81,7 +81,7 @@ jobs:
       - run: wheelgap merge parts --out merged
       - if: ${{ !cancelled() }}
         run: wheelgap report --out merged --markdown >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: report

@@ -2,16 +2,18 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from tests import standin_gpu
+from tests.e2e.test_gpu_downloads import NEED_NETWORK
 from tests.gpu.bundle import make
 from wheelgap.host import environments
 
-pytestmark = [pytest.mark.e2e, pytest.mark.alone]
+pytestmark = pytest.mark.e2e
 
 NO_NETWORK = ["unshare", "--map-root-user", "--net"]
 
@@ -61,9 +63,17 @@ def standin(tmp_path, monkeypatch):
 
     def with_cublas(**faults):
         library = standin_gpu.cublas(tmp_path / "cublas", **faults)
-        return {"WHEELGAP_GPU_CUBLAS": str(library), "WHEELGAP_GPU_SHAPE": "3x5x7"}
+        return {"WHEELGAP_GPU_CUBLAS": str(library)}
 
     return with_cublas
+
+
+@pytest.fixture
+def pytorch(python):
+    (site,) = python.parents[1].glob("lib/python*/site-packages")
+    standin_gpu.pytorch(site)
+    yield
+    shutil.rmtree(site / "torch")
 
 
 def test_without_a_gpu_it_says_so_and_starts_no_test(run):
@@ -77,17 +87,31 @@ def test_an_old_python_is_told_which_one_is_needed(run):
     assert (code, "This needs Python 3.12, not 3.7" in said) == (3, True), said
 
 
-def test_it_runs_what_the_machine_allows_and_lists_the_rest(run, standin, tmp_path):
-    code, said, results = run("-k", "not real_profiler", **standin())
+def test_with_pytorch_every_test_that_needs_no_network_or_nsys_passes(
+    run, standin, pytorch, tmp_path
+):
+    chosen = f"not ({NEED_NETWORK} or real_profiler)"
+    code, said, results = run("-k", chosen, "--seconds", "1800", **standin())
 
     assert (code, results["outcome"]) == (0, "passed"), said
-    outcomes = [test["outcome"] for test in results["tests"].values()]
-    assert (outcomes.count("passed"), set(outcomes)) == (1, {"passed", "skipped"})
+    assert {test["outcome"] for test in results["tests"].values()} == {"passed"}, said
     summary = (tmp_path / "gpu-results/summary.txt").read_text()
     assert f"GPU: {standin_gpu.NAME}" in summary and "cuBLAS: 10.0.130" in summary
-    assert "skipped: PyTorch is not installed." in summary
-    assert "skipped: Installing MXNet needs the network." in summary
+    assert "on stand-ins, not on a GPU" in summary.splitlines()[0]
+    assert "µs" not in summary and "images/s" not in summary
     assert standin_gpu.NAME in (tmp_path / "gpu-results/nvidia-smi.txt").read_text()
+
+
+def test_with_nsys_it_runs_what_the_machine_allows_and_lists_the_rest(run, standin, tmp_path):
+    standin_gpu.nsys(tmp_path / "toolkit/bin")
+    toolkit = {"CUDA_HOME": str(tmp_path / "toolkit")}
+    code, said, results = run("-k", "not as_fast_as_itself", **standin(), **toolkit)
+
+    assert (code, results["outcome"]) == (0, "passed"), said
+    ran = [name for name, test in results["tests"].items() if test["outcome"] != "skipped"]
+    assert len(ran) == 1 and "real_profiler" in ran[0]
+    assert "skipped: PyTorch is not installed." in said
+    assert "skipped: Installing MXNet needs the network." in said
 
 
 def test_skipping_every_test_is_no_pass(run, standin):
@@ -102,6 +126,7 @@ def test_a_cublas_that_gives_wrong_values_fails_it(run, standin):
     assert "gives wrong values" in said
 
 
+@pytest.mark.alone
 def test_it_stops_at_its_time_limit_and_that_is_no_pass(run, standin):
     code, said, results = run("--seconds", "13", **standin())
     assert (code, results["outcome"]) == (1, "unfinished"), said

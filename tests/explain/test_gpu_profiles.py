@@ -158,41 +158,33 @@ def test_each_side_is_captured_by_the_first_profiler_that_works(
         capture.measure(Case(made))
 
 
-# Stands for PyTorch. Its profiler writes a made-up trace, with a kernel for each item.
-TORCH = """
-import json, os, types
-launched = []
-class profile:
-    def __init__(self, activities, schedule): assert activities == ["CUDA"]
-    def __enter__(self): return self
-    def __exit__(self, *error): print(os.environ.get("WARNING", ""))
-    def step(self): launched.clear()
-    def export_chrome_trace(self, path):
-        events = [dict(ph="X", cat="kernel", name="scale", dur=us) for us in launched]
-        with open(path, "w") as file: json.dump(dict(traceEvents=events), file)
-kinds = types.SimpleNamespace(CUDA="CUDA")
-profiler = types.SimpleNamespace(profile=profile, schedule=dict, ProfilerActivity=kinds)
-"""
+# With its launch, the kernel takes KERNEL_US.
 LAUNCHING = """
-import os, time, torch
+import os, torch
 def turn(context):
-    torch.launched.append(int(os.environ["KERNEL_US"]))
-    time.sleep(torch.launched[-1] / 1e6)
+    torch.cuda._sleep(2000 * (int(os.environ["KERNEL_US"]) - 5))
+    torch.cuda.synchronize()
 """
+
+
+@pytest.fixture
+def pytorch(tmp_path, monkeypatch):
+    """The variables with which a side finds the stand-ins for PyTorch and the driver."""
+    standin_gpu.install(tmp_path / "driver", monkeypatch)
+    standin_gpu.pytorch(tmp_path / "site")
+    return {"PYTHONPATH": str(tmp_path / "site"), "LD_LIBRARY_PATH": str(tmp_path / "driver")}
 
 
 def test_where_nsys_makes_no_report_a_side_that_loaded_pytorch_is_traced_by_it(
-    no_toolkit, tmp_path, monkeypatch
+    pytorch, no_toolkit, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(capture, "_SECONDS", 0.01)
     monkeypatch.setattr(capture, "_TRACE_SECONDS", 0.05)
     streaming = PROFILER.replace("SUFFIX", "'.qdstrm'").replace("END", "'--capture-range-end=stop'")
     standin_gpu.program(tmp_path / "nsys", streaming)
-    (tmp_path / "torch.py").write_text(TORCH)
     (script := tmp_path / "work.py").write_text(LAUNCHING)
     python = type(tmp_path)(sys.executable)
-    own = {"PYTHONPATH": str(tmp_path)}
-    sides = [Side(us, python, variables={"KERNEL_US": us, **own}) for us in ("200", "800")]
+    sides = [Side(us, python, variables={"KERNEL_US": us, **pytorch}) for us in ("200", "800")]
     made = cases.comparison(*sides, 0.2, 0.8, str(script))
     loaded = {
         name: replace(getattr(made, name), libraries=("/site/torch/lib/libtorch_cuda.so",))
@@ -203,9 +195,9 @@ def test_where_nsys_makes_no_report_a_side_that_loaded_pytorch_is_traced_by_it(
     captured = capture.measure(case)
 
     (change,) = captured.changes.kernels
-    assert (change.name, change.ratio, change.calls_ratio) == ("scale", 0.25, None)
+    assert (change.name, change.ratio, change.calls_ratio) == ("spin_kernel(long)", 0.25, None)
     assert change.a.calls == captured.items
 
-    sides[1].variables["WARNING"] = "Exceeded max GPU buffer count (33 >= 33)"
+    sides[1].variables["STANDIN_MOST_EVENTS"] = "1"
     with pytest.raises(ToolFailed, match=r"(?s)nsys: It recorded a stream.*of B is incomplete"):
         capture.measure(case)

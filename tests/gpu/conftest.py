@@ -1,11 +1,14 @@
-"""Fixtures for a real GPU. docs/gpu-tests.md describes the WHEELGAP_GPU_* variables."""
+"""Fixtures for a GPU or its stand-in. docs/gpu-tests.md describes the WHEELGAP_GPU_* variables."""
 
+import json
 import os
 from pathlib import Path
 
 import pytest
 
+from tests import standin_gpu
 from wheelgap import introspect, targets
+from wheelgap.bench import clocks, photographs
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.host import nvidia
 from wheelgap.libraries.cuda import needs as cuda_needs
@@ -20,6 +23,47 @@ def gpus():
     except EnvironmentLacks as error:
         reason = str(error)
     pytest.fail(reason, pytrace=False)
+
+
+@pytest.fixture(autouse=True)
+def on_standin(gpus, monkeypatch):
+    """Whether the GPU is the stand-in, which has no clocks to wait for."""
+    if found := gpus[0].name == standin_gpu.NAME:
+        monkeypatch.setattr(clocks, "LOAD_SECONDS", 0.02)
+    return found
+
+
+@pytest.fixture
+def sized(on_standin):
+    """Chooses between a size for a GPU and one that the stand-in's CPU gets through quickly."""
+    return lambda on_gpu, on_cpu: on_cpu if on_standin else on_gpu
+
+
+@pytest.fixture
+def few_images(sized, tmp_path):
+    """Options that give a pipeline four images on the stand-in, and leave it its own on a GPU."""
+    (folder := tmp_path / "images").mkdir()
+    for at in range(4):
+        (folder / f"{at}.jpg").write_bytes(photographs.photograph(at))
+    return sized([], ["--data", folder])
+
+
+@pytest.fixture
+def record_time(on_standin, record_property):
+    """Puts a figure into the results, unless it is the stand-in's."""
+    return lambda what, figure: record_property(what, "not a GPU's" if on_standin else figure)
+
+
+@pytest.fixture
+def on_gpu(wheelgap):
+    """Runs a command with `--device gpu`, and gives its JSON."""
+
+    def call(*arguments):
+        code, out, err = wheelgap(*arguments, "--device", "gpu", "--json")
+        assert code == 0, out + err
+        return json.loads(out)
+
+    return call
 
 
 @pytest.fixture

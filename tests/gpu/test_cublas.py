@@ -2,22 +2,23 @@ import functools
 import json
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.explain import cases
-from wheelgap.bench import catalog, shapes
-from wheelgap.bench.model import Job, Side
-from wheelgap.explain.case import Case
+import wheelgap
 from wheelgap.explain.kernels import capture, names
 from wheelgap.libraries.cuda.blas_builds import resolver
 from wheelgap.libraries.cuda.releases import driver_runs
 
 pytestmark = pytest.mark.gpu
 
-SHAPE = os.environ.get("WHEELGAP_GPU_SHAPE", "640x650x10000")
+(SCRIPT,) = Path(wheelgap.__file__).parent.rglob("cublas_gemm.py")
+
+
+@pytest.fixture
+def shape(sized):
+    return os.environ.get("WHEELGAP_GPU_SHAPE") or sized("640x650x10000", "8x5x7")
 
 
 @pytest.fixture(params=["installed", "fetched"])
@@ -26,10 +27,12 @@ def cublas(request, gpus, need_network):
     if request.param == "installed":
         return installed()
     need_network("Fetching a cuBLAS")
-    if (gpus[0].sm or 0) > 90:
-        return resolver("12.8")()
     runs = functools.partial(driver_runs, gpus[0])
-    return resolver("12.4" if runs("12.0") else "11.7" if runs("11.0") else "10.0")()
+    release = "12.4" if runs("12.0") else "11.7" if runs("11.0") else "10.0"
+    fetch = resolver("12.8" if (gpus[0].sm or 0) > 90 else release)
+    if typed := os.environ.get("WHEELGAP_GPU_FETCHED_CUBLAS"):
+        fetch = resolver(typed)
+    return fetch()
 
 
 def installed():
@@ -45,8 +48,10 @@ def installed():
     pytest.skip("No cuBLAS is installed. Name one in WHEELGAP_GPU_CUBLAS.")
 
 
-def test_a_cublas_is_as_fast_as_itself_and_gives_the_same_values(wheelgap, cublas, record_property):
-    options = ["--shape", SHAPE, "--margin", "10", "--budget", "3", "--json"]
+def test_a_cublas_is_as_fast_as_itself_and_gives_the_same_values(
+    wheelgap, cublas, shape, sized, record_property, record_time
+):
+    options = ["--shape", shape, "--margin", "10", "--budget", sized(3, 0.1), "--json"]
     code, out, err = wheelgap("cublas", cublas, *options)
 
     assert code == 0, out + err
@@ -54,10 +59,10 @@ def test_a_cublas_is_as_fast_as_itself_and_gives_the_same_values(wheelgap, cubla
     assert (found["skipped"], len(found["comparisons"])) == ([], 3)
     version = found["builds"][0]["version"]
     assert cublas.name.startswith(f"libcublas.so.{version.split('.')[0]}")
-    rows, inputs, outputs = shapes.sizes(SHAPE)
+    rows, inputs, outputs = map(int, shape.split("x"))
     record_property("cuBLAS", version)
     for each in found["comparisons"]:
-        record_property(each["workload"], f"{each['a_seconds'] * 1e6:.1f} µs")
+        record_time(each["workload"], f"{each['a_seconds'] * 1e6:.1f} µs")
         assert each["verdict"] in ("same", "inconclusive") and 0.5 < each["ratio"] < 2
         assert each["outputs"]["equal"]
         assert len(each["a_observed"]["gpus"]) == 1
@@ -65,16 +70,21 @@ def test_a_cublas_is_as_fast_as_itself_and_gives_the_same_values(wheelgap, cubla
         assert 2 * rows * inputs * outputs / each["a_seconds"] < 5e14
 
 
-def test_a_real_profiler_sees_one_product_an_item(cublas):
+def test_a_real_profiler_sees_one_product_an_item(on_gpu, cublas, shape):
     if not any(capture.programs()):
         pytest.skip("Neither nsys nor nvprof is installed.")
-    arguments = {"library": str(cublas), "shape": SHAPE, "product": "forward"}
-    side = Side("cublas", Path(sys.executable), arguments)
-    case = Case(cases.comparison(side, side, 1, 2))
-    job = Job(str(catalog.SCRIPTS / "cublas_gemm.py"), "gpu")
+    rows, rest = shape.split("x", 1)
+    a, b = (
+        f"env:{sys.executable}@library={cublas},product=forward,shape={times * int(rows)}x{rest}"
+        for times in (1, 8)
+    )
 
-    captured = capture.measure(replace(case, comparison=replace(case.comparison, job=job)))
+    found = on_gpu("explain", a, b, "--workload", SCRIPT, "--no-experiments", "--budget", "240")
 
-    longest = max(captured.changes.kernels, key=lambda each: each.a.total_us)
-    assert (names.owner(longest.name), longest.a.calls) == ("cublas", captured.items)
-    assert longest.calls_ratio is None
+    (gap,) = found["gaps"]
+    assert gap["kernels"], gap["notes"]
+    longest = max(gap["kernels"]["kernels"], key=lambda each: (each["a"] or {}).get("total_us", 0))
+    assert names.owner(longest["name"]) == "cublas"
+    # The product is most of an item's time, and runs as often for an item of either size.
+    assert longest["a"]["avg_us"] < 1.5e6 * gap["comparison"]["a_seconds"]
+    assert longest["calls_ratio"] is None

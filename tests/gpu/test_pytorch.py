@@ -1,4 +1,4 @@
-"""The example scripts on a real GPU, with the PyTorch that is installed beside pytest."""
+"""The example scripts on a GPU, with the PyTorch that is installed beside pytest."""
 
 import importlib.util
 import json
@@ -8,9 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.bench.model import Job, Side
-from wheelgap.bench.runner import Runner
-from wheelgap.explain.kernels import capture
 from wheelgap.projects import pytorch
 
 pytestmark = pytest.mark.gpu
@@ -25,6 +22,14 @@ def turn(context):
     torch.cuda._sleep(150_000_000)
     time.sleep(0.02)
 """
+# Each call of `work` makes 100 copies, subtractions and divisions.
+TRACED = """
+import runpy, sys, types
+example, tracer = map(runpy.run_path, sys.argv[1:3])
+context = types.SimpleNamespace(device="gpu", arguments={}, includes=bool)
+normalize = example["setup"](context)
+tracer["record"](lambda: [example["turn"](normalize) for _ in range(100)], sys.argv[3])
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -36,27 +41,25 @@ def has_pytorch_for_cuda():
         pytest.skip("The PyTorch that is installed was built without CUDA.")
 
 
-def test_work_that_a_script_leaves_queued_is_timed(tmp_path):
+def test_work_that_a_script_leaves_queued_is_timed(on_gpu, tmp_path):
     (script := tmp_path / "unwaited.py").write_text(UNWAITED)
-    runner = Runner([Side("a", PYTHON)], Job(str(script), "gpu"))
-    (seconds,) = runner.round(0.1)
-    assert runner.failures == {}
-    assert seconds > 0.04
+    sides = f"env:{PYTHON}", "@env.UNUSED=1"
+    (found,) = on_gpu("bench", *sides, "--workload", script, "--budget", "0.1")["comparisons"]
+    assert min(found["a_seconds"], found["b_seconds"]) > 0.04
 
 
-def test_the_pipeline_reaches_the_gpu_whose_clocks_are_read(wheelgap, gpus, record_property):
-    options = ["--device", "gpu", "--threads", "4", "--budget", "0.1", "--json"]
+def test_the_pipeline_reaches_the_gpu_whose_clocks_are_read(
+    on_gpu, gpus, few_images, record_property, record_time
+):
     sides = f"env:{PYTHON}", "@env.JSIMD_FORCENONE=1"
-    code, out, err = wheelgap(
-        "bench", *sides, "--workload", EXAMPLES / "resnet50-input.py", *options
-    )
+    options = ["--workload", EXAMPLES / "resnet50-input.py", "--threads", "4", "--budget", "0.1"]
 
-    assert code == 0, out + err
-    (found,) = json.loads(out)["comparisons"]
+    (found,) = on_gpu("bench", *sides, *options, *few_images)["comparisons"]
+
     a = found["a_observed"]
     record_property("work", a["work"])
     rates = f"{1 / found['a_seconds']:.0f} images/s, {1 / found['b_seconds']:.0f} without SIMD"
-    record_property("resnet50-input on 4 threads, one pair of processes", rates)
+    record_time("resnet50-input on 4 threads, one pair of processes", rates)
     assert found["outputs"]["equal"], found["outputs"]["summary"]
     assert a["threads"]["ran"] > 1
     (used,) = a["gpus"]
@@ -64,33 +67,32 @@ def test_the_pipeline_reaches_the_gpu_whose_clocks_are_read(wheelgap, gpus, reco
     assert used["sm_mhz"] > 0
 
 
-def test_pytorchs_profiler_sees_each_kernel_once_an_item(wheelgap, results):
-    runner = Runner([Side("a", PYTHON)], Job(str(EXAMPLES / "normalize.py"), "gpu"))
-    path = results / "trace.json.gz"
+def test_pytorchs_profiler_sees_each_kernel_once_an_item(wheelgap, results, tmp_path, on_standin):
+    path = (tmp_path if on_standin else results) / "trace.json.gz"
+    scripts = EXAMPLES / "normalize.py", pytorch.TRACERS[0].script
+    subprocess.run([PYTHON, "-c", TRACED, *scripts, path], check=True)
 
-    summary, items = capture.trace(pytorch.TRACERS[0], runner, 0, path)
-
-    # One subtracts and one divides. CUPTI may place a call at either end outside the trace.
-    calls = sum(each.calls for each in summary.kernels.rows.values())
-    assert calls == pytest.approx(2 * items, rel=0.02)
-    code, out, _ = wheelgap("kernels", path, path, "--json")
-    assert (code, {each["verdict"] for each in json.loads(out)["kernels"]}) == (0, {"same"})
-
-
-def test_larger_images_are_explained_down_to_the_kernels(wheelgap, record_property):
-    sides = f"env:{PYTHON}@shape=16x3x300x300", "@shape=16x3x1200x1200"
-    options = ["--device", "gpu", "--no-experiments", "--budget", "240", "--json"]
-    code, out, err = wheelgap("explain", *sides, "--workload", EXAMPLES / "normalize.py", *options)
+    code, out, err = wheelgap("kernels", path, path, "--json")
 
     assert code == 0, out + err
-    (gap,) = json.loads(out)["gaps"]
-    measured = gap["comparison"]
-    times = (f"{measured[side] * 1e6:.1f} µs" for side in ("a_seconds", "b_seconds"))
-    record_property("normalize, an image of 300×300 and of 1200×1200", " and ".join(times))
-    assert (gap["verdict"], gap["causes"][0]["component"]) == ("slower", "settings")
-    assert gap["interval"][1] < 0.5
-    assert [stage["name"] for stage in gap["stages"]] == ["clone", "subtract", "divide"], gap[
-        "notes"
-    ]
+    kernels = json.loads(out)["kernels"]
+    # One subtracts and one divides. CUPTI may place a call at either end outside the trace.
+    assert sum(each["a"]["calls"] for each in kernels) == pytest.approx(200, abs=4)
+    assert {each["verdict"] for each in kernels} == {"same"}
+
+
+def test_larger_images_are_explained_down_to_the_kernels(on_gpu, sized, record_time):
+    small, large = sized(("16x3x300x300", "16x3x1200x1200"), ("3x50x50", "3x400x400"))
+    sides = f"env:{PYTHON}@shape={small}", f"@shape={large}"
+
+    found = on_gpu("explain", *sides, "--workload", EXAMPLES / "normalize.py", "--budget", "240")
+
+    (gap,) = found["gaps"]
+    times = (f"{gap['comparison'][side] * 1e6:.1f} µs" for side in ("a_seconds", "b_seconds"))
+    record_time(f"normalize, an image of {small} and of {large}", " and ".join(times))
+    assert gap["verdict"] == "slower" and gap["interval"][1] < 0.5
+    assert "settings" in [cause["component"] for cause in gap["causes"]], gap["notes"]
+    stages = [stage["name"] for stage in gap["stages"]]
+    assert stages == ["clone", "subtract", "divide"], gap["notes"]
     assert gap["kernels"], gap["notes"]
     assert gap["kernels"]["kernels"][0]["verdict"] == "slower"

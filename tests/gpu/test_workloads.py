@@ -1,12 +1,10 @@
-"""The workloads on a real GPU."""
+"""The workloads on a GPU."""
+
+import json
 
 import pytest
 
 from tests.e2e import test_workloads as anywhere
-from wheelgap.bench.model import Job, Side
-from wheelgap.bench.runner import Runner
-from wheelgap.bench.workload import COPY
-from wheelgap.explain.stages import ladder
 from wheelgap.projects.mxnet.workloads import GEMMS
 
 pytestmark = pytest.mark.gpu
@@ -24,9 +22,9 @@ def run(wheelgap, cuda_wheel):
     return anywhere.bench_on(wheelgap, cuda_wheel, "gpu")
 
 
-def test_a_gemm_of_many_more_rows_takes_longer(run):
+def test_a_gemm_of_many_more_rows_takes_longer(run, sized):
     # With fewer rows, a fast GPU's time is that of the launches.
-    anywhere.test_a_gemm_of_many_more_rows_takes_longer(run, rows=65536)
+    anywhere.test_a_gemm_of_many_more_rows_takes_longer(run, rows=sized(65536, 8192))
 
 
 def test_every_shape_is_reported_with_the_gpu_and_its_clocks(run, cuda_wheel, gpus):
@@ -40,24 +38,27 @@ def test_every_shape_is_reported_with_the_gpu_and_its_clocks(run, cuda_wheel, gp
         assert used["sm_mhz"] > 0
 
 
-def test_the_pipeline_reaches_the_device(cuda_wheel):
-    runner = Runner([Side("a", cuda_wheel)], Job("resnet50-input", "gpu"))
-    (stages,) = ladder(runner)
-    assert runner.failures == {}
-    assert stages[COPY] != 0
+def test_the_pipeline_reaches_the_device(on_gpu, cuda_wheel, few_images):
+    options = ["--workload", "decode", "--threads", "1", "--no-experiments", "--no-profile"]
+    found = on_gpu("explain", cuda_wheel, "@resize=1000,inter_method=4", *options, *few_images)
+    (gap,) = found["gaps"]
+    stages = {stage["name"]: stage["a"] for stage in gap["stages"]}
+    assert stages.get("copy to the device"), gap["notes"]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_training_uses_every_gpu(run, cuda_wheel, gpus, dtype):
-    (found,) = run(cuda_wheel, f"resnet50-train:dtype={dtype},devices={len(gpus)},batch=16")
+def test_training_uses_every_gpu(run, cuda_wheel, gpus, sized, dtype):
+    size = sized("batch=16", "batch=2,size=32,steps=1")
+    (found,) = run(cuda_wheel, f"resnet50-train:dtype={dtype},devices={len(gpus)},{size}")
     assert f"{dtype} on {len(gpus)} GPU" in found["a_observed"]["work"]
     assert len(found["a_observed"]["gpus"]) == len(gpus)
     assert found["outputs"]["equal"] is not False  # autotuning may pick other algorithms
     assert found["a_feeding"]["threads_needed"] >= 1
 
 
-def test_a_gpu_that_is_not_there_is_named(cuda_wheel, gpus):
-    job = Job(f"resnet50-train:devices={len(gpus) + 1}", "gpu")
-    runner = Runner([Side("a", cuda_wheel)], job)
-    assert runner.round() == [None]
-    assert f"cannot use GPU {len(gpus)}" in runner.failures[0].reason
+def test_a_gpu_that_is_not_there_is_named(wheelgap, cuda_wheel, gpus):
+    options = ["--workload", f"resnet50-train:devices={len(gpus) + 1}", "--threads", "1"]
+    code, out, _ = wheelgap("bench", cuda_wheel, cuda_wheel, *options, "--device", "gpu", "--json")
+    found = json.loads(out)
+    assert code != 0 and found["comparisons"] == []
+    assert f"cannot use GPU {len(gpus)}" in found["skipped"][0]["reason"]

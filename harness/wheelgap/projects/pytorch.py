@@ -9,6 +9,7 @@ TRACERS = (
         "PyTorch's profiler",
         "libtorch_cuda.so",
         Path(__file__).parent / "workloads" / "torch_trace.py",
-        overflow="Exceeded max GPU buffer count",
+        # Kineto's warning, and the one that newer releases of PyTorch add.
+        overflow="Exceeded max GPU buffer count|activity collection was stopped early",
     ),
 )

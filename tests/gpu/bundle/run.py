@@ -25,6 +25,7 @@ PYTHON = (3, 12)
 MACHINE, GLIBC = "x86_64", (2, 28)
 SECONDS = 300
 SECONDS_TO_STOP = 10
+STAND_IN = "Stand-in (no GPU)"  # the GPU of tests/standin_gpu.py
 EXIT_CODES = {"passed": 0, "failed": 1, "unfinished": 1, "not run": 3}
 FILES = ("summary.txt", "results.json", "junit.xml", "nvidia-smi.txt", "trace.json.gz")
 
@@ -92,6 +93,8 @@ def main():
             left = args.seconds - SECONDS_TO_STOP - (time.monotonic() - started)
             ended_well = run_tests(folder, scratch, args.k, left, recorder)
     outcome, why = judge(obstacles, recorder.tests, ended_well)
+    if any(gpu["name"] == STAND_IN for gpu in gpus):
+        why += " This ran on stand-ins, not on a GPU."
     seconds = round(time.monotonic() - started, 1)
     results = {"outcome": outcome, "why": why, "seconds": seconds, "gpus": gpus}
     results["tests"] = recorder.tests

@@ -39,7 +39,7 @@ def test_a_bundled_library_built_without_optimisation_is_confirmed_with_the_defa
         "confirmed",
     )
     assert "without optimisation in B" in cause["summary"]
-    assert gap["remedy"] == "Build libjpeg with -O2"
+    assert gap["remedy"] == "Use A's build of libjpeg 9c. Try this: build libjpeg with -O2"
     assert "the pillow release" in [each["subject"] for each in gap["cleared"]]
     for profile, side in zip(gap["profiles"], "ab", strict=True):
         assert profile["samples"], gap["notes"]

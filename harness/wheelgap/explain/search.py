@@ -82,7 +82,7 @@ class Search:
     def wanted(self) -> list[Wanted]:
         """The trials that are still open, the one that may settle most of the gap first."""
         found: list[Wanted] = []
-        for trial in sorted(filter(self._is_open, self.all()), key=self._promise, reverse=True):
+        for trial in sorted(self._open(), key=self._promise, reverse=True):
             needed = FEWEST_ROUNDS - self._rounds(trial)
             is_under_way = 0 < needed < FEWEST_ROUNDS
             found.append(Wanted(self._needs(trial), max(needed, 1), is_under_way=is_under_way))
@@ -103,17 +103,21 @@ class Search:
 
     # When a trial has had enough rounds.
 
-    def _is_open(self, trial: Trial) -> bool:
+    def _open(self) -> Iterator[Trial]:
+        is_covered = self.is_covered
+        return (each for each in self.all() if self._is_open(each, is_covered))
+
+    def _is_open(self, trial: Trial, is_covered: bool) -> bool:
         if trial.failure or (trial.parts and trial.share):
             return False
         rounds = self._rounds(trial)
         if not trial.moved:
             is_spare = trial.is_optional and not rounds and self._promise(trial) < LEAST_SHARE
-            return not (is_spare and self.is_covered)
+            return not (is_spare and is_covered)
         size, error = abs(trial.moved.share.value), trial.moved.share.error
         if trial.share or trial.upon:
             return error > _NARROW_SHARE and rounds < _SHARPENING_ROUNDS
-        if self.is_covered:
+        if is_covered:
             return size >= LEAST_SHARE and rounds < _ADDING_ROUNDS
         if trial.outcome == "inconclusive":
             return rounds < MOST_ROUNDS
@@ -132,7 +136,7 @@ class Search:
         return self._timings.rounds.count(*self._needs(trial))
 
     def _is_settled(self) -> bool:
-        return not any(map(self._is_open, self.all()))
+        return not any(self._open())
 
     def _has_room(self) -> bool:
         """Whether much of the gap is open, and it stands out enough for more swaps to help."""

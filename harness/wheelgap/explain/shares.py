@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from statistics import fmean, variance
+from statistics import fmean
 
 from wheelgap.bench import statistics, student
 from wheelgap.explain.model import Estimate
@@ -14,7 +14,8 @@ FEWEST_ROUNDS = 3
 _ALPHA = 0.001
 _CLEARING_ALPHA = 0.01
 _OWN_ALPHA = 0.02
-_FITTING_STEPS = 20
+# The rounds' levels are fitted until they change by less than this, far below any noise.
+_FITTING_STEPS, _FITTED = 20, 1e-5
 
 Lanes = tuple[int, int]  # of A or its hybrid, and of B or its hybrid
 
@@ -55,6 +56,8 @@ class Rounds:
             rows = list(zip(logs, levels, strict=True))
             usual = {at: fmean(row[at] - level for row, level in rows if at in row) for at in lanes}
             levels = [fmean(value - usual[at] for at, value in row.items()) for row in logs]
+            if all(abs(new - old) < _FITTED for new, (_, old) in zip(levels, rows, strict=True)):
+                break
         rows = list(zip(logs, levels, strict=True))
         squares = [(v - usual[at] - level) ** 2 for row, level in rows for at, v in row.items()]
         self._levels = [math.exp(level - fmean(levels)) for level in levels]
@@ -104,7 +107,9 @@ class Rounds:
         sums = _sums(rows, weights)
         sizes = (weight * fmean(row[lane] for row in rows) for lane, weight in weights.items())
         expected = self._noise * sum(size**2 for size in sizes)
-        return fmean(sums), math.sqrt(max(expected, variance(sums)) / len(rows))
+        mean = fmean(sums)
+        variance = sum((each - mean) ** 2 for each in sums) / (len(sums) - 1)
+        return mean, math.sqrt(max(expected, variance) / len(rows))
 
 
 def _sums(rows: list[dict[int, float]], weights: Mapping[int, float]) -> list[float]:

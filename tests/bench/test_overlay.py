@@ -1,3 +1,4 @@
+import errno
 import os
 import subprocess
 import sys
@@ -8,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from wheelgap.bench.mirror import Mirror
+from wheelgap.bench.model import Job, Side
 from wheelgap.bench.overlay import Installation, Overlay, lay_out
+from wheelgap.bench.runner import Runner
 from wheelgap.host.environments import Environment
 
 VERSION = Path(sysconfig.get_path("stdlib")).name
@@ -95,3 +98,19 @@ def test_every_child_gets_the_swapped_files_and_writes_only_to_copies(tmp_path, 
     assert laid.original(file) == os.fspath(other / "demo/__init__.py")
     assert f"matches {file}" in output("python", "-vc", "import demo")  # its bytecode is valid
     assert (listing(own), listing(other)) == before
+
+
+def test_a_hybrid_that_finds_no_room_fails_alone_and_leaves_no_file(tmp_path, monkeypatch):
+    folders = []
+
+    def fill(overlay, environment, folder):
+        folders.append(folder)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("wheelgap.bench.overlay.lay_out", fill)
+    (script := tmp_path / "work.py").write_text("def turn(_): pass")
+    runner = Runner([side := Side("a", Path(sys.executable))], Job(str(script)))
+    runner.add_hybrid(side, 0, Overlay(imports=("json",)))
+    assert [bool(each) for each in runner.round(0.01)] == [True, False]
+    assert "could not be made" in runner.failures[1].reason and not folders[0].exists()
+    runner.close()

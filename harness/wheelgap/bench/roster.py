@@ -14,6 +14,7 @@ from wheelgap.bench.overlay import LaidOut, Overlay
 from wheelgap.bench.worker import Unsupported, WorkerFailed
 from wheelgap.errors import BadInput
 from wheelgap.host import cache, environments
+from wheelgap.host.disk import DiskFull
 from wheelgap.host.environments import Environment
 from wheelgap.host.variables import for_threads
 from wheelgap.routes import installed
@@ -102,9 +103,19 @@ class Roster:
         if changes == Overlay():
             return LaidOut(self.environments[at], {})
         if (key := (self._origins[at], repr(changes))) not in self._laid_out:
-            folder = self._folders.enter_context(cache.scratch())
-            self._laid_out[key] = overlay.lay_out(changes, self.environments[at], folder)
+            with contextlib.ExitStack() as stack:
+                folder = stack.enter_context(cache.scratch())
+                self._laid_out[key] = overlay.lay_out(changes, self.environments[at], folder)
+                self._folders.enter_context(stack.pop_all())
         return self._laid_out[key]
+
+    def lay_out(self, lanes: Collection[int]) -> None:
+        """Make the files of the hybrids among these lanes. One that cannot have them fails."""
+        for at in set(lanes) - self.failures.keys():
+            try:
+                self.laid_out(at)
+            except (OSError, DiskFull) as error:
+                self._drop(at, f"Its environment could not be made. {error}", failed=True)
 
     def variables(self, at: int) -> dict[str, str]:
         """A worker's whole environment."""

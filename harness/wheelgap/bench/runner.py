@@ -60,6 +60,7 @@ class Runner(Roster):
     @contextlib.contextmanager
     def started(self, lanes: Collection[int]) -> Iterator[Round]:
         """A round of fresh processes for these lanes. They set themselves up side by side."""
+        self.lay_out(lanes)
         groups, began = self.by_process(lanes), time.monotonic()
         allowed = machine.allowed_cores()
         spare = itertools.cycle(self._cores or machine.quietest_cores(len(allowed)))

@@ -28,7 +28,7 @@ MOST_SINGLES, MOST_IN_GROUP = 8, 4
 _COVERED = 0.85
 # Shares that add up to more than this, and beyond their error, overlap.
 _OVERLAPPING = 1.08
-# A confirmed share that is known to within this much needs no further round.
+# A share that is known to within this much needs no further round.
 _NARROW_SHARE = 0.1
 # The rounds for a trial that only sharpens the answer; for one that may add a cause to an
 # explained gap; and for any trial at all.
@@ -115,10 +115,10 @@ class Search:
             is_spare = trial.is_optional and not rounds and self._promise(trial) < LEAST_SHARE
             return not (is_spare and is_covered)
         size, error = abs(trial.moved.share.value), trial.moved.share.error
-        if trial.share or trial.upon:
+        if trial.share or trial.upon or (is_covered and size < LEAST_SHARE):
             return error > _NARROW_SHARE and rounds < _SHARPENING_ROUNDS
         if is_covered:
-            return size >= LEAST_SHARE and rounds < _ADDING_ROUNDS
+            return rounds < _ADDING_ROUNDS
         if trial.outcome == "inconclusive":
             return rounds < MOST_ROUNDS
         # It is as good as cleared, but small causes may be what the gap is made of.

@@ -108,6 +108,8 @@ def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:
     yield from runner.data.notes if runner.data else ()
     if withheld := runner.withheld():
         yield withheld
+    if runner.folders and runner.folders.note:
+        yield runner.folders.note
     if runner.job.data and not runner.data:
         yield f"{runner.job.workload} reads no images, so --data played no part in it."
 

@@ -24,7 +24,7 @@ class Costs:
         """From a round that has had its turns. `start_seconds` is None if that was unusual."""
         pids = {each.worker.pid for each in running.processes.values()}
         self._process_bytes = max([self._process_bytes, *map(proc_threads.resident_bytes, pids)])
-        self._turn_seconds |= {at: turns[-1].seconds for at, turns in running.row.turns.items()}
+        self._turn_seconds |= {at: own[-1].whole_seconds for at, own in running.row.turns.items()}
         if pids and start_seconds is not None:
             self._process_seconds = start_seconds / len(pids)
 

@@ -66,6 +66,13 @@ class Turn:
     items: float
     user_seconds: float = 0.0  # processor time of the worker and its finished children
     system_seconds: float = 0.0
+    calls: int = 1  # of the script's `turn`
+    untimed_seconds: float = 0.0  # spent between those calls, on making fresh input
+
+    @property
+    def whole_seconds(self) -> float:
+        """How long the worker was busy."""
+        return self.seconds + self.untimed_seconds
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def threads(
     granted: int | None,
     cap: int | None = None,
 ) -> Threads:
-    elapsed = sum(turn.seconds for turn in turns)
+    elapsed = sum(turn.whole_seconds for turn in turns)
     running = [clock.running - before.get(tid, Clock()).running for tid, clock in after.items()]
     queued = [clock.queued - before.get(tid, Clock()).queued for tid, clock in after.items()]
     ran = sum(seconds >= REAL_SHARE * max(running) for seconds in running if seconds > 0)

@@ -12,11 +12,12 @@ from wheelgap.bench import catalog, origins, overlay
 from wheelgap.bench.model import Job, Side, Skipped
 from wheelgap.bench.overlay import LaidOut, Overlay
 from wheelgap.bench.worker import Unsupported, WorkerFailed
+from wheelgap.bench.working_folder import WorkingFolders
 from wheelgap.errors import BadInput
 from wheelgap.host import cache, environments
 from wheelgap.host.disk import DiskFull
 from wheelgap.host.environments import Environment
-from wheelgap.host.variables import for_threads
+from wheelgap.host.variables import for_any_folder, for_threads
 from wheelgap.routes import installed
 
 # The driver caches what it compiles for a newer GPU only if it is allowed the room.
@@ -25,10 +26,12 @@ _LIST_VARIABLES = {"LD_LIBRARY_PATH", "GLIBC_TUNABLES"}
 
 
 class Roster:
-    """A lane that fails is then found in `failures`. `close` removes the hybrids' files."""
+    """A lane that fails is then found in `failures`. `close` removes the files made for lanes."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.workload = job, catalog.find(job.workload)
+        # A built-in workload has no use for the user's files, and writes only to its scratch.
+        self.folders = None if self.workload.is_built_in else WorkingFolders()
         self.sides: list[Side] = []
         self.environments: dict[int, Environment] = {}
         self.overlays: dict[int, Overlay] = {}
@@ -41,6 +44,8 @@ class Roster:
 
     def close(self) -> None:
         self._folders.close()
+        if self.folders:
+            self.folders.close()
         self._laid_out.clear()
 
     def join(self, sides: Sequence[Side]) -> list[int]:
@@ -119,14 +124,13 @@ class Roster:
 
     def variables(self, at: int) -> dict[str, str]:
         """A worker's whole environment."""
-        side = self.sides[at]
-        ours = self.laid_out(at).environment.variables() | for_threads(side.threads)
+        side, own = self.sides[at], for_any_folder(self.sides[at].variables)
+        ours = self.laid_out(at).environment.worker_variables() | for_threads(side.threads)
         ours |= GPU_VARIABLES if self.job.device == "gpu" else {}
         joined = {
-            name: f"{side.variables[name]}:{ours[name]}"
-            for name in _LIST_VARIABLES & side.variables.keys() & ours.keys()
+            name: f"{own[name]}:{ours[name]}" for name in _LIST_VARIABLES & own.keys() & ours.keys()
         }
-        return ours | side.variables | joined
+        return ours | own | joined
 
     def arguments(self, at: int) -> dict[str, str]:
         return self.workload.arguments | self.sides[at].arguments

@@ -77,7 +77,7 @@ class Round:
         """Cycle through the lanes until they have had, on average, that long each in this round."""
         while taken := {at: turns for at, turns in self.row.turns.items() if at in lanes}:
             cycles = min(map(len, taken.values()))
-            spent = sum(turn.seconds for turns in taken.values() for turn in turns) / len(taken)
+            spent = sum(t.whole_seconds for turns in taken.values() for t in turns) / len(taken)
             if cycles and spent >= seconds * (1 if cycles >= FEWEST_CYCLES else MOST_OVERRUN):
                 return
             for lane in random.sample(list(taken), len(taken)):
@@ -129,6 +129,7 @@ class Round:
         try:
             yield
         except WorkerFailed as error:
+            process.worker.discard()
             self._roster.blame(process.lanes, error)
             for lane in process.lanes:
                 for table in (self.processes, self.row.turns, self.row.stretches):

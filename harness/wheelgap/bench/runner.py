@@ -24,7 +24,15 @@ from wheelgap.bench.overlay import Overlay
 from wheelgap.bench.roster import Roster
 from wheelgap.bench.rounds import Process, Round
 from wheelgap.bench.samples import Sample
-from wheelgap.bench.worker import Profiled, Unsupported, Worker, WorkerFailed, launch, profile
+from wheelgap.bench.worker import (
+    Profiled,
+    Unsupported,
+    Worker,
+    WorkerFailed,
+    dismiss,
+    launch,
+    profile,
+)
 from wheelgap.host import cache, machine, process
 from wheelgap.host.text import counted
 from wheelgap.matrix import statements
@@ -52,6 +60,7 @@ class Runner(Roster):
         self.start_seconds = 0.0  # what the latest round took to start its processes
         self._on_gpu = job.device == "gpu"
         self._cores: list[int] = []  # the quietest first, as last seen
+        self._lingering: set[int] = set()  # lanes whose process did not end when it was told to
         most = max([threads, *(side.threads for side in sides)])
         self.data = data.prepare(job.data, most) if self.workload.reads_data else None
         if sides:
@@ -77,6 +86,8 @@ class Runner(Roster):
             self._cores = machine.quietest_cores(len(allowed))
             self.start_seconds = time.monotonic() - began
             yield Round(self, ready, self._cores)
+            if not self.workload.is_built_in:
+                self._dismiss(ready)
 
     def observe(self, running: Round) -> None:
         """After a round's turns, add to `observed` and `imported`. A lane may fail on it."""
@@ -129,12 +140,20 @@ class Runner(Roster):
             lambda scratch: self._opening([at], machine.allowed_cores(), scratch),
             seconds,
             self.patience + GPU_START_SECONDS * self._on_gpu,
+            self.folders,
         )
+
+    def _dismiss(self, processes: Sequence[Process]) -> None:
+        """Let the user's code clean up after itself. No lane is waited for in vain twice."""
+        lanes = {each.worker: each.lanes[0] for each in processes}
+        late = dismiss([worker for worker, at in lanes.items() if at not in self._lingering])
+        self._lingering.update(lanes[worker] for worker in late)
 
     def _launch(self, stack: contextlib.ExitStack, lanes: list[int], cores: list[int]) -> Process:
         laid = self.laid_out(lanes[0])
         patience = self.hybrid_patience if lanes[0] in self.overlays else self.patience
-        worker = stack.enter_context(launch(laid.environment, self.variables(lanes[0]), patience))
+        variables = self.variables(lanes[0])
+        worker = stack.enter_context(launch(laid.environment, variables, patience, self.folders))
         worker.send("start", **self._opening(lanes, cores, worker.scratch), overlay=laid.request)
         return Process(worker, lanes)
 
@@ -145,6 +164,7 @@ class Runner(Roster):
             one.reply = one.worker.receive(GPU_START_SECONDS * self._on_gpu)
             one.granted, one.cap = self._granted(at, one.worker)
         except WorkerFailed as error:
+            one.worker.discard()
             self.blame(one.lanes, error)
             return False
         # The threads that drive a GPU spin, and would starve the rest of a shared core.
@@ -160,6 +180,7 @@ class Runner(Roster):
                 for n in lanes
             ],
             "cores": cores,
+            "folder": self.folders and self.folders.original,
         }
 
     def _context(self, at: int) -> dict[str, object]:

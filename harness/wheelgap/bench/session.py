@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Protocol
 
-from wheelgap.bench import comparison, outputs, schedule, statistics, stretches
+from wheelgap.bench import comparison, counts, outputs, schedule, statistics, stretches
 from wheelgap.bench.costs import Costs
 from wheelgap.bench.model import Comparison, Job, Outputs, Pair, Side, Skipped
 from wheelgap.bench.rounds import Round, Row
@@ -55,6 +55,7 @@ class Question:
     outputs: Outputs | None = None
     # Both sides cap themselves at one thread, so the ask on one thread answers this one too.
     is_repeat: bool = False
+    doubt: Skipped | None = None  # why its sides' times cannot be compared
 
 
 class FollowUp(Protocol):
@@ -89,6 +90,7 @@ class Session:
         self.questions.append(question)
         for row in self.table:
             _count(question, row)
+        self._check_counts(question)
         return question
 
     def work(self, seconds: float) -> None:
@@ -132,13 +134,13 @@ class Session:
             self._deadline += monotonic() - started
 
     def failure(self, question: Question) -> Skipped | None:
-        return next(filter(None, map(self.runner.failures.get, question.lanes)), None)
+        return next(filter(None, map(self.runner.failures.get, question.lanes)), question.doubt)
 
     def result(self, question: Question) -> Comparison | Skipped:
         """As it stands. A side that failed after the verdict was settled does not undo it."""
         sampling = question.sampling
         if (failure := self.failure(question)) and (
-            not sampling.raw or sampling.wanted(lambda _: True)
+            question.doubt or not sampling.raw or sampling.wanted(lambda _: True)
         ):
             return failure
         probed = [self._probed(at) for at in question.lanes]
@@ -193,8 +195,15 @@ class Session:
             self.table.append(running.row)
             for question in self.questions:
                 _count(question, running.row)
+                self._check_counts(question)
             if self.follow_up:
                 self.follow_up.learn(running)
+
+    def _check_counts(self, question: Question) -> None:
+        ask, pairs = question.ask, question.sampling.raw
+        is_script = self.runner.workload.kind == "script"
+        if is_script and (reason := counts.doubt(ask.a, ask.b, pairs, self.rules.margin)):
+            question.doubt = Skipped(ask.b.label, ask.job.workload, reason, ask.b.threads)
 
     def _mark_repeats(self, running: Round) -> None:
         granted = {at: each.granted for at, each in running.processes.items()}

@@ -6,8 +6,9 @@ import os
 import select
 import signal
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,17 @@ from typing import Any
 from wheelgap.bench import catalog
 from wheelgap.bench.model import Turn
 from wheelgap.bench.stretches import Length
-from wheelgap.errors import ToolFailed
-from wheelgap.host import cache, process
+from wheelgap.bench.working_folder import WorkingFolders
+from wheelgap.errors import EnvironmentLacks, ToolFailed
+from wheelgap.host import cache, process, watchdog
 from wheelgap.host.environments import Environment
 from wheelgap.host.secrets import redact
 
 LOG_LIMIT_BYTES = 1 << 20
 LAST_LINES = 8
 RETAKES = 2
+# For a round's workers to end by themselves. Python with the largest packages needs about one.
+ENDING_SECONDS = 3.0
 _SERVER = catalog.SCRIPTS / "worker.py"
 _POLL_SECONDS = 0.01
 # A wait that overruns by this much shows that the whole machine stood still, as virtual ones do.
@@ -45,7 +49,12 @@ class Profiled:
 
 class Worker:
     def __init__(
-        self, child: subprocess.Popen[bytes], pipes: tuple[int, int], log: Path, patience: float
+        self,
+        child: subprocess.Popen[bytes],
+        pipes: tuple[int, int],
+        log: Path,
+        patience: float,
+        release: Callable[[], None],
     ) -> None:
         self.pid = child.pid
         self.scratch = log.parent
@@ -55,6 +64,7 @@ class Worker:
         self._patience = patience
         self._asked = time.monotonic()
         self._paused = False
+        self._release, self._is_discarded = release, False
 
     def turn(self, seconds: float = 0.0, lane: int = 0) -> Turn:
         """Whole turns of the workload, for at least that long."""
@@ -88,10 +98,23 @@ class Worker:
             os.write(self._requests, request)
 
     def receive(self, expected_seconds: float = 0.0) -> dict[str, Any]:
+        if self._is_discarded:
+            raise WorkerFailed("The workload had failed before.")
         reply: dict[str, Any] = json.loads(self._line(expected_seconds + self._patience))
         # Threads that spin or prefetch would otherwise do so in the other side's time.
         self._signal(signal.SIGSTOP)
         return _checked(reply, self.output, self.pid)
+
+    def discard(self) -> None:
+        """End it and remove its files now: one that has failed may have filled the disk."""
+        self._is_discarded = True
+        self._release()
+
+    def has_ended_by(self, deadline: float) -> bool:
+        """Wait for its end until a time of the monotonic clock."""
+        while self._child.poll() is None and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS / 5)
+        return self._child.poll() is not None
 
     def output(self) -> str:
         with self._log.open("rb") as stream:
@@ -133,28 +156,66 @@ class Worker:
 
     def _signal(self, signum: int) -> None:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.pid, signum)
+            if not self._is_discarded:
+                os.killpg(self.pid, signum)
 
 
 @contextlib.contextmanager
 def launch(
-    environment: Environment, variables: Mapping[str, str], patience: float
+    environment: Environment,
+    variables: Mapping[str, str],
+    patience: float,
+    folders: WorkingFolders | None = None,
 ) -> Iterator[Worker]:
-    """A worker that waits for its first request. `patience` is how long any one may take."""
-    with contextlib.ExitStack() as stack:
+    """A worker that waits for its first request. `patience` is how long any one may take.
+
+    With `folders`, it has a working folder and a temporary folder of its own.
+    """
+    with contextlib.ExitStack() as pipes, contextlib.ExitStack() as stack:
         log = stack.enter_context(cache.scratch()) / "output"
+        cwd, variables = stack.enter_context(_own_folders(environment, variables, folders))
         (reads, requests), (replies, writes) = os.pipe(), os.pipe()
-        stack.callback(os.close, requests)
-        stack.callback(os.close, replies)
+        pipes.callback(os.close, requests)
+        pipes.callback(os.close, replies)
         command = environment.command("-u", _SERVER, str(reads), str(writes))
         try:
             with log.open("ab") as output:
                 streams = {"stdout": output, "stderr": output, "pass_fds": (reads, writes)}
-                child = stack.enter_context(process.spawn(command, env=variables, **streams))
+                spawned = process.spawn(command, env=variables, cwd=cwd, **streams)
+                child = stack.enter_context(spawned)
         finally:
             os.close(reads)
             os.close(writes)
-        yield Worker(child, (requests, replies), log, patience)
+        yield Worker(child, (requests, replies), log, patience, stack.close)
+
+
+def dismiss(workers: Sequence[Worker]) -> list[Worker]:
+    """Let the workers end as Python programs do, all at once. Returns those that did not."""
+    for each in workers:
+        each.send("end")
+    deadline = time.monotonic() + ENDING_SECONDS
+    return [each for each in workers if not each.has_ended_by(deadline)]
+
+
+@contextlib.contextmanager
+def _own_folders(
+    environment: Environment, variables: Mapping[str, str], folders: WorkingFolders | None
+) -> Iterator[tuple[Path | None, Mapping[str, str]]]:
+    """A worker's working folder, and its variables with a temporary folder that is its alone."""
+    if not folders:
+        yield None, variables
+        return
+    # Not in the cache, whose path may leave too little room for the name of a socket.
+    given = variables.get("TMPDIR", "")
+    parent = os.path.abspath(given) if os.access(given, os.W_OK) else None
+    with folders.lent(environment.python) as cwd:
+        temporary = tempfile.mkdtemp(prefix="wheelgap-", dir=parent)
+        try:
+            yield cwd, {**variables, "TMPDIR": temporary, "PWD": str(cwd)}
+        finally:
+            # A daemon leaves the worker's session, but keeps its variables.
+            watchdog.kill_with_variable("TMPDIR", temporary)
+            cache.remove(Path(temporary))
 
 
 def profile(
@@ -164,12 +225,13 @@ def profile(
     start: Callable[[Path], dict[str, object]],
     seconds: float,
     patience: float,
+    folders: WorkingFolders | None = None,
 ) -> Profiled:
     """A worker under a profiler's command, which writes its profile only if both end by themselves.
 
     `start` gives the first request's fields for a scratch folder.
     """
-    with cache.scratch() as folder:
+    with cache.scratch() as folder, _own_folders(environment, variables, folders) as (cwd, env):
         requests, replies = folder / "requests", folder / "replies"
         requests.write_bytes(
             _request("start", **start(folder)) + _request("profile", seconds=seconds)
@@ -180,7 +242,7 @@ def profile(
         try:
             # A library may crash as Python ends, which costs nothing once the replies are in.
             done = process.run(
-                command, what=what, env=variables, timeout=patience + seconds, check=False
+                command, what=what, env=env, cwd=cwd, timeout=patience + seconds, check=False
             )
         except ToolFailed as error:
             raise WorkerFailed(str(error)) from None
@@ -205,10 +267,13 @@ def _checked(reply: dict[str, Any], output: Callable[[], str], pid: int) -> dict
 
 def _failure(what: str, output: str, pid: int) -> WorkerFailed:
     output = redact(output)
-    log = cache.new_log(f"worker-{time.strftime('%Y%m%d-%H%M%S')}-{pid}")
-    log.write_text(output, encoding="utf-8")
     last = f"Its last output:\n{_last_lines(output)}" if output.strip() else "It printed nothing."
-    return WorkerFailed(f"The workload {what}. {last}\n  Log: {log}")
+    # The workload may have filled the disk.
+    with contextlib.suppress(OSError, EnvironmentLacks):
+        log = cache.new_log(f"worker-{time.strftime('%Y%m%d-%H%M%S')}-{pid}")
+        log.write_text(output, encoding="utf-8")
+        last += f"\n  Log: {log}"
+    return WorkerFailed(f"The workload {what}. {last}")
 
 
 def _last_lines(output: str) -> str:

@@ -63,6 +63,13 @@ class Environment:
             chosen["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, self.library_path))
         return chosen | dict(self.kept) | dict(self.imposed)
 
+    def worker_variables(self) -> dict[str, str]:
+        """As `variables`, with the user's locale, programs and other harmless variables."""
+        ours = {name: value for name, value in self.variables().items() if name != "LC_ALL"}
+        ours["PATH"] = f"{self.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+        # Unlike the option -s, this reaches the worker's children.
+        return variables.passed_on() | ours | ({"PYTHONNOUSERSITE": "1"} if self.prefix else {})
+
 
 @dataclass(frozen=True)
 class Unusable:

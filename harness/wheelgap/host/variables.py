@@ -13,18 +13,36 @@ class Variables:
     """The variables of one library or project, as regular expressions for whole names."""
 
     influential: tuple[str, ...] = ()  # can change speed or output, so no worker gets them
-    inherited: tuple[str, ...] = ()  # every worker gets them
+    inherited: tuple[str, ...] = ()  # even a check of a wheel, which gets no others, gets them
     locating: tuple[str, ...] = ()  # paths that say where an installation's code lies
     threads: tuple[str, ...] = ()  # plain names, each set to a side's number of threads
 
 
 _CORE = Variables(
-    influential=("(LD|MALLOC|GLIBC|NPY)_.*", "PYTHON(PATH|HOME|MALLOC|OPTIMIZE)"),
+    influential=(
+        "(LD|MALLOC|GLIBC|NPY)_.*",
+        "PYTHON(PATH|HOME|MALLOC|OPTIMIZE|DEVMODE|TRACEMALLOC|PROFILEIMPORTTIME)",
+    ),
     inherited=("HOME", "USER", "TMPDIR", "TZ"),
     locating=("PYTHONPATH",),
 )
 # These also locate code, but are no lists of paths.
 _KEPT_AS_TYPED = ("PYTHONHOME", "PYTHONUSERBASE", "LD_PRELOAD")
+# These belong to the shell or the Python that started wheelgap, and would be untrue of a worker.
+_NOT_THE_WORKERS = re.compile(
+    "VIRTUAL_ENV|CONDA_PREFIX|PWD|"
+    "PYTHON(DONTWRITEBYTECODE|PYCACHEPREFIX|PLATLIBDIR|EXECUTABLE|INSPECT|SAFEPATH)"
+)
+
+
+def passed_on() -> dict[str, str]:
+    """The user's variables that a worker gets: all but those that would spoil a comparison."""
+    withheld = _set("influential")
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in withheld and not _NOT_THE_WORKERS.fullmatch(name)
+    }
 
 
 def influential() -> list[str]:
@@ -33,7 +51,7 @@ def influential() -> list[str]:
 
 
 def inherited() -> dict[str, str]:
-    """The user's variables that every worker gets."""
+    """The few of the user's variables that every process in a side's environment gets."""
     return _set("inherited")
 
 
@@ -52,6 +70,16 @@ def for_threads(count: int) -> dict[str, str]:
 def locates_code(name: str) -> bool:
     """Whether a variable, such as PYTHONPATH, tells a process where to take code from."""
     return name in ("LD_LIBRARY_PATH", *_KEPT_AS_TYPED) or bool(_names("locating").fullmatch(name))
+
+
+def for_any_folder(given: dict[str, str]) -> dict[str, str]:
+    """The variables, with each relative path from which they take code made absolute."""
+
+    def absolute(value: str) -> str:
+        parts = value.split(os.pathsep)
+        return os.pathsep.join(os.path.abspath(p) if os.path.exists(p) else p for p in parts)
+
+    return {name: absolute(value) if locates_code(name) else value for name, value in given.items()}
 
 
 def split_path(value: str) -> tuple[Path, ...]:

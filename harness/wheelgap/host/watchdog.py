@@ -32,6 +32,15 @@ def kill_session(session: int) -> None:
             return
 
 
+def kill_with_variable(name: str, value: str) -> None:
+    """Kill every process that was started with this variable, whose value must be unique."""
+    wanted = os.fsencode(f"{name}={value}")
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environment:
+            if wanted in environment.read().split(b"\0"):
+                os.kill(int(pid), signal.SIGKILL)
+
+
 def _marked(descriptor: str, harness: int) -> set[int]:
     """The harness's children, by a descriptor that they inherit: it may die before it names one."""
     mark, found = os.readlink(f"/proc/self/fd/{descriptor}"), set()

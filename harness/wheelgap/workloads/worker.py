@@ -1,6 +1,7 @@
 """Serves one workload script to the harness, as JSON lines over two pipes of its own.
 
-A script defines `turn(state)`, and may define `setup(context)` and `sample(context)`.
+A script defines `turn(state)`, and may define `setup(context)`, `before_turn(state)` and
+`sample(context)`.
 """
 
 from __future__ import annotations
@@ -24,6 +25,7 @@ from typing import Any
 WARM_TURNS = 2  # an iterator allocates new buffers for its first few batches
 WARM_SECONDS = 0.05
 LONGEST_WARM_SECONDS = 3.0
+SCRIPT_MODULE = "wheelgap_workload"
 GPU_WARM_SECONDS = 1.0  # an idle GPU's clocks take a while to rise
 
 
@@ -71,11 +73,13 @@ class Server:
         context: dict[str, Any],
         lanes: list[dict[str, Any]],
         cores: list[int],
+        folder: str | None,
         overlay: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Load the script, and set up and warm each stage that a lane asks for.
 
         A lane is a `stage` (None for the whole workload) under some `changes` in memory.
+        `folder` is the user's, from which their own workload may import.
         """
         # Before any import, since libraries size their thread pools by the cores that they see.
         os.sched_setaffinity(0, cores)
@@ -84,13 +88,13 @@ class Server:
         self.context, self.started = context, time.time_ns()
         self.on_gpu = context["device"] == "gpu"
         if self.on_gpu:
-            self.driver = _beside("gpu_driver")
+            self.driver = beside("gpu_driver")
         if overlay:
-            _beside("hybrid").prepare(overlay)
-        self.script = _load(script)
+            beside("hybrid").prepare(overlay)
+        self.script = _load(script, folder, context["scratch"])
         self.stages = [lane["stage"] for lane in lanes]
         asked = [lane["changes"] for lane in lanes]
-        in_memory: Any = any(asked) and _beside("in_memory")
+        in_memory: Any = any(asked) and beside("in_memory")
         self.changes = [each and in_memory.Changes(**each) for each in asked]
         if self.changes[0]:
             self.changes[0].make(loaded_only=True)
@@ -114,12 +118,13 @@ class Server:
         """Each imported module's file, and the files that the script says that it reads."""
         reads = getattr(self.script, "READS", None)
         reads = [reads] if isinstance(reads, (str, Path)) else reads
-        beside = Path(self.script.__file__).parent
+        folder = Path(self.script.__file__).parent
+        ours = _for_children(self.context["scratch"])
         files = {name: _file_of(name, module) for name, module in list(sys.modules.items())}
         return {
             "modules": {name: file for name, file in files.items() if file},
-            "path": [os.path.abspath(folder) for folder in sys.path],
-            "reads": None if reads is None else [str(beside / path) for path in reads],
+            "path": [os.path.abspath(each) for each in sys.path if each != ours],
+            "reads": None if reads is None else [str(folder / path) for path in reads],
             "started": self.started,
             "prefix": sys.prefix,
             "stdlib": os.path.dirname(os.__file__),
@@ -128,26 +133,36 @@ class Server:
 
     def turn(self, lane: int, seconds: float) -> dict[str, float]:
         self._enter(lane)
-        items, elapsed = 0.0, 0.0
+        items, calls, elapsed, untimed = 0.0, 0, 0.0, 0.0
         user, system = _processor_seconds()
         # The loop is timed with the work, so it looks nothing up and checks a plain count in place.
         work, state, clock = self.script.turn, self.states[self.stages[lane]], time.perf_counter
+        prepare = getattr(self.script, "before_turn", None)
         started = clock()
         while not items or elapsed < seconds:
+            if prepare:
+                self._finish_queued()
+                paused = clock()
+                prepare(state)
+                self._finish_queued()
+                untimed += clock() - paused
             done = work(state)
+            calls += 1
             items += done if type(done) is int and done > 0 else _count(done)
             elapsed = clock() - started
         if self.on_gpu:
             # Work that a script left queued would otherwise run in the other side's time.
-            _drain_queues(self.context["gpu_waits"])
-            self.driver.synchronise()
+            self._finish_queued()
             elapsed = clock() - started
         user_after, system_after = _processor_seconds()
+        timed = 1 - untimed / elapsed
         return {
-            "seconds": elapsed,
+            "seconds": elapsed - untimed,
             "items": items,
-            "user_seconds": user_after - user,
-            "system_seconds": system_after - system,
+            "user_seconds": (user_after - user) * timed,
+            "system_seconds": (system_after - system) * timed,
+            "calls": calls,
+            "untimed_seconds": untimed,
         }
 
     def stretch(self, lane: int, lead_in: float, seconds: float, part: float) -> dict[str, Any]:
@@ -156,7 +171,7 @@ class Server:
         turns, elapsed = [], 0.0
         while elapsed < seconds:
             turns.append(self.turn(lane, min(part, seconds)))
-            elapsed += turns[-1]["seconds"]
+            elapsed += _whole_seconds(turns[-1])
         return {"turns": turns}
 
     def profile(self, seconds: float) -> dict[str, float]:
@@ -195,7 +210,7 @@ class Server:
         if not hasattr(self.script, "sample"):
             return {"absent": "the script has no sample()"}
         self._enter(lane)
-        writer = _beside("sample_writer")
+        writer = beside("sample_writer")
         outputs = {}
         for name in ("sample", "unrandomised", "network_sample"):
             value = getattr(self.script, name, lambda context: None)(Context(self.context))
@@ -212,6 +227,11 @@ class Server:
             unit = self.script.sample_unit(Context(self.context))
         generator = getattr(self.script, "GENERATOR", None)
         return {"outputs": outputs, "unit": unit, "generator": generator}
+
+    def _finish_queued(self) -> None:
+        if self.on_gpu:
+            _drain_queues(self.context["gpu_waits"])
+            self.driver.synchronise()
 
     def _enter(self, lane: int) -> None:
         """Put a lane's changes in memory in the place of those in force."""
@@ -230,18 +250,37 @@ class Server:
             return
         turns, spent = 0, 0.0
         while (turns < WARM_TURNS or spent < WARM_SECONDS) and spent < LONGEST_WARM_SECONDS:
-            spent += self.turn(lane, 0.01)["seconds"]
+            spent += _whole_seconds(self.turn(lane, 0.01))
             turns += 1
 
 
-def _load(script: str) -> Any:
-    # Last on the path, so that a source tree beside the script cannot stand in for the wheel.
-    sys.path.append(str(Path(script).parent))
+def offer_to_children(name: str, code: str, scratch: str) -> None:
+    """Make a module that the children of `multiprocessing` can import when they start afresh."""
+    folder = _for_children(scratch)
+    os.makedirs(folder, exist_ok=True)
+    Path(folder, f"{name}.py").write_bytes(code.encode())
+    if folder not in sys.path:
+        sys.path.append(folder)
+
+
+def _for_children(scratch: str) -> str:
+    return os.path.join(scratch, ".modules")
+
+
+def _load(script: str, folder: str | None, scratch: str) -> Any:
+    # Last on the path, so that a source tree in either folder cannot stand in for the wheel.
+    own = os.path.dirname(script)
+    is_ours = os.path.samefile(own, os.path.dirname(__file__))
+    sys.path += [each for each in dict.fromkeys([None if is_ours else own, folder]) if each]
     sys.argv = [script]
-    return _module("workload", script)
+    if folder:
+        code = "with open(__file__, 'rb') as _file: exec(compile(_file.read(), __file__, 'exec'))"
+        offer_to_children(SCRIPT_MODULE, f"__file__ = {script!a}\n{code}\n", scratch)
+    return _module(SCRIPT_MODULE, script)
 
 
-def _beside(name: str) -> Any:
+def beside(name: str) -> Any:
+    """A module from this folder, which is kept off the path."""
     return _module(f"wheelgap_{name}", str(Path(__file__).with_name(f"{name}.py")))
 
 
@@ -295,6 +334,10 @@ def _count(returned: Any) -> float:
     return float(returned)
 
 
+def _whole_seconds(turn: dict[str, float]) -> float:
+    return turn["seconds"] + turn["untimed_seconds"]
+
+
 def _processor_seconds() -> tuple[float, float]:
     usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return sum(usage.ru_utime for usage in usages), sum(usage.ru_stime for usage in usages)
@@ -316,9 +359,13 @@ def main() -> None:
     )
     for descriptor in (requests, replies):
         os.set_inheritable(descriptor, False)
-    server = Server()
+    sys.modules["wheelgap_worker"] = sys.modules[__name__]
+    server, cores = Server(), os.sched_getaffinity(0)
     for line in os.fdopen(requests):
         request = json.loads(line)
+        if request["do"] == "end":
+            os.sched_setaffinity(0, cores)  # the workers of a round end side by side
+            break
         try:
             reply = getattr(server, request.pop("do"))(**request)
         except NotImplementedError as error:

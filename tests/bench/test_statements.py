@@ -92,9 +92,9 @@ def test_a_missing_or_stray_setup_is_refused(text, setup, message):
         find(text, setup)
 
 
-def test_a_statement_is_timed_compared_stored_and_reproduced(wheelgap, tmp_path):
+def test_a_statement_is_timed_compared_stored_and_reproduced(wheelgap, tmp_path, simulated_clock):
     setup = ["from time import *", "total, pause = 0, float(context.arguments['pause'])"]
-    options = [f"--setup={line}" for line in setup] + ["--budget", 3, "--margin", 30, "--json"]
+    options = [f"--setup={line}" for line in setup] + ["--budget", 600, "--margin", 30, "--json"]
     statement = "total += 1; sleep(pause); pause"
     sides = f"{PYTHON}@pause=0.001", "@pause=0.02"
     code, out, _ = wheelgap("bench", *sides, "--workload", statement, *options)

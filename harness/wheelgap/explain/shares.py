@@ -14,6 +14,8 @@ FEWEST_ROUNDS = 3
 _ALPHA = 0.001
 _CLEARING_ALPHA = 0.01
 _OWN_ALPHA = 0.02
+# More degrees of freedom would narrow an interval by a few percent, and are slow to compute with.
+_MOST_FREEDOM = 60
 # The rounds' levels are fitted until they change by less than this, far below any noise.
 _FITTING_STEPS, _FITTED = 20, 1e-5
 
@@ -61,8 +63,8 @@ class Rounds:
         rows = list(zip(logs, levels, strict=True))
         squares = [(v - usual[at] - level) ** 2 for row, level in rows for at, v in row.items()]
         self._levels = [math.exp(level - fmean(levels)) for level in levels]
-        self._freedom = len(squares) - len(lanes) - len(logs) + 1
-        self._noise = sum(squares) / max(self._freedom, 1)
+        freedom = len(squares) - len(lanes) - len(logs) + 1
+        self._noise, self._freedom = sum(squares) / max(freedom, 1), min(freedom, _MOST_FREEDOM)
 
     def count(self, *lanes: int) -> int:
         """The rounds in which all these lanes ran."""

@@ -163,6 +163,7 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     sustain: float | None = None,
+    requirements: str | Iterable[str] = (),
 ) -> "Run":
     """The whole job, stored under `out`. A failed cell or gate shows in the run's `exit_code`."""
     from wheelgap import pipeline
@@ -178,7 +179,9 @@ def run(
     if not (sustain is None or 0 < sustain <= model.MOST_SUSTAINED):
         raise BadInput("`sustain` is a rate in images a second, such as 5200.")
     chosen, names, scripts = list(map(_typed, patterns)), _several(compare), _several(workloads)
+    further = model.Measuring(requirements=tuple(_several(requirements))).requirements
     options = [
+        *(("with", each) for each in further),
         *(("compare", name) for name in names),
         *(("workload", name) for name in scripts),
         *{"matrix": matrix, "device": device, "data": data, "budget": budget}.items(),
@@ -201,6 +204,7 @@ def run(
         jobs=jobs,
         scheduler=scheduler,
         sustain=sustain,
+        requirements=further,
         command=shlex.join(command + ["--no-experiments"] * (not experiments)),
     )
     return pipeline.run(planning.plan(request))

@@ -10,7 +10,7 @@ from tests import timing
 from wheelgap.bench import counts
 from wheelgap.bench.model import Job, Pair, Side, Skipped, Turn
 from wheelgap.bench.runner import Runner
-from wheelgap.matrix import statements
+from wheelgap.matrix.statements import Statement
 
 SIDE = Side("a", Path(sys.executable))
 SLEEP = "from time import sleep\n"
@@ -23,7 +23,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 def timed(statement, setup=""):
     """The seconds of one run, and what the result says of the work or why there is none."""
-    with contextlib.closing(Runner([SIDE], Job(statements.name(statement, setup)))) as runner:
+    with contextlib.closing(Runner([SIDE], Job(Statement(statement, setup).name))) as runner:
         (seconds,) = runner.round(0.01)
     return seconds, runner.failures[0].reason if runner.failures else runner.observed[0].work
 

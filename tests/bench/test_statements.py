@@ -15,7 +15,7 @@ from wheelgap.bench.model import Comparison, Job, Side
 from wheelgap.bench.runner import Runner
 from wheelgap.errors import BadInput
 from wheelgap.host import records
-from wheelgap.matrix import statements
+from wheelgap.matrix.statements import Statement
 from wheelgap.pipeline import scripts
 from wheelgap.report.page import reproducing
 
@@ -36,8 +36,8 @@ def find(text, setup=""):
 
 @given(st.text(min_size=1))
 def test_any_setup_survives_in_the_name_on_one_line(setup):
-    name = statements.name("f(x)", setup)
-    assert statements.split(name) == ("f(x)", setup)
+    name = Statement("f(x)", setup).name
+    assert Statement.named(name) == Statement("f(x)", setup)
     assert name.isprintable()
 
 
@@ -153,5 +153,5 @@ def test_stages_must_be_written_out(tmp_path, stages):
 
 
 def test_a_statement_reaches_another_machine_as_text():
-    name = statements.name("a/b", "a = b = 1")
+    name = Statement("a/b", "a = b = 1").name
     assert scripts.sent(name, SimpleNamespace(shares_files=False)) == name

@@ -12,7 +12,7 @@ import pytest
 from wheelgap.bench import worker, working_folder
 from wheelgap.bench.model import Job, Side
 from wheelgap.bench.runner import Runner
-from wheelgap.matrix import statements
+from wheelgap.matrix.statements import Statement
 
 PYTHON = Path(sys.executable)
 
@@ -54,7 +54,7 @@ def test_it_has_the_users_variables_and_programs(monkeypatch):
         assert os.environ["ROWS"] == "1000" and "VIRTUAL_ENV" not in os.environ
         assert os.environ["PATH"].startswith("{PYTHON.parent}:/their/bin:")
     """
-    assert succeeds(statements.name("pass", textwrap.dedent(setup)))
+    assert succeeds(Statement("pass", textwrap.dedent(setup)).name)
 
 
 def test_the_users_folder_is_imported_from_except_for_what_is_installed():
@@ -68,7 +68,7 @@ def test_the_users_folder_is_imported_from_except_for_what_is_installed():
         find = "import importlib.util as u; assert 'site-packages' in u.find_spec('pytest').origin"
         subprocess.run([sys.executable, "-c", f"import iniconfig, train; {find}"], check=True)
     """
-    assert succeeds(statements.name("train.main()", textwrap.dedent(setup)))
+    assert succeeds(Statement("train.main()", textwrap.dedent(setup)).name)
 
 
 def test_what_a_worker_writes_reaches_neither_the_user_nor_any_other_worker():
@@ -130,7 +130,7 @@ def test_a_child_that_starts_afresh_finds_the_scripts_functions(monkeypatch):
 
 def test_a_child_that_starts_afresh_finds_the_setups_functions():
     setup = textwrap.dedent(POOL.format("spawn")) + "pool = setup(None)"
-    assert succeeds(statements.name("turn(pool)", setup))
+    assert succeeds(Statement("turn(pool)", setup).name)
 
 
 def test_it_ends_as_a_python_program_does(tmp_path):
@@ -153,7 +153,7 @@ def test_one_that_does_not_end_is_waited_for_only_once(monkeypatch):
         "wheelgap.bench.runner.dismiss", lambda all: asked.append(len(all)) or worker.dismiss(all)
     )
     setup = "import threading; threading.Thread(target=threading.Event().wait).start()"
-    assert succeeds(statements.name("pass", setup), rounds=2)
+    assert succeeds(Statement("pass", setup).name, rounds=2)
     assert asked == [1, 0]
 
 

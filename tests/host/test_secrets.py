@@ -12,7 +12,7 @@ from wheelgap.bench.sampling import Rules
 from wheelgap.bench.session import Ask
 from wheelgap.explain.model import Effort
 from wheelgap.host import cache, records, secrets
-from wheelgap.matrix import statements
+from wheelgap.matrix.statements import Statement
 from wheelgap.pipeline import worker_calls
 
 
@@ -34,11 +34,11 @@ def forgetful(monkeypatch, tmp_path):
     ],
 )
 def test_a_secret_in_a_setup_is_masked_however_it_is_quoted(code):
-    name = statements.name("work()", code)
+    name = Statement("work()", code).name
     document = json.loads(records.document(workload=name))["workload"]
     command = secrets.redact(shlex.join(["--setup", code]))
     expected = code.replace("zq wx", "****")
-    assert statements.split(document)[1] == shlex.split(command)[1] == expected
+    assert Statement.named(document).setup == shlex.split(command)[1] == expected
     assert secrets.redact(expected) == expected
 
 

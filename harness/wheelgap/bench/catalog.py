@@ -12,7 +12,7 @@ from wheelgap.bench.model import Job, Measuring
 from wheelgap.bench.workload import Workload
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.host import machine
-from wheelgap.matrix import statements
+from wheelgap.matrix.statements import Statement
 
 SCRIPTS = user_code.SCRIPTS
 HOW_TO_GIVE_ONE = (
@@ -41,9 +41,9 @@ def find(name: str) -> Workload:
     family, _, typed = name.partition(":")
     if family in known:
         return replace(known[family], name=name, arguments=_arguments(known[family], typed))
-    if user_code.is_statement(name):
-        return user_code.statement(name)
-    text, _ = statements.split(name)
+    if user_code.is_statement(given := Statement.named(name)):
+        return user_code.statement(given)
+    text = given.code
     if text.lower().endswith(".py") or os.sep in text:
         raise BadInput(f"There is no workload script '{text}'. Check the path.")
     family = text.partition(":")[0]
@@ -60,11 +60,11 @@ def with_setup(names: tuple[str, ...], setup: str) -> tuple[str, ...]:
 
     def takes_setup(name: str) -> bool:
         is_other = name.partition(":")[0] in built_in() or os.path.isfile(name)
-        return not is_other and not statements.split(name)[1]
+        return not is_other and not Statement.named(name).setup
 
     if not any(map(takes_setup, names)):
         raise BadInput("--setup prepares a statement, and none was given. Add one with --workload.")
-    return tuple(statements.name(name, setup) if takes_setup(name) else name for name in names)
+    return tuple(Statement(name, setup).name if takes_setup(name) else name for name in names)
 
 
 def expand(name: str, device: str) -> tuple[str, ...]:
@@ -91,9 +91,9 @@ def check(job: Job) -> None:
         )
 
 
-def job(name: str, measuring: Measuring) -> Job:
+def job(name: str, asked: Measuring) -> Job:
     """A library keeps its own cap on threads unless the user names a count."""
-    return Job(name, measuring.device, measuring.data, not measuring.threads, measuring.sustain)
+    return Job(name, asked.device, asked.data, not asked.threads, asked.sustain, asked.requirements)
 
 
 def thread_counts(job: Job, cores: int | None = None) -> tuple[int, ...]:

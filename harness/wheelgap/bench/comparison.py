@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import geometric_mean
 
-from wheelgap.bench import clocks, input_bottleneck, runtimes, sustaining
+from wheelgap.bench import clocks, input_bottleneck, older_dependencies, runtimes, sustaining
 from wheelgap.bench.model import Comparison, Observed, Outputs
 from wheelgap.bench.runner import Runner
 from wheelgap.bench.sampling import Sampling
@@ -100,6 +100,8 @@ def _is_narrow(interval: tuple[float | None, float | None], margin: float) -> bo
 
 
 def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:
+    if seen[0].side.dependencies.of_its_time:
+        yield older_dependencies.NOTE
     for each in seen:
         yield from each.notes
         yield from _thread_notes(each)

@@ -1,11 +1,12 @@
 """What gets timed, and what comes of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from wheelgap.host.machine import Machine
 from wheelgap.host.requirements import Dependencies
+from wheelgap.matrix.statements import Statement
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 # The stretches agree with the short turns; or they disagree, and the result is theirs; or they
@@ -30,6 +31,8 @@ class Side:
     threads: int = 1
     python: str | None = None  # the version, such as "3.12", that a wheel must run on
     dependencies: Dependencies = field(default_factory=Dependencies)
+    # It was typed with a thread count of its own, which --threads does not change.
+    fixes_threads: bool | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,17 @@ class Job:
     data: Path | None = None
     keeps_cap: bool = False
     sustain: float | None = None  # items a second, for which to estimate each side's threads
+    requirements: tuple[str, ...] = ()  # further packages, or pins, for every side
+
+    @property
+    def given(self) -> Statement:
+        """The workload as the user gave it: what they typed, and any setup."""
+        return Statement.named(self.workload)
+
+    def dependencies_of(self, side: Side) -> Dependencies:
+        """All that a side's environment is to hold for this job."""
+        own = side.dependencies
+        return replace(own, requirements=(*own.requirements, *self.requirements))
 
 
 @dataclass(frozen=True)
@@ -58,6 +72,10 @@ class Measuring:
     budget: float | None = None
     margin: float = MARGIN
     sustain: float | None = None
+    requirements: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        Dependencies(requirements=self.requirements)  # which refuses one that is not valid
 
 
 @dataclass(frozen=True)
@@ -208,6 +226,11 @@ class Comparison:
     a_sustaining: Sustaining | None = None  # only where the job has a rate to sustain
     b_sustaining: Sustaining | None = None
     left_out: tuple[str, ...] = ()  # those of the notes that name unused files of the user's data
+
+    @property
+    def title(self) -> str:
+        """The workload's name, without a statement's setup."""
+        return self.job.given.code if self.job.given.setup else self.workload
 
 
 @dataclass(frozen=True)

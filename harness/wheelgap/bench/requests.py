@@ -37,7 +37,7 @@ def sides_and_jobs(
     asked = jobs(measuring)
     found = _sides(typed, matrix)
     asked = asked or jobs(replace(measuring, workloads=(_default_workload(found),)))
-    is_typed = any(map(_fixes_threads, found))
+    is_typed = any(side.fixes_threads for side in found)
     return found, [replace(job, keeps_cap=False) if is_typed else job for job in asked]
 
 
@@ -45,18 +45,14 @@ def at_each_count(a: Side, b: Side, job: Job, measuring: Measuring) -> list[tupl
     """Two sides at each of the thread counts at which to compare them."""
     counts = measuring.threads or catalog.thread_counts(job)
     # Beside a side with a count of its own, only counts that the user typed are of interest.
-    fixed = [_fixes_threads(side) for side in (a, b)]
+    fixed = [side.fixes_threads for side in (a, b)]
     counts = counts[:1] if all(fixed) or (any(fixed) and not measuring.threads) else counts
     return [(at_threads(a, count), at_threads(b, count)) for count in counts]
 
 
 def at_threads(side: Side, threads: int) -> Side:
     """The side at a thread count, unless it was typed with one of its own."""
-    return side if _fixes_threads(side) else replace(side, threads=threads)
-
-
-def _fixes_threads(side: Side) -> bool:
-    return settings.split(side.label)[1].threads is not None
+    return side if side.fixes_threads else replace(side, threads=threads)
 
 
 def _sides(typed: Sequence[str], matrix: Path | None) -> list[Side]:
@@ -74,6 +70,7 @@ def _sides(typed: Sequence[str], matrix: Path | None) -> list[Side]:
             arguments=own.arguments,
             variables=own.variables,
             threads=own.threads or 1,
+            fixes_threads=own.threads is not None,
             python=found[target or first].python,
             dependencies=requirements.Dependencies(found[target or first].extras),
         )

@@ -11,7 +11,7 @@ from dataclasses import replace
 from wheelgap.bench import catalog, origins, overlay
 from wheelgap.bench.model import Job, Side, Skipped
 from wheelgap.bench.overlay import LaidOut, Overlay
-from wheelgap.bench.worker import Unsupported, WorkerFailed
+from wheelgap.bench.worker import Broke, Unsupported, WorkerFailed
 from wheelgap.bench.working_folder import WorkingFolders
 from wheelgap.errors import BadInput
 from wheelgap.host import cache, environments
@@ -37,6 +37,8 @@ class Roster:
         self.overlays: dict[int, Overlay] = {}
         self.stages: dict[int, str] = {}
         self.failures: dict[int, Skipped] = {}
+        # The lanes that failed in a way that a dependency's newer release could cause.
+        self.may_need_older: set[int] = set()
         self._origins: dict[int, int] = {}  # the side that each hybrid or stage was made from
         self._alone: set[int] = set()  # those that were in a shared process when it failed
         self._laid_out: dict[Hashable, LaidOut] = {}
@@ -60,7 +62,7 @@ class Roster:
             environments.split_path(typed),
             gpu=self.job.device == "gpu",
             pythons=[side.python for side in sides],
-            dependencies=[side.dependencies for side in sides],
+            dependencies=[self.job.dependencies_of(side) for side in sides],
         )
         earlier = [at for at in self.environments if at not in self._origins]
         places = []
@@ -144,6 +146,9 @@ class Roster:
             self._alone.update(lanes)
         else:
             self._drop(lanes[0], str(error), failed=not isinstance(error, Unsupported))
+            wheel = self.environments[lanes[0]].wheel
+            if isinstance(error, Broke) and wheel and wheel.requirements:
+                self.may_need_older.add(lanes[0])
 
     def _process_of(self, at: int) -> Hashable:
         """Equal for lanes that can share a process, which spares the cost of starting one."""

@@ -35,7 +35,6 @@ from wheelgap.bench.worker import (
 )
 from wheelgap.host import cache, machine, process
 from wheelgap.host.text import counted
-from wheelgap.matrix import statements
 
 PATIENCE_SECONDS = 60.0
 # Compiling a wheel's PTX for a newer GPU can take this long.
@@ -192,7 +191,7 @@ class Runner(Roster):
             "arguments": self.arguments(at),
             "rungs": self.workload.rungs(self.job.device),
             "checks_stages": not self.workload.is_built_in,
-            "statement": statements.split(self.job.workload),
+            "statement": self.workload.statement and vars(self.workload.statement),
             "gpu_waits": {w.package: w.gpu_wait for w in catalog.built_in().values() if w.gpu_wait},
             "data": data.for_scripts(self.data),
         }

@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Protocol
 
-from wheelgap.bench import comparison, counts, outputs, schedule, statistics, stretches
+from wheelgap.bench import (
+    comparison,
+    counts,
+    older_dependencies,
+    outputs,
+    schedule,
+    statistics,
+    stretches,
+)
 from wheelgap.bench.costs import Costs
 from wheelgap.bench.model import Comparison, Job, Outputs, Pair, Side, Skipped
 from wheelgap.bench.rounds import Round, Row
@@ -38,6 +46,8 @@ class Ask:
     seconds: float
     boundary: float | None = None
     title: str | None = None
+    # B is about to be released, so it gets no second try on the dependencies of an earlier time.
+    b_must_run_today: bool = False
 
     @property
     def name(self) -> str:
@@ -55,6 +65,7 @@ class Question:
     outputs: Outputs | None = None
     # Both sides cap themselves at one thread, so the ask on one thread answers this one too.
     is_repeat: bool = False
+    first_failure: Skipped | None = None  # on the newest dependencies, if it has older ones now
     doubt: Skipped | None = None  # why its sides' times cannot be compared
 
 
@@ -79,6 +90,7 @@ class Session:
         self.follow_up: FollowUp | None = None
         self.spent = 0.0
         self._deadline = 0.0
+        self._retried: set[Question] = set()
 
     def add(self, ask: Ask) -> Question:
         """The question for an ask. Rounds that its sides have had already count for it."""
@@ -99,6 +111,7 @@ class Session:
         Each comparison gets its first round however short the time.
         """
         self._deadline = monotonic() + seconds
+        self._try_older_dependencies()  # a new question's sides may have failed for an earlier one
         asks = [each.ask for each in self.questions]
         first, *others = dict.fromkeys(side.label for ask in asks for side in (ask.a, ask.b))
         with progress.step(
@@ -108,6 +121,7 @@ class Session:
         ):
             while wanted := self._next_round():
                 self._round(wanted)
+                self._try_older_dependencies()
         self.spent += seconds - self.left
 
     @property
@@ -142,6 +156,8 @@ class Session:
         if (failure := self.failure(question)) and (
             question.doubt or not sampling.raw or sampling.wanted(lambda _: True)
         ):
+            if (first := question.first_failure) and not sampling.raw:
+                return replace(first, reason=f"{first.reason}\n  {older_dependencies.ALSO_FAILED}")
             return failure
         probed = [self._probed(at) for at in question.lanes]
         compared = self._outputs(question)
@@ -198,6 +214,19 @@ class Session:
                 self._check_counts(question)
             if self.follow_up:
                 self.follow_up.learn(running)
+
+    def _try_older_dependencies(self) -> None:
+        """Move each question that has failed before its first sample to older dependencies."""
+        for each in self.questions:
+            if each.sampling.raw or each in self._retried or not (failure := self.failure(each)):
+                continue
+            self._retried.add(each)
+            with self.uncounted():
+                lanes = older_dependencies.lanes_for(
+                    self.runner, each.lanes, b_must_run_today=each.ask.b_must_run_today
+                )
+            if lanes:
+                each.lanes, each.first_failure = lanes, failure
 
     def _check_counts(self, question: Question) -> None:
         ask, pairs = question.ask, question.sampling.raw

@@ -9,7 +9,7 @@ from pathlib import Path
 from wheelgap.bench import data
 from wheelgap.bench.workload import Workload
 from wheelgap.errors import BadInput
-from wheelgap.matrix import statements
+from wheelgap.matrix.statements import Statement
 
 SCRIPTS = Path(__file__).parent.parent / "workloads"
 # Python would also read `resnet50-inptu`, `lsmt:width=1` and `tests/wrok` as statements.
@@ -47,9 +47,9 @@ def script(name: str) -> Workload:
     )
 
 
-def is_statement(name: str) -> bool:
+def is_statement(given: Statement) -> bool:
     """Whether text is meant as code. What could be a name or a path must use its setup's names."""
-    text, setup = statements.split(name)
+    text, setup = given.code, given.setup
     if not _NAME_OR_PATH.fullmatch(text.strip()):
         return bool(text.strip())
     try:
@@ -60,9 +60,9 @@ def is_statement(name: str) -> bool:
     return not text.endswith(".py") and ("*" in defined or used <= defined)
 
 
-def statement(name: str) -> Workload:
-    """The workload for a name from `statements.name`. Raises `BadInput` if it is not Python."""
-    text, setup = statements.split(name)
+def statement(given: Statement) -> Workload:
+    """The workload for a statement. Raises `BadInput` if it is not Python."""
+    text, setup = given.code, given.setup
     timed, before = _parsed(text, "statement"), _parsed(setup, "setup")
     if not timed.body:
         raise BadInput(f"The statement '{text}' does nothing. Give the code to time.")
@@ -75,10 +75,11 @@ def statement(name: str) -> Workload:
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "context"
     }
     return Workload(
-        name,
+        given.name,
         SCRIPTS / "statement.py",
         item="run",
         kind="statement",
+        statement=given,
         reads_data=bool(of_context & {"images", *_archive_names()}),
         devices=_devices(of_context),
         uses_threads=False,

@@ -29,12 +29,17 @@ RETAKES = 2
 ENDING_SECONDS = 3.0
 _SERVER = catalog.SCRIPTS / "worker.py"
 _POLL_SECONDS = 0.01
+_SLIPS = ("NameError", "SyntaxError", "FileNotFoundError", "MemoryError", "OSError")
 # A wait that overruns by this much shows that the whole machine stood still, as virtual ones do.
 _PAUSE_SECONDS = 0.03
 
 
 class WorkerFailed(ToolFailed):
     """The workload crashed, hung or raised an error."""
+
+
+class Broke(WorkerFailed):
+    """It crashed, or raised an error that is not plainly a slip in the workload itself."""
 
 
 class Unsupported(WorkerFailed):
@@ -130,10 +135,10 @@ class Worker:
             self._paused |= time.monotonic() - began > _POLL_SECONDS + _PAUSE_SECONDS
             if readable:
                 if not (piece := os.read(self._replies, 1 << 16)):
-                    raise self._failure(self._ending())
+                    raise self._failure(self._ending(), Broke)
                 line += piece
             elif self._child.poll() is not None:
-                raise self._failure(self._ending())
+                raise self._failure(self._ending(), Broke)
             elif time.monotonic() > deadline:
                 raise self._failure(
                     f"gave no answer in {seconds:.0f} s (if it is only slow, raise --budget)"
@@ -147,8 +152,8 @@ class Worker:
             return "closed its pipe to wheelgap"
         return f"crashed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
 
-    def _failure(self, what: str) -> WorkerFailed:
-        return _failure(what, self.output(), self.pid)
+    def _failure(self, what: str, kind: type[WorkerFailed] = WorkerFailed) -> WorkerFailed:
+        return _failure(what, self.output(), self.pid, kind)
 
     def _bound_log(self) -> None:
         if self._log.stat().st_size > 8 * LOG_LIMIT_BYTES:
@@ -261,11 +266,14 @@ def _checked(reply: dict[str, Any], output: Callable[[], str], pid: int) -> dict
     if "unsupported" in reply:
         raise Unsupported(reply["unsupported"])
     if "error" in reply:
-        raise _failure(f"raised {reply['error']}", output(), pid)
+        kind = WorkerFailed if reply["error"] in _SLIPS else Broke
+        raise _failure(f"raised {reply['error']}", output(), pid, kind)
     return reply
 
 
-def _failure(what: str, output: str, pid: int) -> WorkerFailed:
+def _failure(
+    what: str, output: str, pid: int, kind: type[WorkerFailed] = WorkerFailed
+) -> WorkerFailed:
     output = redact(output)
     last = f"Its last output:\n{_last_lines(output)}" if output.strip() else "It printed nothing."
     # The workload may have filled the disk.
@@ -273,7 +281,7 @@ def _failure(what: str, output: str, pid: int) -> WorkerFailed:
         log = cache.new_log(f"worker-{time.strftime('%Y%m%d-%H%M%S')}-{pid}")
         log.write_text(output, encoding="utf-8")
         last += f"\n  Log: {log}"
-    return WorkerFailed(f"The workload {what}. {last}")
+    return kind(f"The workload {what}. {last}")
 
 
 def _last_lines(output: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from wheelgap.bench.model import BUDGET_SECONDS
+from wheelgap.matrix.statements import Statement
 
 COPY = "copy to the device"
 IMAGE_STAGES = ("read", "decode", "crop and resize", "colour", "normalize", COPY)
@@ -27,6 +28,7 @@ class Workload:
     package: str | None = None  # the module that the wheel must supply
     item: str = "image"
     kind: Literal["built-in", "script", "statement"] = "built-in"
+    statement: Statement | None = None  # for that kind
     # It is what a wheel of that package is timed on when no workload is named.
     is_default: bool = False
     # Likewise for an interpreter that has the package, among whatever else is installed there.

@@ -84,6 +84,8 @@ def execute(args: argparse.Namespace) -> int:
     gate.validate(policy)
     if args.max_slowdown is not None and not policy.workloads:
         raise BadInput("--max-slowdown needs something to time. Add --baseline and --workload.")
+    if asked.requirements and not policy.workloads:
+        raise BadInput("--with applies to what is timed. Add --baseline and --workload.")
     # Refuses bad data or a lacking GPU at once.
     requests.jobs(replace(asked, workloads=policy.workloads))
     result = gate.check(

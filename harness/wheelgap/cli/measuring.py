@@ -42,6 +42,14 @@ def add_options(
         metavar="CODE",
         help="code to run once, untimed, before a statement; may be repeated, a line each",
     )
+    group.add_argument(
+        "--with",
+        dest="requirements",
+        action="append",
+        metavar="REQUIREMENT",
+        help="a further package, or a pin such as 'numpy<2', for every side that is timed; may be "
+        "repeated",
+    )
     group.add_argument("--device", choices=("cpu", "gpu"), default="cpu", type=str.lower)
     group.add_argument(
         "--threads",
@@ -95,6 +103,7 @@ def read(args: argparse.Namespace) -> Measuring:
         budget=args.budget,
         margin=args.margin,
         sustain=args.sustain,
+        requirements=tuple(args.requirements or ()),
     )
 
 

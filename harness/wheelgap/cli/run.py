@@ -48,12 +48,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    asked = measuring.read(args)
     request = planning.Request(
         matrix=args.matrix,
         cells=args.cells,
         compare=args.compare,
         candidate=args.candidate,
-        workloads=measuring.read(args).workloads,
+        workloads=asked.workloads,
+        requirements=asked.requirements,
         device=args.device,
         threads=args.threads or (),
         data=args.data,

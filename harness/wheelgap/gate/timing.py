@@ -40,7 +40,8 @@ def _ask(subject: Subject, job: Job, threads: int, measuring: Measuring) -> Ask 
         )
     except _OBSTACLES as error:
         return Skipped(subject.target.label, job.workload, str(error), threads)
-    return Ask(old, new, job, measuring.budget or BUDGET_SECONDS, 1 - subject.policy.max_slowdown)
+    seconds, boundary = measuring.budget or BUDGET_SECONDS, 1 - subject.policy.max_slowdown
+    return Ask(old, new, job, seconds, boundary, b_must_run_today=True)
 
 
 def _not_run(ask: Ask, error: Exception) -> Skipped:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelgap.host import secrets
-from wheelgap.matrix import limits, patterns, statements
+from wheelgap.matrix import limits, patterns
 from wheelgap.matrix.model import DEVICES, Cell, Compare, Settings
 from wheelgap.matrix.nodes import Node
+from wheelgap.matrix.statements import Statement
 
 KEYS = ("name", "default", "baseline", "candidates", "workloads", "settings", "device")
 
@@ -40,7 +41,7 @@ def _workload(item: Node, folder: Path) -> str:
     if isinstance(item.value, dict):
         fields = item.fields("a workload", ("statement", "setup"), required=("statement",))
         setup = fields["setup"].text("setup", may_be_empty=True) if "setup" in fields else ""
-        return statements.name(fields["statement"].text("statement"), setup)
+        return Statement(fields["statement"].text("statement"), setup).name
     text = item.text("workloads")
     is_script = "/" in text or text.lower().endswith(".py")
     return str((folder / text).absolute()) if is_script else text.lower()

@@ -1,24 +1,32 @@
-"""A statement and its setup as one workload name, which travels and is stored like any other.
-
-The name is itself a statement, with the setup in a comment: `sorted(a)  # setup: a = [2, 1]`.
-"""
+"""A statement with its setup, and the one-line name under which results are stored and matched."""
 
 import ast
 import contextlib
+from dataclasses import dataclass
+from typing import Self
 
 _MARK = "  # setup: "
 
 
-def name(statement: str, setup: str) -> str:
-    """The workload name. A setup of several lines is written as a Python string."""
-    is_plain = setup.isprintable() and not setup.startswith(("'", '"'))
-    return f"{statement}{_MARK}{setup if is_plain else repr(setup)}" if setup else statement
+@dataclass(frozen=True)
+class Statement:
+    """Code to time, and the code that runs once before it."""
 
+    code: str
+    setup: str = ""
 
-def split(workload: str) -> tuple[str, str]:
-    """The statement and the setup in a name. Any other name comes back whole, with no setup."""
-    statement, _, setup = workload.partition(_MARK)
-    if setup.startswith(("'", '"')):
-        with contextlib.suppress(SyntaxError, ValueError):
-            setup = str(ast.literal_eval(setup))
-    return statement, setup
+    @property
+    def name(self) -> str:
+        """As in `sorted(a)  # setup: a = [2, 1]`. A setup of several lines is a Python string."""
+        is_plain = self.setup.isprintable() and not self.setup.startswith(("'", '"'))
+        setup = self.setup if is_plain else repr(self.setup)
+        return f"{self.code}{_MARK}{setup}" if setup else self.code
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        """The reverse of `name`. Any other workload's name comes back whole, as the code."""
+        code, _, setup = name.partition(_MARK)
+        if setup.startswith(("'", '"')):
+            with contextlib.suppress(SyntaxError, ValueError):
+                setup = str(ast.literal_eval(setup))
+        return cls(code, setup)

@@ -20,7 +20,11 @@ from wheelgap.targets import Target
 def check(plan: Plan, ready: Mapping[str, Ready], graph: Graph) -> gate.Result:
     if not ready:
         return gate.Result.of([], [], [])
-    work = partial(_gate, plan.policy, ready, _reference(plan, ready, graph), plan.matrix_file)
+    reference, measuring = (
+        _reference(plan, ready, graph),
+        gate.Measuring(requirements=plan.requirements),
+    )
+    work = partial(_gate, plan.policy, ready, reference, plan.matrix_file, measuring)
     task = Task("apply the gate", work, alone=bool(plan.policy.workloads))
     graph.complete([task])
     return task.result
@@ -41,6 +45,7 @@ def _gate(
     ready: Mapping[str, Ready],
     reference: Ready | None,
     matrix_file: Path,
+    measuring: gate.Measuring,
     worker: Worker,
 ) -> gate.Result:
     def target(each: Ready) -> Target:
@@ -55,10 +60,18 @@ def _gate(
         policy = replace(policy, baseline=str(worker.send(Path(policy.baseline))))
     targets = list(map(target, ready.values()))
     baseline = target(reference) if reference else None
-    return worker.call(_check, targets, policy, matrix_file, baseline, alone=bool(policy.workloads))
+    return worker.call(
+        _check, targets, policy, matrix_file, baseline, measuring, alone=bool(policy.workloads)
+    )
 
 
 def _check(
-    targets: list[Target], policy: Policy, matrix_file: Path, baseline: Target | None
+    targets: list[Target],
+    policy: Policy,
+    matrix_file: Path,
+    baseline: Target | None,
+    measuring: gate.Measuring,
 ) -> gate.Result:
-    return gate.check(targets, policy, matrix_file=matrix_file, baseline=baseline)
+    return gate.check(
+        targets, policy, matrix_file=matrix_file, baseline=baseline, measuring=measuring
+    )

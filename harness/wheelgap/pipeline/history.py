@@ -11,7 +11,8 @@ from wheelgap.bench import settings
 from wheelgap.bench.model import Comparison
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.host import progress
-from wheelgap.matrix import patterns, statements
+from wheelgap.matrix import patterns
+from wheelgap.matrix.statements import Statement
 from wheelgap.pipeline import store
 from wheelgap.report.conditions import Conditions
 from wheelgap.report.overview import Overview
@@ -148,7 +149,8 @@ def _is(label: str, typed: str) -> bool:
 
 def _names(series: Series) -> set[str]:
     """A workload's name also stands for each of its shapes and variants."""
-    return {series.workload, settings.family(series.workload), statements.split(series.workload)[0]}
+    name = series.workload
+    return {name, settings.family(name), Statement.named(name).code}
 
 
 def _never_timed(cell: str, series: Collection[Series]) -> str:

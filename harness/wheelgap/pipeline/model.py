@@ -46,6 +46,7 @@ class Plan:
     matrix_text: str | None = None
     # By id, the Python whose wheel is taken for a published cell that names none.
     pythons: dict[str, str] = field(default_factory=dict)
+    requirements: tuple[str, ...] = ()  # further packages, or pins, for every side that is timed
 
     @property
     def seconds(self) -> float:

@@ -35,6 +35,7 @@ class Request:
     scheduler: str | None = None
     command: str = ""
     sustain: float | None = None
+    requirements: tuple[str, ...] = ()
 
 
 def plan(request: Request) -> Plan:
@@ -80,6 +81,7 @@ def plan(request: Request) -> Plan:
         selection=selection,
         matrix_text=redact(loaded.text),
         pythons=pythons,
+        requirements=request.requirements,
     )
 
 
@@ -122,7 +124,8 @@ def _timings(pair: Pair, request: Request, spare: frozenset[str]) -> Iterator[Ti
                 "Use the cpu, or another workload."
             )
         for threads in request.threads or (1,):
-            job = Job(name, device, request.data, not request.threads, request.sustain)
+            keeps_cap = not request.threads
+            job = Job(name, device, request.data, keeps_cap, request.sustain, request.requirements)
             yield Timing(pair, job, threads, not request.threads, optional, offered)
 
 

@@ -71,7 +71,10 @@ def _as_asked(answer: Answer, job: Job) -> Answer:
 def _unchanged(ask: Ask, inputs: list[Inputs]) -> bool:
     a, b = ask.a, ask.b
     places = installed.for_wheels(
-        [a.wheel, b.wheel], gpu=ask.job.device == "gpu", pythons=[a.python, b.python]
+        [a.wheel, b.wheel],
+        gpu=ask.job.device == "gpu",
+        pythons=[a.python, b.python],
+        dependencies=[ask.job.dependencies_of(a), ask.job.dependencies_of(b)],
     )
     return all(
         isinstance(place, Environment) and timing_inputs.unchanged(each, place)

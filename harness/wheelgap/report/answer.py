@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from wheelgap.bench.model import Comparison
 from wheelgap.explain.model import Gap
 from wheelgap.host.text import counted, some
-from wheelgap.matrix import statements
 from wheelgap.report import bench
 from wheelgap.report.conditions import is_capped, work
 
@@ -58,7 +57,7 @@ def reading_order(comparisons: Sequence[Comparison]) -> Callable[[Comparison], t
 
 def title(each: Comparison) -> str:
     """The work, as in `resnet50-input, 1 decode thread`."""
-    name, capped = statements.split(each.workload)[0], is_capped(each)
+    name, capped = each.title, is_capped(each)
     a, b = (side.threads.granted for side in (each.a_observed, each.b_observed))
     if each.item != "image" or not a or not b:
         return work(name, each.device, each.threads, capped)

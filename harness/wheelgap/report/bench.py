@@ -8,7 +8,6 @@ from dataclasses import replace
 from wheelgap.bench import scaling, stretches
 from wheelgap.bench.model import Comparison, Feeding, GpuState, Observed, Skipped, Threads
 from wheelgap.host.text import counted
-from wheelgap.matrix import statements
 from wheelgap.report.conditions import grouped, is_capped, work
 
 
@@ -40,8 +39,7 @@ def result(comparison: Comparison) -> str:
 
 
 def headline(comparison: Comparison) -> str:
-    name = statements.split(comparison.workload)[0]
-    workload = work(name, comparison.device, comparison.threads, is_capped(comparison))
+    workload = work(comparison.title, comparison.device, comparison.threads, is_capped(comparison))
     return f"{workload}  {comparison.a} → {comparison.b}   {result(comparison)}"
 
 
@@ -64,7 +62,7 @@ def details(comparison: Comparison, names: tuple[str, str] | None = None) -> lis
     a, b = comparison.a_observed, comparison.b_observed
     labels = names or ((comparison.a, comparison.b) if comparison.a != comparison.b else ("A", "B"))
     feedings = comparison.a_feeding, comparison.b_feeding
-    setup = statements.split(comparison.workload)[1].splitlines()
+    setup = comparison.job.given.setup.splitlines()
     lines = [f"setup: {line}" for line in setup]
     lines += [_feeding(label, each) for label, each in zip(labels, feedings, strict=True) if each]
     lines += [_cap(name, one) for name, one in zip(labels, (a, b), strict=True) if one.threads.cap]

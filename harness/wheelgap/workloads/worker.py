@@ -39,7 +39,8 @@ class Context:
         self.keeps_cap: bool = fields["keeps_cap"]
         self.arguments: dict[str, str] = fields["arguments"]
         self._data: dict[str, Any] = fields["data"]
-        self.statement, self.setup = fields["statement"]
+        statement = fields["statement"] or {}
+        self.statement, self.setup = statement.get("code"), statement.get("setup")
         self.rungs: list[str] = fields["rungs"]
         self.scratch: str | None = fields.get("scratch")
         self.checks_stages: bool = fields["checks_stages"]

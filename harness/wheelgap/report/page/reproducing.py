@@ -3,8 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from wheelgap.bench.model import MARGIN, Comparison, Observed
-from wheelgap.matrix import statements
+from wheelgap.bench.model import MARGIN, Comparison, Observed, Side
 from wheelgap.report.conditions import is_capped
 from wheelgap.report.overview import Overview
 
@@ -12,11 +11,12 @@ from wheelgap.report.overview import Overview
 def command(each: Comparison) -> str:
     """The command that times this one comparison again, and explains it."""
     sides = [seen.side for seen in _sides([each])]
-    threads = next((side.threads for side in sides if "threads=" not in side.label), 1)
-    workload, setup = statements.split(each.job.workload)
+    threads = next((side.threads for side in sides if not _fixes_threads(side)), 1)
+    workload, setup = each.job.given.code, each.job.given.setup
     # A statement's leading minus would read as an option.
     options = [f"--workload={workload}"] if workload[0] == "-" else ["--workload", workload]
     options += ["--setup", setup] if setup else []
+    options += [word for one in each.job.requirements for word in ("--with", one)]
     # A count that is typed lifts the cap that this comparison left on.
     options += [] if is_capped(each) else ["--threads", str(threads)]
     options += ["--sustain", f"{each.job.sustain:g}"] if each.a_sustaining else []
@@ -49,6 +49,11 @@ def digests(view: Overview) -> dict[str, str]:
 def libraries(view: Overview) -> dict[str, tuple[str, ...]]:
     """What each side had loaded, which is all that is known of the inside of a bare timing's."""
     return {seen.side.label: seen.libraries for seen in _sides(view.comparisons)}
+
+
+def _fixes_threads(side: Side) -> bool:
+    # In runs stored by earlier releases, only the label tells.
+    return "threads=" in side.label if side.fixes_threads is None else side.fixes_threads
 
 
 def _sides(comparisons: Sequence[Comparison]) -> Iterator[Observed]:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.bench import worker, working_folder
-from wheelgap.bench.model import Job, Side
+from wheelgap.bench import timing_inputs, worker, working_folder
+from wheelgap.bench.model import Inputs, Job, Side
 from wheelgap.bench.runner import Runner
+from wheelgap.host.environments import Environment
 from wheelgap.matrix.statements import Statement
 
 PYTHON = Path(sys.executable)
@@ -173,3 +174,13 @@ def test_one_that_crashes_leaves_no_daemon_and_no_file(tmp_path):
         while Path(f"/proc/{pid}/cmdline").read_bytes():
             assert time.monotonic() < deadline
             time.sleep(0.01)
+
+
+def test_a_kept_timing_no_longer_holds_once_a_variable_that_it_reads_changes(monkeypatch):
+    script = os.path.abspath(write("work.py", "import os; ROWS = os.environ.get('ROWS')"))
+    environment = Environment(PYTHON, PYTHON.parent.parent)
+    kept = Inputs((script,), timing_inputs._digest(environment, [script]))
+    monkeypatch.setenv("JOB_NUMBER", "2")
+    assert timing_inputs.unchanged(kept, environment)
+    monkeypatch.setenv("ROWS", "1000")
+    assert not timing_inputs.unchanged(kept, environment)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -47,7 +48,19 @@ def _digest(
     states = list(itertools.islice(_states(paths), MOST_FILES + 1))
     if len(states) > MOST_FILES or (read_at and any(state[1] > read_at for state in states)):
         return None
-    return cache.key("inputs", environment.prefix, environment.library_path, states)
+    named = _variables_named_in(file for file, *_ in states)
+    return cache.key("inputs", environment.prefix, environment.library_path, states, named)
+
+
+def _variables_named_in(files: Iterable[str]) -> dict[str, str]:
+    """The user's variables that a worker gets, and whose names Python files hold in quotes."""
+    sources = (Path(file) for file in files if file.endswith(".py") and os.access(file, os.R_OK))
+    words = {
+        word for each in sources for word in re.findall(rb"[\"'](\w+)[\"']", each.read_bytes())
+    }
+    # A shell changes `_` with every command.
+    given = variables.passed_on()
+    return {name: given[name] for name in given if os.fsencode(name) in words and name != "_"}
 
 
 def _states(paths: Iterable[str]) -> Iterator[tuple[str, int, int, int]]:

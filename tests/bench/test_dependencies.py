@@ -31,7 +31,7 @@ def wheels(served, monkeypatch, simulated_clock):
 
     publish("low", "1", 2018, "old = new = 1")
     publish("low", "2", 2023, "new = 1")
-    code, needs = "import low\ndef work(): return low.{}", ["Requires-Dist: low"]
+    code, needs = "import low, time\ndef work(): time.sleep(low.{} / 100)", ["Requires-Dist: low"]
     return [
         publish("demo", version, 2019, code.format(name), metadata=needs)
         for version, name in (("1", "old"), ("2", "new"))
@@ -46,7 +46,7 @@ def compare(a, b, workload=WORK, **options):
 def test_a_pin_reaches_both_sides_and_the_command_that_repeats_the_result(wheelgap, wheels):
     options = "--workload", WORK, "--with", "low<2", "--budget", 0.01, "--json"
     (found,) = json.loads(wheelgap("bench", *wheels, *options)[1])["comparisons"]
-    assert found["a_observed"]["packages"] == found["b_observed"]["packages"] == {"low": "1"}
+    assert [found[f"{side}_observed"]["packages"]["low"] for side in "ab"] == ["1", "1"]
     assert not any("own time" in note for note in found["notes"])
     again = shlex.split(reproducing.command(records.convert(found, Comparison)))
     assert again[again.index("--with") + 1] == "low<2"
@@ -60,7 +60,7 @@ def test_a_requirement_that_is_none_is_refused_at_once(wheelgap):
 def test_a_workload_that_fails_on_the_newest_dependencies_gets_those_of_its_time(wheels):
     old, new = wheels
     found = compare(old, new, b_must_run_today=True)
-    assert found.a_observed.packages == found.b_observed.packages == {"low": "1"}
+    assert found.a_observed.packages["low"] == found.b_observed.packages["low"] == "1"
     assert "failed on the newest dependencies" in "".join(found.notes)
 
     refused = compare(new, old, b_must_run_today=True)

@@ -110,9 +110,10 @@ def test_two_runs_share_an_empty_cache_and_an_out_folder(project):
 @pytest.mark.parametrize(("signum", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_no_worker_of_a_local_cluster_outlives_the_run(project, signum, code):
     Path("matrix.yaml").write_text(ONE_CELL)
-    Path("a.py").write_text("import time\nopen('began', 'w')\ndef turn(state):\n    time.sleep(99)")
+    began = Path("began").absolute()
+    Path("a.py").write_text(f"import time\nopen('{began}', 'w')\ndef turn(_): time.sleep(99)")
     with project.running("--jobs=2") as run:
-        until(Path("began").exists, run)
+        until(began.exists, run)
         assert len(project.processes()) > 2
         run.send_signal(signum)
         assert run.wait(PATIENCE) == code, run.said()

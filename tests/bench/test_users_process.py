@@ -1,6 +1,7 @@
 """A worker has the user's variables and folder, keeps its writes to itself, and ends normally."""
 
 import contextlib
+import errno
 import os
 import sys
 import textwrap
@@ -156,6 +157,16 @@ def test_one_that_does_not_end_is_waited_for_only_once(monkeypatch):
     setup = "import threading; threading.Thread(target=threading.Event().wait).start()"
     assert succeeds(Statement("pass", setup).name, rounds=2)
     assert asked == [1, 0]
+
+
+def test_one_that_fills_the_disk_costs_only_its_own_side(monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("wheelgap.host.cache.new_log", full)
+    fill = "context.arguments['name'] == 'a' and open('/dev/full', 'wb', 0).write(b'x')"
+    failures = run(fill, "ab").failures
+    assert list(failures) == [0] and "No space left" in failures[0].reason
 
 
 def test_one_that_crashes_leaves_no_daemon_and_no_file(tmp_path):

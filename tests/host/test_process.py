@@ -143,3 +143,17 @@ def test_any_user_and_password_is_masked(secret):
     # Only a password may hold a slash, so without one an @ in the path is left alone.
     if ":" not in secret:
         assert redact(f"at https://{secret}@host/a@b") == "at https://****@host/a@b"
+
+
+def test_a_killed_harness_leaves_no_childs_temporary_folder(tmp_path):
+    code = (
+        "import os, sys; from wheelgap.host import process\n"
+        "with process.temporary_folder(sys.argv[1]) as folder:\n"
+        "    open(f'{folder}/file', 'w'); print(folder, flush=True); os.kill(os.getpid(), 9)"
+    )
+    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
+    folder, deadline = Path(done.stdout.strip()), time.monotonic() + 60
+    assert folder.parent == tmp_path
+    while folder.exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

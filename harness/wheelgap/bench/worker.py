@@ -18,7 +18,7 @@ from wheelgap.bench.model import Turn
 from wheelgap.bench.stretches import Length
 from wheelgap.bench.working_folder import WorkingFolders
 from wheelgap.errors import EnvironmentLacks, ToolFailed
-from wheelgap.host import cache, process, watchdog
+from wheelgap.host import cache, process
 from wheelgap.host.environments import Environment
 from wheelgap.host.secrets import redact
 
@@ -212,15 +212,9 @@ def _own_folders(
         return
     # Not in the cache, whose path may leave too little room for the name of a socket.
     given = variables.get("TMPDIR", "")
-    parent = os.path.abspath(given) if os.access(given, os.W_OK) else None
-    with folders.lent(environment.python) as cwd:
-        temporary = tempfile.mkdtemp(prefix="wheelgap-", dir=parent)
-        try:
-            yield cwd, {**variables, "TMPDIR": temporary, "PWD": str(cwd)}
-        finally:
-            # A daemon leaves the worker's session, but keeps its variables.
-            watchdog.kill_with_variable("TMPDIR", temporary)
-            cache.remove(Path(temporary))
+    parent = os.path.abspath(given) if os.access(given, os.W_OK) else tempfile.gettempdir()
+    with folders.lent(environment.python) as cwd, process.temporary_folder(parent) as temporary:
+        yield cwd, {**variables, "TMPDIR": temporary, "PWD": str(cwd)}
 
 
 def profile(

@@ -79,6 +79,21 @@ def spawn(command: Command, **options: Any) -> Iterator[subprocess.Popen[bytes]]
         yield child
 
 
+@contextlib.contextmanager
+def temporary_folder(parent: str) -> Iterator[str]:
+    """A TMPDIR for one child. Like the child, it outlives neither the block nor the harness."""
+    folder = os.path.join(parent, f"wheelgap-{os.urandom(5).hex()}")
+    with _lock:
+        _tell_watchdog(f">{os.fsencode(folder).hex()}\n")
+    try:
+        os.mkdir(folder, 0o700)
+        yield folder
+    finally:
+        watchdog.clear_temporary(folder)
+        with _lock:
+            _tell_watchdog(f"<{os.fsencode(folder).hex()}\n")
+
+
 def run(
     command: Command,
     *,

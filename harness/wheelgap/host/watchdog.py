@@ -2,10 +2,12 @@
 
 Run as a script, it reads `+SID` and `-SID` lines and, at end of input, kills the sessions still
 listed. Sessions, not process groups, because build tools put each compiler in a group of its own.
+Lines `>HEX` and `<HEX` likewise list the temporary folders to clear.
 """
 
 import contextlib
 import os
+import shutil
 import signal
 import sys
 
@@ -32,13 +34,14 @@ def kill_session(session: int) -> None:
             return
 
 
-def kill_with_variable(name: str, value: str) -> None:
-    """Kill every process that was started with this variable, whose value must be unique."""
-    wanted = os.fsencode(f"{name}={value}")
+def clear_temporary(folder: str) -> None:
+    """Remove a child's own TMPDIR, and kill what has it: a daemon leaves its parent's session."""
+    wanted = os.fsencode(f"TMPDIR={folder}")
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environment:
             if wanted in environment.read().split(b"\0"):
                 os.kill(int(pid), signal.SIGKILL)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _marked(descriptor: str, harness: int) -> set[int]:
@@ -54,10 +57,16 @@ def _marked(descriptor: str, harness: int) -> set[int]:
 def main() -> None:
     harness, descriptor = sys.argv[1:]
     sessions: set[int] = set()
+    folders: set[str] = set()
     for line in sys.stdin:
-        (sessions.add if line[0] == "+" else sessions.discard)(int(line[1:]))
+        if line[0] in "<>":
+            (folders.add if line[0] == ">" else folders.discard)(line[1:])
+        else:
+            (sessions.add if line[0] == "+" else sessions.discard)(int(line[1:]))
     for session in sessions | _marked(descriptor, int(harness)):
         kill_session(session)
+    for folder in folders:
+        clear_temporary(os.fsdecode(bytes.fromhex(folder)))
 
 
 if __name__ == "__main__":

@@ -135,6 +135,13 @@ def test_a_child_that_starts_afresh_finds_the_setups_functions():
     assert succeeds(Statement("turn(pool)", setup).name)
 
 
+def test_the_setups_functions_can_still_be_pickled_after_the_output_is_taken():
+    job = Job(Statement("pickle.dumps(one)", "import pickle\ndef one(): pass").name)
+    with contextlib.closing(Runner([Side("a", PYTHON)], job)) as runner, runner.started([0]) as one:
+        runner.take_samples(one, [0])
+        assert one.processes[0].worker.turn().items
+
+
 def test_it_ends_as_a_python_program_does(tmp_path):
     script = f"""
         import atexit, os, tempfile

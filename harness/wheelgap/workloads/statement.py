@@ -54,7 +54,11 @@ def describe_work(context: Any) -> str | None:
 
 def sample(context: Any) -> Any:
     """The value of the statement's last expression, after a fresh setup."""
-    value = _lazy.read_if_finite(_run_once(context, _set_up(context)))
+    timed = sys.modules[SETUP_MODULE]
+    try:
+        value = _lazy.read_if_finite(_run_once(context, _set_up(context)))
+    finally:
+        sys.modules[SETUP_MODULE] = timed  # later turns pickle its functions by name
     return value if isinstance(ast.parse(context.statement).body[-1], ast.Expr) else None
 
 

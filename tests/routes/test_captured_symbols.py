@@ -68,6 +68,15 @@ def test_hiding_the_clashes_leaves_each_library_its_own_symbols(relinked):
     assert not list(symbols.binding_faults(trace, "libmxnet.so", ADDED, ()))
 
 
+def test_a_function_expected_of_the_system_clashes_and_a_weak_import_does_not(tmp_path):
+    library = compile_library(tmp_path / "libmxnet.so", OLD)
+    source = "int copy_rows(void), only_old(void) __attribute__((weak)); extern int table;"
+    source += "int use(void) { return copy_rows() + only_old() + table; }"
+    added = compile_library(tmp_path / "libadded.so", source)
+    found = symbols.clashes(library, [added], tmp_path)
+    assert found & {"copy_rows", "only_old", "table"} == {"copy_rows"}
+
+
 def test_a_silent_loader_proves_nothing():
     assert list(symbols.binding_faults([], "libmxnet.so", ADDED, ())) == [
         "the loader reported no symbol of the added libraries"

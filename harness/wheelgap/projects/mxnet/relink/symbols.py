@@ -8,23 +8,33 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from wheelgap.introspect.elf import DT_NEEDED, open_elf
+from wheelgap.introspect.elf import DT_NEEDED, STB_GLOBAL, open_elf
 
 # A line of the loader's LD_DEBUG=bindings.
 _BINDING = re.compile(r"binding file (.+) \[\d+\] to (.+) \[\d+\]: \w+ symbol `(.+?)'")
 
 
 def clashes(library: Path, added: Iterable[Path], bundled: Path) -> set[str]:
-    """The names that `library` exports, and so does an added library or one that it brings along.
+    """The exports of `library` that would capture a symbol of the added libraries or of theirs.
 
+    Those are the names that both export, and the functions that they expect of another library,
+    such as libstdc++. What they want of `library` itself they import weakly.
     `bundled` is the folder from which the libraries that they need are copied into the wheel.
     """
-    files = list(added)
+    files, exports, imports = list(added), set[str](), set[str]()
     for file in files:
         with open_elf(file) as elf:
             needed = [bundled / name for name in elf.dynamic_strings(DT_NEEDED)]
+            symbols = elf.dynamic_symbols
+            is_strong = symbols.table["info"] >> 4 == STB_GLOBAL
+            exports.update(symbols.names(symbols.exported))
+            imports.update(symbols.names(is_strong & ~symbols.defined))
         files += [each for each in needed if each.exists() and each not in files]
-    return _exported(library) & {name for file in files for name in _exported(file)}
+    with open_elf(library) as elf:
+        own = elf.dynamic_symbols
+        # Hiding a variable that another library defines would leave two where there must be one.
+        functions = own.names(own.exported & own.functions)
+        return exports.intersection(own.names(own.exported)) | imports.intersection(functions)
 
 
 def binding_faults(
@@ -42,8 +52,3 @@ def binding_faults(
     for caller, callee, symbol in sorted(bindings):
         if caller in added and callee == library and (caller, symbol) not in meant:
             yield f"{caller}'s {symbol} lands in {library}"
-
-
-def _exported(file: Path) -> set[str]:
-    with open_elf(file) as elf:
-        return set(elf.dynamic_symbols.names(elf.dynamic_symbols.exported))

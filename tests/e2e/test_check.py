@@ -69,6 +69,7 @@ def test_latest_finds_the_release_for_the_same_machine(check, tmp_path):
     [
         ("numcodecs==0.7.1", "cpu-baseline", "error", "numcodecs/blosc"),
         ("gevent==21.12.0", "fast-math", "error", "subnormal"),
+        ("tabmat==3.0.6", "static-tls", "error", "libjemalloc"),
         ("pillow==6.0.0", "unoptimised", "warning", "libjpeg"),
     ],
 )

@@ -16,9 +16,6 @@ _FILE_AS_FOLDER = re.compile(r"[^/]+\.(data|dist-info)")
 _UNKNOWN_SCHEME = re.compile(r"[^/]+\.data/(?!(purelib|platlib|scripts|headers|data)/)[^/]+")
 _ABSOLUTE_URL = re.compile(r"[\w+.-]+:|[/$]")
 _FOLDER_IN_SCRIPTS = re.compile(r"[^/]+\.data/scripts/[^/]+(?=/)")
-# Mistakes in old releases' version specifiers, which both installers overlook.
-_OVERLOOKED = re.compile(r"""\.?\*|['"]|\.(?=,|$)""")
-_MISSING_COMMA = re.compile(r"(?<=\d)(?=[<>=~!])")
 
 
 def in_dist_info(info: DistInfo) -> Iterator[str]:
@@ -31,7 +28,7 @@ def in_dist_info(info: DistInfo) -> Iterator[str]:
         fields = {"Name": info.name, "Version": info.version}
         yield from (f"METADATA has no {field}" for field, value in fields.items() if not value)
     try:
-        SpecifierSet(_MISSING_COMMA.sub(",", _OVERLOOKED.sub("", info.requires_python)))
+        SpecifierSet(info.requires_python)  # pip overlooks one such as >=3.6.*, and uv does not
     except InvalidSpecifier:
         yield f"the Requires-Python '{info.requires_python}' cannot be parsed"
     for line in info.requires_dist:

@@ -9,6 +9,7 @@ from wheelgap.bench.sampling import Rules
 from wheelgap.bench.session import Ask
 from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks
 from wheelgap.gate.rule import Inspected, Subject
+from wheelgap.host.requirements import Dependencies
 
 # These leave a target undecided, and the others to be timed.
 _OBSTACLES = (BadInput, BuildFailed, EnvironmentLacks)
@@ -35,7 +36,13 @@ def _ask(subject: Subject, job: Job, threads: int, measuring: Measuring) -> Ask 
     assert isinstance(subject.baseline, Inspected)
     try:
         old, new = (
-            Side(each.label, targets.runnable(each), threads=threads, python=each.python)
+            Side(
+                each.label,
+                targets.runnable(each),
+                threads=threads,
+                python=each.python,
+                dependencies=Dependencies(each.extras),
+            )
             for each in (subject.baseline.target, subject.target)
         )
     except _OBSTACLES as error:

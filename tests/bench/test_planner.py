@@ -122,3 +122,13 @@ def test_an_error_costs_only_its_own_ask_where_the_caller_says_how(job, side):
         planner.compare(asks, Rules())
     lost, found = planner.compare(asks, Rules(), lambda _, error: Skipped("b", "", str(error)))
     assert ("absent.py" in lost.reason, found.verdict) == (True, "slower")
+
+
+def test_outputs_that_differ_are_reported_however_short_the_time(job, side):
+    Path(job.workload).write_text(f"{WORK}def sample(context): return context.arguments['ms']")
+    asks = [Ask(side("a", 2), side(label, ms), job, 0.001) for label, ms in (("b", 3), ("c", 2))]
+    (wrong,), (right,) = (planner.compare([ask], Rules()) for ask in asks)
+    assert [(each.outputs.equal, len(each.pairs)) for each in (wrong, right)] == [
+        (False, 2),
+        (True, 1),
+    ]

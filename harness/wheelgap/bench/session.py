@@ -21,7 +21,7 @@ from wheelgap.bench.costs import Costs
 from wheelgap.bench.model import Comparison, Job, Outputs, Pair, Side, Skipped
 from wheelgap.bench.rounds import Round, Row
 from wheelgap.bench.runner import Runner
-from wheelgap.bench.sampling import SHORT_SECONDS, Rules, Sampling
+from wheelgap.bench.sampling import SHORT_SECONDS, Next, Rules, Sampling
 from wheelgap.bench.schedule import Wanted
 from wheelgap.host import progress
 from wheelgap.host.text import some
@@ -188,6 +188,8 @@ class Session:
             lanes.update(at for side in question.lanes for at in self._probes(side).values())
         seconds = sampling.turn_seconds(1.0)
         found = sampling.wanted(lambda long: self.costs.seconds(lanes, seconds, long) <= self.left)
+        if not found and self._awaits_second_outputs(question):
+            found = Next(None, 1)
         seconds = min(seconds, SHORT_SECONDS)
         return Wanted(frozenset(lanes), found.rounds, seconds, found.stretch) if found else None
 
@@ -277,6 +279,12 @@ class Session:
                 due |= once
                 question.outputs = None
         return due
+
+    def _awaits_second_outputs(self, question: Question) -> bool:
+        """Whether its outputs differ, which is worth a second round however short the time."""
+        taken = [each for at in question.lanes for each in self.runner.samples[at]]
+        are_read = not any(isinstance(each, str) for each in taken)
+        return len(question.sampling.raw) == 1 and are_read and not self._outputs(question).equal
 
     def _outputs(self, question: Question) -> Outputs:
         a, b = (self.runner.samples[at] for at in question.lanes)

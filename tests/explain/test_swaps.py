@@ -230,6 +230,23 @@ def test_libraries_with_two_names_and_the_same_exports_are_counterparts(explain,
     assert standings(explain(CALLS, wheels, profiles=False)) == {"library:quick": "cause"}
 
 
+def test_a_hybrid_with_another_setting_writes_nothing_into_its_sides_files(explain, tmp_path):
+    source = """import os
+def work():
+    open(f"{__path__[0]}/for-{os.environ['PAUSE']}", "w").close()
+    time.sleep(float(os.environ["PAUSE"]))
+"""
+    sides = [
+        Side(label, pure(tmp_path / label, source, label, "table"), variables={"PAUSE": pause})
+        for label, pause in (("1.0", "0.002"), ("2.0", "0.02"))
+    ]
+    gap = explain(CALLS.replace("demo", "table"), sides, profiles=False)
+    assert causes(gap) == [("settings", "confirmed")]
+    for side in sides:
+        written = cache.root().glob(f"environments/table-{side.label}-*/lib/*/*/table/for-*")
+        assert {each.name for each in written} == {f"for-{side.variables['PAUSE']}"}
+
+
 def settings(**arguments):
     return Side("a", PYTHON), Side("b", PYTHON, {k: str(v) for k, v in arguments.items()})
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelgap.bench import catalog
 from wheelgap.bench.model import Side
 from wheelgap.bench.origins import Imported
 from wheelgap.bench.overlay import Installation, Overlay
@@ -25,6 +26,7 @@ class Hybrid:
     overlay: Overlay
     needed: tuple[Files, ...] = ()
     gone: Files = frozenset()
+    keeps_code: bool = False  # only its settings are swapped
 
     def fault(self, imported: Imported) -> str | None:
         """Why what a worker loaded does not count as this hybrid."""
@@ -64,7 +66,8 @@ def make(sides: Sides, at: int, steps: Sequence[Step], tested: Sequence[Differen
         imports=tuple(name for swap in swaps for name in swap.imports),
         attributes=tuple(each for swap in swaps for each in swap.attributes),
     )
-    if python or overlay.at_start != Overlay():
+    keeps_code = not python and overlay == Overlay()
+    if python or overlay.at_start != Overlay() or _may_write_anew(sides, at, side, overlay):
         overlay = replace(
             overlay,
             installation=_installation(base, other if python else base),
@@ -74,7 +77,19 @@ def make(sides: Sides, at: int, steps: Sequence[Step], tested: Sequence[Differen
     needed = [swap.comes - gone for swap in own if swap.comes - gone]
     if python:  # which would pass over modules that were compiled for another release
         needed += [frozenset([f]) for f in running & base.places.keys() if f not in base.libraries]
-    return Hybrid(side, overlay, tuple(needed), gone - {*names.values()})
+    return Hybrid(side, overlay, tuple(needed), gone - {*names.values()}, keeps_code)
+
+
+def _may_write_anew(sides: Sides, at: int, side: Side, overlay: Overlay) -> bool:
+    """Whether a hybrid with its side's files may write to them what no side would.
+
+    A built-in workload writes nothing there, and another wheel is a side in its own environment.
+    """
+    own, (a, b) = sides.case.sides[at], sides.footprints
+    if a.python == b.python or (side.wheel, side.python) != (own.wheel, own.python):
+        return False
+    is_changed = side != own or bool(overlay.in_memory)
+    return is_changed and not catalog.find(sides.case.job.workload).is_built_in
 
 
 def _entries(at: int, steps: Sequence[Step]) -> Iterator[tuple[Path, Path | None]]:

@@ -108,5 +108,5 @@ class Lab:
         if not all(outputs.compare(each[:1], each[-1:]).equal for each in sides):
             return None
         # Where several settings change the output, a hybrid's must be a mixture.
-        may_mix = self._checks[at][0].overlay == Overlay() and not case.comparison.outputs.equal
+        may_mix = self._checks[at][0].keeps_code and not case.comparison.outputs.equal
         return None if may_mix else "Its output is neither A's nor B's."

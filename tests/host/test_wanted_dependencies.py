@@ -14,7 +14,7 @@ from wheelgap.bench.roster import Roster
 from wheelgap.errors import BadInput
 from wheelgap.host import environments, virtualenvs
 from wheelgap.host.pythons import OWN_PYTHON
-from wheelgap.host.requirements import Dependencies
+from wheelgap.host.wanted_dependencies import Dependencies
 
 OF_ITS_TIME = Dependencies(of_its_time=True)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from wheelgap.host.machine import Machine
-from wheelgap.host.requirements import Dependencies
+from wheelgap.host.wanted_dependencies import Dependencies
 from wheelgap.matrix.statements import Statement
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]

@@ -9,6 +9,7 @@ from wheelgap.bench import catalog, data, settings, sustaining
 from wheelgap.bench.model import Job, Measuring, Side
 from wheelgap.errors import BadInput
 from wheelgap.host import environments, machine, process, requirements
+from wheelgap.host.wanted_dependencies import Dependencies
 from wheelgap.targets import same_python
 
 _IS_INSTALLED = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
@@ -72,7 +73,7 @@ def _sides(typed: Sequence[str], matrix: Path | None) -> list[Side]:
             threads=own.threads or 1,
             fixes_threads=own.threads is not None,
             python=found[target or first].python,
-            dependencies=requirements.Dependencies(found[target or first].extras),
+            dependencies=Dependencies(found[target or first].extras),
         )
         for text, (target, own) in zip(typed, parsed, strict=True)
     ]

@@ -131,9 +131,13 @@ class Round:
         except WorkerFailed as error:
             process.worker.discard()
             self._roster.blame(process.lanes, error)
-            for lane in process.lanes:
-                for table in (self.processes, self.row.turns, self.row.stretches):
-                    table.pop(lane, None)
+            self.leave_out(process.lanes)
+
+    def leave_out(self, lanes: Collection[int]) -> None:
+        """Take lanes out of the round, with what they have measured."""
+        for lane in lanes:
+            for table in (self.processes, self.row.turns, self.row.stretches):
+                table.pop(lane, None)
 
 
 def _sample(worker: Worker) -> Sample | str:

@@ -203,7 +203,7 @@ class Session:
             is_compiling = runner.job.device == "gpu" and not self.table
             self._deadline += runner.start_seconds * is_compiling
             is_usual = not is_compiling and len(runner.failures) == failures
-            self._mark_repeats(running)
+            running.leave_out(self._repeating(running))
             running.take_turns(lanes, seconds or SHORT_SECONDS)
             self._lengthen(running)
             self.costs.learn(running, runner.start_seconds if is_usual else None)
@@ -236,11 +236,14 @@ class Session:
         if is_script and (reason := counts.doubt(ask.a, ask.b, pairs, self.rules.margin)):
             question.doubt = Skipped(ask.b.label, ask.job.workload, reason, ask.b.threads)
 
-    def _mark_repeats(self, running: Round) -> None:
+    def _repeating(self, running: Round) -> set[int]:
+        """Mark the questions that turn out to be repeats. Returns the lanes that only they have."""
         granted = {at: each.granted for at, each in running.processes.items()}
         for each in self.questions:
             if each.ask.job.keeps_cap and each.ask.a.threads > 1:
                 each.is_repeat |= all(granted.get(at) == 1 for at in each.lanes)
+        repeats = {at for each in self.questions if each.is_repeat for at in each.lanes}
+        return repeats - {at for each in self.questions if not each.is_repeat for at in each.lanes}
 
     def _lengthen(self, running: Round) -> None:
         """Give more turns to the open comparisons whose sides are close."""
@@ -269,9 +272,6 @@ class Session:
         """The lanes whose output is to be taken in this round."""
         runner, living = self.runner, self._living()
         due = running.processes.keys() - runner.stages.keys() - runner.samples.keys()
-        due -= {at for q in self.questions for at in q.lanes} - {
-            at for q in living for at in q.lanes
-        }
         # Outputs that differ count only if each side repeats its own in a second process.
         for question in (q for q in living if q.sampling.raw and not self._outputs(q).equal):
             once = {at for at in question.lanes if len(runner.samples[at]) == 1}

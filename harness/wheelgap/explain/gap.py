@@ -35,6 +35,7 @@ from wheelgap.profiling import perf
 SECONDS_A_HYBRID = 0.3
 # About what it takes to profile two sides, and to list their differences.
 _PROFILE_SECONDS = 4.0
+_OUT_OF_TIME = "Not explained, since the time was used up. Raise --budget."
 
 
 @dataclass(eq=False)
@@ -131,8 +132,7 @@ class Explaining:
         if work and work.is_given_up:
             return unexplained(measured, *work.notes)
         if not work or work.differences is None:
-            note = "Not explained, since the time was used up. Raise --budget."
-            return replace(unexplained(measured, note), out_of_time=True)
+            return replace(unexplained(measured, _OUT_OF_TIME), out_of_time=True)
         work.case.comparison = measured
         with self._guarding(work):
             gap = self._drawn(work)

@@ -9,7 +9,7 @@ from wheelgap.bench.sampling import Rules
 from wheelgap.bench.session import Ask
 from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks
 from wheelgap.gate.rule import Inspected, Subject
-from wheelgap.host.requirements import Dependencies
+from wheelgap.host.wanted_dependencies import Dependencies
 
 # These leave a target undecided, and the others to be timed.
 _OBSTACLES = (BadInput, BuildFailed, EnvironmentLacks)

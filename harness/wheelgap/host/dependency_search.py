@@ -14,8 +14,9 @@ from packaging.version import Version
 from wheelgap.errors import ToolFailed
 from wheelgap.host import pins
 from wheelgap.host.pythons import suiting
-from wheelgap.host.requirements import Dependencies, Needs, applying
+from wheelgap.host.requirements import Needs, applying
 from wheelgap.host.resolution import Request, Table, resolve
+from wheelgap.host.wanted_dependencies import Dependencies
 
 # What any script may import beside the wheel, with its usual spelling.
 FOR_SCRIPTS = {"numpy": "NumPy"}

@@ -18,10 +18,11 @@ from wheelgap.host.conda import python as python
 from wheelgap.host.dependency_search import Failure, Found, Search, together
 from wheelgap.host.pythons import OWN_PYTHON as OWN_PYTHON
 from wheelgap.host.pythons import PYTHONS
-from wheelgap.host.requirements import Dependencies, Needs
+from wheelgap.host.requirements import Needs
 from wheelgap.host.resolution import Table
 from wheelgap.host.text import some
 from wheelgap.host.variables import split_path as split_path
+from wheelgap.host.wanted_dependencies import Dependencies
 
 IMPORT_SECONDS = 120
 # Libraries that wheels often expect of the system, and that a bare one lacks.

@@ -57,27 +57,6 @@ class Needs:
         return found
 
 
-@dataclass(frozen=True)
-class Dependencies:
-    """What a wheel's environment is to hold, beyond the newest releases of what the wheel needs.
-
-    - `extras`: the wheel's own.
-    - `requirements`: further packages, or limits such as "numpy<2" on those that it has anyway.
-    - `of_its_time`: the releases of the day on which the wheel's release came out.
-
-    Raises `BadInput` for a requirement that is not valid.
-    """
-
-    extras: tuple[str, ...] = ()
-    requirements: tuple[str, ...] = ()
-    of_its_time: bool = False
-
-    def __post_init__(self) -> None:
-        for text in self.requirements:
-            if not dist_info.parse_requirement(text):
-                raise BadInput(f"'{text}' is not a requirement. Write one such as 'numpy<2'.")
-
-
 def applying(
     requirements: Iterable[Requirement], python: str, extras: Iterable[str] = ()
 ) -> list[Requirement]:

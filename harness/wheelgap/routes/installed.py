@@ -9,7 +9,7 @@ from pathlib import Path
 from wheelgap.errors import BadInput, EnvironmentLacks, ToolFailed
 from wheelgap.host import environments, nvidia
 from wheelgap.host.environments import Environment, Libraries, Unusable
-from wheelgap.host.requirements import Dependencies
+from wheelgap.host.wanted_dependencies import Dependencies
 from wheelgap.introspect import fingerprint, runtimes
 from wheelgap.routes import gpu_advice
 

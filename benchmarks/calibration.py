@@ -24,14 +24,14 @@ from pathlib import Path
 from typing import Any
 
 from wheelgap import targets
-from wheelgap.bench import catalog, planner
-from wheelgap.bench.model import Job, Side, Skipped
-from wheelgap.bench.planner import Planner
-from wheelgap.bench.sampling import Rules
-from wheelgap.bench.session import Ask
-from wheelgap.explain import gap
-from wheelgap.explain.model import Effort, Gap
+from wheelgap.causes import gap
+from wheelgap.causes.model import Effort, Gap
 from wheelgap.host import machine, process
+from wheelgap.measure import catalog, planner
+from wheelgap.measure.model import Job, Side, Skipped
+from wheelgap.measure.planner import Planner
+from wheelgap.measure.sampling import Rules
+from wheelgap.measure.session import Ask
 
 SLOWDOWN = 0.05
 RUNS = {"quiet": 40, "busy": 40, "planted": 20}

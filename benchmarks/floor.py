@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 from wheelgap import matrix, routes
-from wheelgap.bench import statistics
-from wheelgap.bench.model import Job, Side
-from wheelgap.bench.runner import Runner
-from wheelgap.explain.stages import ladder
+from wheelgap.causes.stages import ladder
+from wheelgap.measure import statistics
+from wheelgap.measure.model import Job, Side
+from wheelgap.measure.runner import Runner
 from wheelgap.projects.mxnet.relink import packages
 
 BARE = "bare TurboJPEG decode"

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import msgspec
 
-from wheelgap.explain.model import Gap, Profile, Spot
+from wheelgap.causes.model import Gap, Profile, Spot
 from wheelgap.gate.model import Result
 from wheelgap.matrix import Implementation
 from wheelgap.pipeline import store

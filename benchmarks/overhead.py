@@ -12,11 +12,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from wheelgap.bench import statistics
-from wheelgap.bench.model import Job, Side, Turn
-from wheelgap.bench.rounds import TURN_SECONDS
-from wheelgap.bench.runner import Runner
 from wheelgap.host import cache, environments, index, process
+from wheelgap.measure import statistics
+from wheelgap.measure.model import Job, Side, Turn
+from wheelgap.measure.rounds import TURN_SECONDS
+from wheelgap.measure.runner import Runner
 
 CYCLES = 40
 MOST_ADDED = 0.02

@@ -13,11 +13,11 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from wheelgap import matrix, routes
-from wheelgap.bench import statistics
-from wheelgap.bench.model import Job, Side
-from wheelgap.bench.runner import Runner
 from wheelgap.host import machine
 from wheelgap.introspect.model import PATCHES_SWITCH
+from wheelgap.measure import statistics
+from wheelgap.measure.model import Job, Side
+from wheelgap.measure.runner import Runner
 from wheelgap.projects.mxnet.relink import packages
 
 CELL = "relink-1.9.1-cv4.10.0-turbo3.1.2-patched"

@@ -34,7 +34,7 @@ def simulated_clock(monkeypatch):
     """Workers whose clock moves only by `time.sleep`, so that no noise reaches their timings."""
     from tests import simulated_clock
 
-    monkeypatch.setattr("wheelgap.bench.worker._SERVER", simulated_clock.__file__)
+    monkeypatch.setattr("wheelgap.measure.worker._SERVER", simulated_clock.__file__)
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """One comparison through the planner."""
 
-from wheelgap.bench import planner
-from wheelgap.bench.sampling import Rules
-from wheelgap.bench.session import Ask
+from wheelgap.measure import planner
+from wheelgap.measure.sampling import Rules
+from wheelgap.measure.session import Ask
 
 # For a test that needs a verdict: the planner stops once it has one, however slow the machine is.
 AMPLE = 600

@@ -16,17 +16,17 @@ from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks, ToolFailed,
 from wheelgap.matrix import Cell, Implementation
 
 if TYPE_CHECKING:
-    from wheelgap.bench.model import Comparison, Outputs, Skipped
-    from wheelgap.explain.model import Cause, Gap
+    from wheelgap.causes.model import Cause, Gap
     from wheelgap.gate.model import Finding, NotChecked, Result
     from wheelgap.introspect.model import Binary, Change, Component, Fingerprint
+    from wheelgap.measure.model import Comparison, Outputs, Skipped
     from wheelgap.report.run_record import Run
     from wheelgap.routes.model import BuiltWheel, Failure
 else:
     __getattr__ = lazy_imports.getter(
         {
-            **dict.fromkeys(["Comparison", "Outputs", "Skipped"], "bench.model"),
-            **dict.fromkeys(["Cause", "Gap"], "explain.model"),
+            **dict.fromkeys(["Comparison", "Outputs", "Skipped"], "measure.model"),
+            **dict.fromkeys(["Cause", "Gap"], "causes.model"),
             **dict.fromkeys(["Finding", "NotChecked", "Result"], "gate.model"),
             **dict.fromkeys(["Binary", "Change", "Component", "Fingerprint"], "introspect.model"),
             **dict.fromkeys(["Run"], "report.run_record"),
@@ -167,7 +167,7 @@ def run(
 ) -> "Run":
     """The whole job, stored under `out`. A failed cell or gate shows in the run's `exit_code`."""
     from wheelgap import pipeline
-    from wheelgap.bench import catalog, model
+    from wheelgap.measure import catalog, model
     from wheelgap.pipeline import planning
 
     _begin()

@@ -5,8 +5,8 @@ import textwrap
 import pytest
 
 from tests.timing import AMPLE
-from wheelgap.bench.model import Comparison
 from wheelgap.host import machine, records
+from wheelgap.measure.model import Comparison
 
 PYTHON = sys.executable
 

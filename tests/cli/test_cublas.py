@@ -9,9 +9,9 @@ import pytest
 
 from tests import standin_gpu
 from tests.toolchain import compile_library
-from wheelgap.bench import catalog, cublas
 from wheelgap.errors import BadInput
 from wheelgap.libraries.cuda.blas_builds import resolver
+from wheelgap.measure import catalog, cublas
 
 
 @pytest.fixture

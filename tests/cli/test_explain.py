@@ -5,8 +5,8 @@ import textwrap
 import pytest
 
 from tests.timing import AMPLE
+from wheelgap.causes.model import Gap
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.explain.model import Gap
 from wheelgap.host import records
 from wheelgap.profiling import perf
 

@@ -14,14 +14,14 @@ import numpy as np
 import pytest
 
 from tests import toolchain
-from tests.bench.test_data import flat_cmyk_jpeg
 from tests.e2e.projects import heed_ctrl_c
+from tests.measure.test_data import flat_cmyk_jpeg
 from tests.timing import compare
-from wheelgap.bench import photographs
-from wheelgap.bench.model import Job, Side
-from wheelgap.bench.runner import Runner
-from wheelgap.explain.stages import ladder
+from wheelgap.causes.stages import ladder
 from wheelgap.host import index, machine
+from wheelgap.measure import photographs
+from wheelgap.measure.model import Job, Side
+from wheelgap.measure.runner import Runner
 
 pytestmark = pytest.mark.e2e
 PREFETCH = """

@@ -12,8 +12,8 @@ import pytest
 import wheelgap
 from benchmarks import loopback
 from tests.e2e.projects import PATIENCE, Project, until
-from wheelgap.bench import photographs
 from wheelgap.host import cache, conda, watchdog
+from wheelgap.measure import photographs
 from wheelgap.pipeline import store
 from wheelgap.pipeline.cluster import task_subprocess
 

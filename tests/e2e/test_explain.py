@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.explain import cases
-from wheelgap.bench.model import Job, Side
-from wheelgap.bench.sampling import Rules
-from wheelgap.bench.session import Session
-from wheelgap.explain import profiles
-from wheelgap.explain.case import Case
-from wheelgap.explain.lab import Lab
+from tests.causes import cases
+from wheelgap.causes import profiles
+from wheelgap.causes.case import Case
+from wheelgap.causes.lab import Lab
 from wheelgap.host import index
 from wheelgap.introspect.elf import SHT_SYMTAB, Elf
+from wheelgap.measure.model import Job, Side
+from wheelgap.measure.sampling import Rules
+from wheelgap.measure.session import Session
 from wheelgap.profiling import perf
 from wheelgap.profiling.codemap import CodeMap
 

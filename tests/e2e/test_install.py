@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from tests import package_index
-from wheelgap.bench import photographs
 from wheelgap.host import cache, installer
+from wheelgap.measure import photographs
 
 pytestmark = pytest.mark.e2e
 CHECKOUT = Path(__file__).parents[2]

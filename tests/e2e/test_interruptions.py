@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.projects import PATIENCE, Project, until
-from wheelgap.bench.model import Comparison
 from wheelgap.host import records
+from wheelgap.measure.model import Comparison
 from wheelgap.pipeline import store
 
 pytestmark = pytest.mark.e2e

@@ -7,10 +7,10 @@ import json
 
 import pytest
 
-from wheelgap.bench import outputs, photographs
-from wheelgap.bench.model import Comparison, Job, Side
-from wheelgap.bench.runner import Runner
 from wheelgap.host import index, records
+from wheelgap.measure import outputs, photographs
+from wheelgap.measure.model import Comparison, Job, Side
+from wheelgap.measure.runner import Runner
 from wheelgap.report import bench as report
 
 pytestmark = pytest.mark.e2e

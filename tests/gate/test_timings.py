@@ -7,10 +7,10 @@ import pytest
 
 from tests.wheels import build_wheel
 from wheelgap import gate
-from wheelgap.bench import planner
-from wheelgap.bench.model import Comparison, Outputs, Skipped
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.matrix import Policy
+from wheelgap.measure import planner
+from wheelgap.measure.model import Comparison, Outputs, Skipped
 from wheelgap.routes import installed
 from wheelgap.targets import Target
 

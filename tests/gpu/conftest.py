@@ -8,10 +8,10 @@ import pytest
 
 from tests import standin_gpu
 from wheelgap import introspect, targets
-from wheelgap.bench import clocks, photographs
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.host import nvidia
 from wheelgap.libraries.cuda import needs as cuda_needs
+from wheelgap.measure import clocks, photographs
 from wheelgap.projects.mxnet import cuda_wheels
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import wheelgap
-from wheelgap.explain.kernels import capture, names
+from wheelgap.causes.kernels import capture, names
 from wheelgap.libraries.cuda.blas_builds import resolver
 from wheelgap.libraries.cuda.releases import driver_runs
 

@@ -10,11 +10,11 @@ import pytest
 from tests import package_index, toolchain
 from tests.timing import compare
 from tests.wheels import build_wheel
-from wheelgap.bench.model import Job, Side
-from wheelgap.bench.runner import Runner
 from wheelgap.errors import BadInput
 from wheelgap.host import cache, environments, process, requirements, resolution, variables
 from wheelgap.host.environments import OWN_PYTHON, Unusable
+from wheelgap.measure.model import Job, Side
+from wheelgap.measure.runner import Runner
 
 
 def make_wheel(folder, name, version, source="", *needs, files=None, **options):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.bench.test_data import jpeg
+from tests.measure.test_data import jpeg
 from tests.wheels import build_wheel
-from wheelgap.bench import data
 from wheelgap.host import cache, environments, index, installer, sdists
 from wheelgap.introspect import fingerprint
+from wheelgap.measure import data
 from wheelgap.routes import condabuild, stored
 
 

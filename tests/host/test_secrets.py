@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.bench.model import Job, Side
-from wheelgap.bench.sampling import Rules
-from wheelgap.bench.session import Ask
-from wheelgap.explain.model import Effort
+from wheelgap.causes.model import Effort
 from wheelgap.host import cache, records, secrets
 from wheelgap.matrix.statements import Statement
+from wheelgap.measure.model import Job, Side
+from wheelgap.measure.sampling import Rules
+from wheelgap.measure.session import Ask
 from wheelgap.pipeline import worker_calls
 
 

@@ -8,13 +8,13 @@ import pytest
 
 from tests.wheels import build_wheel
 from wheelgap import targets
-from wheelgap.bench import requests
-from wheelgap.bench.model import Measuring
-from wheelgap.bench.roster import Roster
 from wheelgap.errors import BadInput
 from wheelgap.host import environments, virtualenvs
 from wheelgap.host.pythons import OWN_PYTHON
 from wheelgap.host.wanted_dependencies import Dependencies
+from wheelgap.measure import requests
+from wheelgap.measure.model import Measuring
+from wheelgap.measure.roster import Roster
 
 OF_ITS_TIME = Dependencies(of_its_time=True)
 

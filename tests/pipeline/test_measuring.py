@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.pipeline.workers import Pretended, Roster
-from wheelgap.bench.model import Inputs
-from wheelgap.explain.gap import unexplained
+from wheelgap.causes.gap import unexplained
 from wheelgap.matrix import Pair, Policy
+from wheelgap.measure.model import Inputs
 from wheelgap.pipeline import graph, store
 from wheelgap.pipeline.executor import Lost
 from wheelgap.pipeline.journal import Journal

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.bench.model import Skipped
 from wheelgap.gate.model import Finding, Result
+from wheelgap.measure.model import Skipped
 from wheelgap.pipeline import store
 from wheelgap.pipeline.journal import Journal
 from wheelgap.report import run_markdown, run_terminal

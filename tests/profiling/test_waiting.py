@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from wheelgap.bench import proc_threads
 from wheelgap.host import process
+from wheelgap.measure import proc_threads
 from wheelgap.profiling import waiting
 
 

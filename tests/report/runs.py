@@ -5,11 +5,11 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.bench.model import Feeding, Outputs, Skipped
-from wheelgap.explain.model import Cause, Cleared, Estimate, Listed, Profile, Spot
+from wheelgap.causes.model import Cause, Cleared, Estimate, Listed, Profile, Spot
 from wheelgap.gate.model import Finding, NotChecked, Result
 from wheelgap.host import records
 from wheelgap.matrix import Implementation
+from wheelgap.measure.model import Feeding, Outputs, Skipped
 from wheelgap.pipeline import store
 from wheelgap.report.run_record import Run
 from wheelgap.routes.model import Failure

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from tests.report.runs import BASELINE, RELINKED, gap_of, remeasured, swapped
-from wheelgap.bench.model import Outputs
-from wheelgap.explain.model import Bisected
+from wheelgap.causes.model import Bisected
+from wheelgap.measure.model import Outputs
 from wheelgap.report import gaps
 
 

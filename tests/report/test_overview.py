@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from tests.explain import cases
+from tests.causes import cases
 from tests.report import runs
 from tests.report.runs import BASELINE, RELINKED, gap_of, real, remeasured, with_gaps
-from wheelgap.bench.model import Skipped
 from wheelgap.gate.model import NotChecked, Result
+from wheelgap.measure.model import Skipped
 from wheelgap.report import run_markdown, run_terminal
 from wheelgap.report.measurements import Measurements
 from wheelgap.report.overview import Overview

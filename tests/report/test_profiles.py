@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.report.runs import swapped
-from wheelgap.explain.model import Profile, Spot
+from wheelgap.causes.model import Profile, Spot
 from wheelgap.report import profiles
 
 SPOTS = st.lists(

@@ -3,10 +3,10 @@
 import argparse
 import shlex
 
-from wheelgap.bench import against_first, catalog
-from wheelgap.bench.model import BUDGET_SECONDS
 from wheelgap.cli import common, measuring
 from wheelgap.host.secrets import redact
+from wheelgap.measure import against_first, catalog
+from wheelgap.measure.model import BUDGET_SECONDS
 from wheelgap.report import bench as report
 
 

@@ -2,9 +2,9 @@
 
 import argparse
 
+from wheelgap.causes import requests
 from wheelgap.cli import common, measuring
 from wheelgap.cli import explain as explaining
-from wheelgap.explain import requests
 from wheelgap.report import gaps as report
 
 

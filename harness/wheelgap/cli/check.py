@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgap import gate, matrix
-from wheelgap.bench import requests
 from wheelgap.cli import common, destinations, measuring
 from wheelgap.errors import BadInput
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
@@ -15,6 +14,7 @@ from wheelgap.host import records
 from wheelgap.matrix import Override, Policy
 from wheelgap.matrix.model import SEVERITIES
 from wheelgap.matrix.policy import slowdown
+from wheelgap.measure import requests
 from wheelgap.report import findings, junit
 
 

@@ -2,8 +2,8 @@
 
 import argparse
 
-from wheelgap.bench import cublas
 from wheelgap.cli import common, measuring
+from wheelgap.measure import cublas
 from wheelgap.report import cublas as report
 
 BUDGET_SECONDS = 30.0

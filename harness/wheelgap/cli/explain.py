@@ -3,9 +3,9 @@
 import argparse
 import shlex
 
+from wheelgap.causes import requests
+from wheelgap.causes.model import Effort
 from wheelgap.cli import common, measuring
-from wheelgap.explain import requests
-from wheelgap.explain.model import Effort
 from wheelgap.host.secrets import redact
 from wheelgap.report import gaps as report
 from wheelgap.report.bench import footer

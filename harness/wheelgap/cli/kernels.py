@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from wheelgap.causes.kernels import changes, reading
 from wheelgap.cli import common
-from wheelgap.explain.kernels import changes, reading
 from wheelgap.report import kernels as report
 
 

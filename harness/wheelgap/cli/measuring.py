@@ -6,9 +6,9 @@ import re
 from collections.abc import Sized
 from pathlib import Path
 
-from wheelgap.bench import catalog, settings
-from wheelgap.bench.model import BUDGET_SECONDS, MARGIN, MOST_SUSTAINED, Measuring
 from wheelgap.errors import BadInput, EnvironmentLacks
+from wheelgap.measure import catalog, settings
+from wheelgap.measure.model import BUDGET_SECONDS, MARGIN, MOST_SUSTAINED, Measuring
 
 _WORKLOAD_HELP = (
     "A workload is a built-in name, a Python statement or a script's path. A statement is timed "

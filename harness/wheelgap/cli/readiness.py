@@ -177,7 +177,7 @@ def _gpu() -> str:
 
 
 def _gpu_profilers() -> str:
-    from wheelgap.explain.kernels import capture
+    from wheelgap.causes.kernels import capture
 
     found = list(capture.programs())
     for program in found:

@@ -4,12 +4,12 @@ import argparse
 import io
 import sys
 
-from wheelgap.bench import scaling
 from wheelgap.cli import common
 from wheelgap.errors import BadInput
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
 from wheelgap.host import records
 from wheelgap.host.text import printable
+from wheelgap.measure import scaling
 from wheelgap.pipeline import reading, store
 from wheelgap.report import junit, run_markdown, run_terminal
 from wheelgap.report.overview import Overview, Stored

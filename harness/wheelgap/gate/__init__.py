@@ -10,9 +10,9 @@ from wheelgap import lazy_imports
 __all__ = ["Checked", "Finding", "Measuring", "NotChecked", "Result", "check", "validate"]
 
 if TYPE_CHECKING:
-    from wheelgap.bench.model import Measuring
     from wheelgap.gate.checking import check, validate
     from wheelgap.gate.model import Checked, Finding, NotChecked, Result
+    from wheelgap.measure.model import Measuring
 else:
     _HOMES = {
         "check": "gate.checking",
@@ -21,6 +21,6 @@ else:
         "Finding": "gate.model",
         "NotChecked": "gate.model",
         "Result": "gate.model",
-        "Measuring": "bench.model",
+        "Measuring": "measure.model",
     }
     __getattr__ = lazy_imports.getter(_HOMES)

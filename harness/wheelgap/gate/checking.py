@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgap import targets
-from wheelgap.bench.model import Measuring
 from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.gate import baselines, judging, overrides, release, this_machine
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
@@ -13,6 +12,7 @@ from wheelgap.gate.rule import Defect, Inspected, Subject
 from wheelgap.gate.rules import RULES
 from wheelgap.introspect.examination.model import Examination
 from wheelgap.matrix import Policy
+from wheelgap.measure.model import Measuring
 from wheelgap.targets import Target, project_of
 
 
@@ -20,7 +20,7 @@ def validate(policy: Policy) -> None:
     """Refuse a policy that cannot be applied, before any work is done."""
     overrides.check_rules(policy.overrides, [rule.id for rule in RULES])
     if policy.workloads:
-        from wheelgap.bench import catalog
+        from wheelgap.measure import catalog
 
         if not policy.baseline:
             raise BadInput(

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from wheelgap.bench.model import Comparison
 from wheelgap.errors import WheelgapError
 from wheelgap.gate import overrides, scope, this_machine
 from wheelgap.gate.model import Checked, Result
 from wheelgap.gate.rule import Answer, Defect, Inspected, Rule, Seen, Subject, Undecided, listed
 from wheelgap.gate.rules import RULES
+from wheelgap.measure.model import Comparison
 
 _OWN_BYTES = ("binaries", "wheel")
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from wheelgap.bench.model import Comparison
 from wheelgap.errors import EnvironmentLacks
+from wheelgap.measure.model import Comparison
 
 FAILED = 1
 EVERY_RULE = "all"

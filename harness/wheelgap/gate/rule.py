@@ -8,8 +8,8 @@ from wheelgap.introspect.examination.model import Examination
 from wheelgap.introspect.model import Fingerprint
 
 if TYPE_CHECKING:
-    from wheelgap.bench.model import Comparison, Skipped
     from wheelgap.matrix import Policy
+    from wheelgap.measure.model import Comparison, Skipped
     from wheelgap.targets import Target
 
 Severity = Literal["error", "warning", "note"]

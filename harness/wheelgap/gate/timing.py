@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from wheelgap import targets
-from wheelgap.bench import catalog, planner
-from wheelgap.bench.model import BUDGET_SECONDS, Comparison, Job, Measuring, Side, Skipped
-from wheelgap.bench.sampling import Rules
-from wheelgap.bench.session import Ask
 from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks
 from wheelgap.gate.rule import Inspected, Subject
 from wheelgap.host.wanted_dependencies import Dependencies
+from wheelgap.measure import catalog, planner
+from wheelgap.measure.model import BUDGET_SECONDS, Comparison, Job, Measuring, Side, Skipped
+from wheelgap.measure.sampling import Rules
+from wheelgap.measure.session import Ask
 
 # These leave a target undecided, and the others to be timed.
 _OBSTACLES = (BadInput, BuildFailed, EnvironmentLacks)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from wheelgap.explain.knowledge import StandIn, Switch
+from wheelgap.causes.knowledge import StandIn, Switch
 from wheelgap.gate.rule import SLOWER, Answer, Defect, Loss, Rule, Subject, Undecided
 from wheelgap.host.variables import Variables
 from wheelgap.introspect.families import UNDECIDED, Family, Signature, TraitKind, Traits

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from wheelgap.explain.knowledge import Switch
+from wheelgap.causes.knowledge import Switch
 from wheelgap.gate.rule import FAILS, SLOWER, Loss, listed
 from wheelgap.host.variables import Variables
 from wheelgap.introspect.families import Family, Signature, TraitKind, Traits

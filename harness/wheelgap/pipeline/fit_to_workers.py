@@ -6,10 +6,10 @@ from dataclasses import replace
 from packaging.version import Version
 
 from wheelgap import routes
-from wheelgap.bench import catalog
-from wheelgap.bench.model import Skipped
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.matrix import Cell, Pair
+from wheelgap.measure import catalog
+from wheelgap.measure.model import Skipped
 from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.model import Plan, Timing
 

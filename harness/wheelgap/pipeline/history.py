@@ -7,12 +7,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from wheelgap.bench import settings
-from wheelgap.bench.model import Comparison
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.host import progress
 from wheelgap.matrix import patterns
 from wheelgap.matrix.statements import Statement
+from wheelgap.measure import settings
+from wheelgap.measure.model import Comparison
 from wheelgap.pipeline import store
 from wheelgap.report.conditions import Conditions
 from wheelgap.report.overview import Overview

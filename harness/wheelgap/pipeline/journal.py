@@ -5,7 +5,7 @@ import time
 from importlib import metadata
 from pathlib import Path
 
-from wheelgap.explain.model import Gap
+from wheelgap.causes.model import Gap
 from wheelgap.host import cache, records
 from wheelgap.pipeline.executor import Host, this_host
 

@@ -8,13 +8,13 @@ import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 
-from wheelgap.bench import data
-from wheelgap.bench.model import Side, Skipped
-from wheelgap.bench.sampling import Rules
-from wheelgap.bench.session import Ask
-from wheelgap.explain.model import Effort, Gap
+from wheelgap.causes.model import Effort, Gap
 from wheelgap.host import cache, progress
 from wheelgap.host.text import some
+from wheelgap.measure import data
+from wheelgap.measure.model import Side, Skipped
+from wheelgap.measure.sampling import Rules
+from wheelgap.measure.session import Ask
 from wheelgap.pipeline import fit_to_workers, scripts, worker_calls
 from wheelgap.pipeline.budget import Budget
 from wheelgap.pipeline.executor import Worker

@@ -7,11 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
-from wheelgap.bench.model import Comparison
+from wheelgap.causes.model import Gap
 from wheelgap.errors import BadInput
-from wheelgap.explain.model import Gap
 from wheelgap.gate.model import Result
 from wheelgap.host.text import counted
+from wheelgap.measure.model import Comparison
 from wheelgap.pipeline import store
 from wheelgap.report.run_record import Run
 from wheelgap.routes.model import Failure

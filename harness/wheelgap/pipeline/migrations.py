@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from wheelgap.bench.model import Comparison
-from wheelgap.explain.model import Gap
+from wheelgap.causes.model import Gap
+from wheelgap.measure.model import Comparison
 from wheelgap.report.measurements import Measurements
 from wheelgap.report.run_record import Run
 

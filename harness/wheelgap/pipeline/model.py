@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelgap.bench.model import MARGIN, Job
 from wheelgap.matrix import Cell, Pair, Policy
+from wheelgap.measure.model import MARGIN, Job
 
 SECONDS_A_TIMING, LEAST_SECONDS = 33.0, 240.0
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgap import matrix, targets
-from wheelgap.bench import catalog, data, sustaining
-from wheelgap.bench.model import MARGIN, Job
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.host.secrets import redact
 from wheelgap.matrix import Cell, Compare, Matrix, Pair
+from wheelgap.measure import catalog, data, sustaining
+from wheelgap.measure.model import MARGIN, Job
 from wheelgap.pipeline import cluster, store
 from wheelgap.pipeline.model import Plan, Timing
 from wheelgap.targets import same_python

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheelgap.bench import catalog
+from wheelgap.measure import catalog
 from wheelgap.pipeline.executor import Worker
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from wheelgap.bench import data, timing_inputs
-from wheelgap.bench.model import Comparison, Inputs, Job, Side, Skipped
-from wheelgap.bench.planner import Planner
-from wheelgap.bench.sampling import Rules
-from wheelgap.bench.session import Ask
-from wheelgap.explain import gap
-from wheelgap.explain.model import Effort, Gap
+from wheelgap.causes import gap
+from wheelgap.causes.model import Effort, Gap
 from wheelgap.host import failure_reasons, secrets
 from wheelgap.host.environments import Environment
+from wheelgap.measure import data, timing_inputs
+from wheelgap.measure.model import Comparison, Inputs, Job, Side, Skipped
+from wheelgap.measure.planner import Planner
+from wheelgap.measure.sampling import Rules
+from wheelgap.measure.session import Ask
 from wheelgap.pipeline import scripts
 from wheelgap.pipeline.executor import Worker
 from wheelgap.routes import installed

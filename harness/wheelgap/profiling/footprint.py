@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from wheelgap.bench.origins import Imported
 from wheelgap.host import dist_info
 from wheelgap.introspect import builds, import_names
 from wheelgap.introspect.components import component_name
 from wheelgap.introspect.mapped import Mapped
+from wheelgap.measure.origins import Imported
 from wheelgap.profiling import distributions
 from wheelgap.profiling.distributions import Package
 

@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.bench.workload import Workload
 from wheelgap.errors import BadInput
 from wheelgap.introspect.import_names import ImportName
 from wheelgap.matrix.projects import Starter
+from wheelgap.measure.workload import Workload
 from wheelgap.projects import generic
 
 _DISTRIBUTIONS = (

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wheelgap.explain.kernels.tracers import Tracer
+from wheelgap.causes.kernels.tracers import Tracer
 
 TRACERS = (
     Tracer(

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from wheelgap.bench.model import Comparison
-from wheelgap.explain.model import Gap
+from wheelgap.causes.model import Gap
 from wheelgap.host.text import counted, some
+from wheelgap.measure.model import Comparison
 from wheelgap.report import bench
 from wheelgap.report.conditions import is_capped, work
 

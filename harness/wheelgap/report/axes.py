@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from wheelgap.explain.axes import AxisEffects, Effect, Move
-from wheelgap.explain.model import of_estimate
+from wheelgap.causes.axes import AxisEffects, Effect, Move
+from wheelgap.causes.model import of_estimate
 
 
 def render(effects: Sequence[AxisEffects]) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from wheelgap.bench.model import Comparison
 from wheelgap.host.machine import Machine
 from wheelgap.host.text import counted
+from wheelgap.measure.model import Comparison
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from wheelgap.bench import cublas
-from wheelgap.bench.cublas import Build
-from wheelgap.bench.model import Comparison, Skipped
 from wheelgap.host.text import counted
+from wheelgap.measure import cublas
+from wheelgap.measure.cublas import Build
+from wheelgap.measure.model import Comparison, Skipped
 from wheelgap.report import bench
 
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from wheelgap.explain.model import Gap, Offer, of_estimate, of_experiment, per_item
+from wheelgap.causes.model import Gap, Offer, of_estimate, of_experiment, per_item
 from wheelgap.host.progress import duration
 from wheelgap.host.text import some
 from wheelgap.report import answer, bench, kernels, profiles

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from wheelgap.bench.model import Skipped
-from wheelgap.explain.model import Bisected, Gap
+from wheelgap.causes.model import Bisected, Gap
+from wheelgap.measure.model import Skipped
 from wheelgap.report import answer, bench, evidence
 from wheelgap.report.conditions import Conditions
 from wheelgap.report.evidence import wrap

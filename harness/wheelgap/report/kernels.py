@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from wheelgap.explain.kernels.model import LEAST_CHANGE, KernelChange, KernelChanges, Usage
+from wheelgap.causes.kernels.model import LEAST_CHANGE, KernelChange, KernelChanges, Usage
 from wheelgap.report.bench import duration
 
 _SHOWN_ROWS = 20

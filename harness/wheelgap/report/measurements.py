@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from wheelgap.bench.model import Comparison, Skipped
-from wheelgap.explain.model import Gap
+from wheelgap.causes.model import Gap
 from wheelgap.introspect.model import Fingerprint
+from wheelgap.measure.model import Comparison, Skipped
 
 
 @dataclass(frozen=True)

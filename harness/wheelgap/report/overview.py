@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from wheelgap.bench.model import Comparison, Skipped
-from wheelgap.explain import axes
-from wheelgap.explain.model import Gap
+from wheelgap.causes import axes
+from wheelgap.causes.model import Gap
 from wheelgap.gate.model import FAILED, Result
 from wheelgap.host.text import counted
+from wheelgap.measure.model import Comparison, Skipped
 from wheelgap.report import answer, findings
 from wheelgap.report.conditions import Conditions, Hardware, grouped
 from wheelgap.report.measurements import Measurements

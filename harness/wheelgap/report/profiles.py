@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wheelgap.explain.model import Gap, Profile, Spot
+from wheelgap.causes.model import Gap, Profile, Spot
 from wheelgap.report.conditions import grouped
 
 # A row is shown if it holds this much of the gap, or four times as much of the whole time.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from wheelgap.bench.model import Comparison
 from wheelgap.host.text import printable
+from wheelgap.measure.model import Comparison
 from wheelgap.report import answer, axes, bench, differences, evidence, findings, run_terminal
 from wheelgap.report.markdown import Section, escaped, fenced, fitted, row, table
 from wheelgap.report.overview import Candidate, Overview, Stored, Timed

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from wheelgap.explain import axes
+from wheelgap.causes import axes
 from wheelgap.gate.model import Result
 from wheelgap.host.progress import duration
 from wheelgap.introspect import families

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from wheelgap.bench.model import Verdict
+from wheelgap.measure.model import Verdict
 from wheelgap.report.conditions import Hardware, work
 
 

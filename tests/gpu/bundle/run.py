@@ -136,8 +136,8 @@ def find_gpus():
 
 def keep_driver_output(folder):
     """What nvidia-smi answers to wheelgap's questions, word for word, as input for other tests."""
-    from wheelgap.bench import clocks
     from wheelgap.host import nvidia
+    from wheelgap.measure import clocks
 
     with (folder / "nvidia-smi.txt").open("w") as output:
         for fields in (",".join(nvidia.FIELDS), clocks.FIELDS):

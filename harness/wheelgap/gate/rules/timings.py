@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from wheelgap.bench.model import Comparison, Skipped
 from wheelgap.gate import this_machine
 from wheelgap.gate.rule import Answer, Defect, Seen, Subject, Undecided
+from wheelgap.measure.model import Comparison, Skipped
 
 
 def speed(subject: Subject) -> Iterator[Answer]:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgap import routes
-from wheelgap.bench import catalog as workloads
-from wheelgap.bench.model import Side
-from wheelgap.bench.overlay import Toggle
+from wheelgap.causes.case import A, B
+from wheelgap.causes.difference import Difference, Finder, Sides, Swap, Way, any_of, by_side
+from wheelgap.causes.model import WAITING, Spot
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.explain.case import A, B
-from wheelgap.explain.difference import Difference, Finder, Sides, Swap, Way, any_of, by_side
-from wheelgap.explain.model import WAITING, Spot
 from wheelgap.introspect.builds import Build
 from wheelgap.introspect.elf import open_elf
 from wheelgap.introspect.model import PATCHES_SWITCH
 from wheelgap.libraries.jpeg import JPEG_LIBRARIES
+from wheelgap.measure import catalog as workloads
+from wheelgap.measure.model import Side
+from wheelgap.measure.overlay import Toggle
 from wheelgap.projects.mxnet import redirects, rewrites
 from wheelgap.projects.mxnet.patches import catalog
 

@@ -3,10 +3,10 @@
 import functools
 from pathlib import Path
 
-from wheelgap.bench.data import LEFT_OUT
-from wheelgap.bench.workload import ImageArchive, Listing, Source
 from wheelgap.host import progress
 from wheelgap.host.text import counted
+from wheelgap.measure.data import LEFT_OUT
+from wheelgap.measure.workload import ImageArchive, Listing, Source
 from wheelgap.projects.mxnet import recordio
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelgap import routes
-from wheelgap.bench.overlay import Rewrite
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.host import cache
 from wheelgap.host.archive import Archive
 from wheelgap.introspect.code import Code
 from wheelgap.introspect.elf import open_elf
 from wheelgap.introspect.image import Image
+from wheelgap.measure.overlay import Rewrite
 from wheelgap.projects.mxnet import entrypoints, pip, redirects
 from wheelgap.projects.mxnet.relink.plan import LIBRARY
 

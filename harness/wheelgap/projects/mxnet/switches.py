@@ -1,6 +1,6 @@
 """The variables with which MXNet stops using a library."""
 
-from wheelgap.explain.knowledge import Switch
+from wheelgap.causes.knowledge import Switch
 
 SWITCHES = (
     Switch(

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wheelgap.bench import scaling
+from wheelgap.measure import scaling
 from wheelgap.report import overview
 from wheelgap.report.conditions import grouped
 from wheelgap.report.overview import Overview, Stored

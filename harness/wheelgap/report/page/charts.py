@@ -8,8 +8,8 @@ from markupsafe import Markup
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from wheelgap.bench.model import Comparison
-from wheelgap.bench.scaling import Scaling
+from wheelgap.measure.model import Comparison
+from wheelgap.measure.scaling import Scaling
 from wheelgap.report.conditions import grouped
 from wheelgap.report.page import svg
 from wheelgap.report.series import Point

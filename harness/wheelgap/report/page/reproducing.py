@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from wheelgap.bench.model import MARGIN, Comparison, Observed, Side
+from wheelgap.measure.model import MARGIN, Comparison, Observed, Side
 from wheelgap.report.conditions import is_capped
 from wheelgap.report.overview import Overview
 

@@ -6,10 +6,10 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from wheelgap.bench import shapes
-from wheelgap.bench.model import BUDGET_SECONDS
-from wheelgap.bench.workload import INPUT, SYNTHETIC, Workload
 from wheelgap.errors import BadInput
+from wheelgap.measure import shapes
+from wheelgap.measure.model import BUDGET_SECONDS
+from wheelgap.measure.workload import INPUT, SYNTHETIC, Workload
 from wheelgap.projects.mxnet.workloads import workload_arguments
 
 # A language model's LSTM of width 650 on batches of 32: its four gates, and then its decoder over

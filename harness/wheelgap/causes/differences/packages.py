@@ -1,0 +1,265 @@
+"""Differences in Python and in the installed packages: releases, sources, data and modules."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wheelgap.causes.case import A, B
+from wheelgap.causes.difference import Difference, Files, Kind, Sides, Swap, any_of, by_side
+from wheelgap.causes.differences import installed_files
+from wheelgap.causes.model import Spot
+from wheelgap.host.text import some
+from wheelgap.introspect import builds
+from wheelgap.profiling.distributions import Package
+from wheelgap.profiling.footprint import PYTHON, Footprint
+
+Pair = tuple[Package | None, Package | None]
+
+
+def find(sides: Sides, covered: Collection[Path]) -> Iterator[Difference]:
+    yield from _python(sides)
+    pairs = list(paired(sides))
+    # A package that only one side's release needs is a part of that release.
+    needed = {
+        each
+        for one, other in pairs
+        if one and other and one.release != other.release
+        for each in (*_needed(sides, A, one), *_needed(sides, B, other))
+    }
+    for one, other in pairs:
+        loaded = [set(each.modules.values()) for each in (one, other) if each and each.modules]
+        if any(files.issubset(covered) for files in loaded):
+            continue
+        if one and other:
+            yield from _of_both(sides, (one, other))
+        elif (package := one or other) and package not in needed:
+            yield from _of_one(sides, A if one else B, package)
+
+
+def paired(sides: Sides) -> Iterator[Pair]:
+    """A's and B's package that have one name, or else that are imported under one."""
+    a, b = sides.footprints
+    left = dict(b.packages)
+    for package in sorted(a.packages.values(), key=lambda each: each.name not in b.packages):
+        match = b.counterpart(package)
+        yield package, left.pop(match.name, None) if match else None
+    yield from ((None, each) for each in left.values())
+
+
+def same_code(sides: Sides, a: Collection[Path], b: Collection[Path]) -> bool:
+    """Whether two sets of ELF files hold the same instructions and constants."""
+    one, other = sides.footprints
+    return set(a) == set(b) or {one.build(f).code for f in a} == {other.build(f).code for f in b}
+
+
+def owner(sides: Sides, files: tuple[Files, Files], python_of: str = "") -> Callable[[Spot], bool]:
+    """Tells the spots in these files, and in the Python code of the package `python_of`."""
+    binaries = [
+        (side, f)
+        for side, own in zip(sides.footprints, files, strict=True)
+        for f in own & side.binaries
+    ]
+    names = {file.name for _, file in binaries}
+    # A GPU's kernels are known only by the library that they come from.
+    held = {side.component(file) for side, file in binaries}
+    held |= {each.name for side, file in binaries for each in side.build(file).components}
+
+    def owns(spot: Spot) -> bool:
+        if spot.interpreted:
+            return spot.component == python_of
+        return spot.file in names if spot.file else spot.component in held
+
+    return owns
+
+
+def _python(sides: Sides) -> Iterator[Difference]:
+    a, b = (frozenset(each.interpreter) for each in sides.footprints)
+    if not same_code(sides, a, b):
+        names = {file.name for file in a | b}
+        one, other = (f"Python {each.python}" for each in sides.case.observed)
+        remedies = [
+            f"Run on {value}" if one != other else f"Run on the Python of {'AB'[at]}"
+            for at, value in enumerate((one, other))
+        ]
+        yield Difference(
+            PYTHON,
+            "python",
+            PYTHON,
+            "the interpreter",
+            (one, other),
+            (remedies[A], remedies[B]),
+            any_of(*(Swap(at, python=True) for at in sides.slow_first)),
+            lambda spot: spot.file in names,
+            files=(a, b),
+        )
+
+
+def _of_both(sides: Sides, pair: tuple[Package, Package]) -> Iterator[Difference]:
+    one, other = pair
+    # A module that the other side has in Python, or within one release not at all.
+    lost = [
+        {
+            name: file
+            for name, file in own.compiled.items()
+            if name not in rest.compiled and (name in rest.modules or one.release == other.release)
+            if not (rest.root / sides.footprints[at].places[file][1]).exists()
+            or name in rest.modules
+        }
+        for at, (own, rest) in enumerate(((one, other), (other, one)))
+    ]
+    yield from (_compiled(sides, at, pair, lost[at]) for at in (A, B) if lost[at])
+    if one.release != other.release:
+        yield _release(sides, pair)
+        return
+    changed = installed_files.changed(sides, pair)
+    if sources := [name for name in changed if name.endswith(".py")]:
+        yield _of_files(sides, pair, "sources", f"the Python files of {one.name}", sources)
+    if data := [name for name in changed if not name.endswith(".py")]:
+        names = some([Path(name).name for name in data], 3)
+        subject = f"the file{'s' * (len(data) > 1)} {names} of {one.name}"
+        yield _of_files(sides, pair, "data", subject, data)
+    for name in sorted(one.compiled.keys() & other.compiled.keys()):
+        files = frozenset([one.modules[name]]), frozenset([other.modules[name]])
+        if not same_code(sides, *files):
+            swaps = [Swap(at, comes=files[1 - at], goes=files[at]) for at in sides.slow_first]
+            module = _difference(sides, pair, "module", f"the module {name}", files, swaps)
+            yield replace(module, id=f"module:{name}", owns=owner(sides, files), must_run=True)
+
+
+def _release(sides: Sides, pair: tuple[Package, Package]) -> Difference:
+    """All that a release installs, with the packages that it needs and the other side lacks."""
+    files = _own_files(sides.footprints[A], pair[A]), _own_files(sides.footprints[B], pair[B])
+
+    def swap(at: int) -> Swap:
+        own, taken, needed = pair[at], pair[1 - at], _needed(sides, 1 - at, pair[1 - at])
+        entries = [*_hidden(own), *_shown(taken, own.root)]
+        entries += [e for each in needed for e in _shown(each, sides.footprints[at].root_for(each))]
+        comes = files[1 - at].union(*(each.modules.values() for each in needed))
+        return Swap(at, comes=comes, goes=files[at], entries=tuple(entries))
+
+    subject = f"the {pair[A].name} release"
+    return _difference(sides, pair, "release", subject, files, map(swap, sides.slow_first))
+
+
+def _of_files(
+    sides: Sides, pair: tuple[Package, Package], kind: Kind, subject: str, names: Sequence[str]
+) -> Difference:
+    """Some files of one release, by their paths from its root."""
+    paths = [Package.paths(each.root, names) for each in pair]
+    a, b = (
+        frozenset(map(Path.resolve, own)).intersection(each.modules.values())
+        for each, own in zip(pair, paths, strict=True)
+    )
+    files = a, b
+
+    def swap(at: int) -> Swap:
+        sources = (each if each.exists() else None for each in paths[1 - at])
+        entries = tuple(zip(paths[at], sources, strict=True))
+        return Swap(at, comes=files[1 - at], goes=files[at], entries=entries)
+
+    return _difference(sides, pair, kind, subject, files, map(swap, sides.slow_first))
+
+
+def _difference(
+    sides: Sides,
+    pair: tuple[Package, Package],
+    kind: Kind,
+    subject: str,
+    files: tuple[Files, Files],
+    swaps: Iterable[Swap],
+) -> Difference:
+    """`files` are those of its files that each side's worker loaded."""
+    name, (a, b) = pair[A].name, map(_label, pair)
+    remedies = [f"Use {a}", f"Use {b}"] if a != b else [f"Use {n}'s build of {a}" for n in "AB"]
+    return Difference(
+        f"{kind}:{name}",
+        kind,
+        name,
+        subject,
+        (a, b),
+        (remedies[A], remedies[B]),
+        any_of(*swaps),
+        owner(sides, files, name) if any(files) else None,
+        is_unloaded=not any(files),
+        files=files,
+    )
+
+
+def _compiled(
+    sides: Sides, at: int, pair: tuple[Package, Package], lost: dict[str, Path]
+) -> Difference:
+    """Modules that are compiled on one side only. Without them, Python code does their work."""
+    package, files = pair[at], frozenset(lost.values())
+    # Their code may lie in a further module that they share.
+    own = frozenset(f for name, f in package.compiled.items() if name not in pair[1 - at].modules)
+    built = f"Build {package.name} with its compiled modules, as {'AB'[at]} is"
+    return Difference(
+        f"compiled:{package.name}:{'AB'[at]}",
+        "feature",
+        package.name,
+        f"the module{'s' * (len(lost) > 1)} {some(sorted(lost), 2)}",
+        by_side(
+            at,
+            "compiled",
+            "Python in their place" if lost.keys() & pair[1 - at].modules.keys() else "missing",
+        ),
+        by_side(at, built, f"Do without the compiled modules of {package.name}"),
+        any_of(Swap(at, goes=files)),
+        owner(sides, by_side(at, files | own, frozenset()), package.name),
+        inside=frozenset(package.modules.values()),
+    )
+
+
+def _of_one(sides: Sides, at: int, package: Package) -> Iterator[Difference]:
+    """A package that only one side has installed."""
+    lacking = sides.footprints[1 - at]
+    # The other side may have it with no RECORD, and leave it unimported.
+    if any((root / n).exists() for root in lacking.path for n in package.entries if ".." not in n):
+        return
+    own, label = frozenset(package.modules.values()), _label(package)
+    files = by_side(at, own, frozenset[Path]())
+    hidden = Swap(at, goes=own, entries=tuple(_hidden(package)))
+    added = Swap(1 - at, comes=own, entries=tuple(_shown(package, lacking.root_for(package))))
+    yield Difference(
+        f"release:{package.name}",
+        "release",
+        package.name,
+        f"the package {package.name}",
+        by_side(at, label, "none"),
+        by_side(at, f"Install {label}", f"Do without {package.name}"),
+        any_of(hidden, added),
+        owner(sides, files, package.name),
+        is_unloaded=not own,
+        files=files,
+    )
+
+
+def _needed(sides: Sides, at: int, package: Package) -> list[Package]:
+    """The packages that one side's package requires, at any depth, and the other side lacks."""
+    lacking = sides.footprints[1 - at]
+    installed = {each.distribution: each for each in sides.footprints[at].packages.values()}
+    for each in (found := [package]):
+        required = filter(None, map(installed.get, sorted(each.requires)))
+        found += [new for new in required if new not in found and not lacking.counterpart(new)]
+    return found[1:]
+
+
+def _shown(package: Package, root: Path) -> Iterator[tuple[Path, Path]]:
+    """The entries of a swap that installs a package under another root."""
+    names = sorted({*package.entries, *filter(None, [package.metadata])})
+    both = zip(Package.paths(root, names), Package.paths(package.root, names), strict=True)
+    return ((place, source) for place, source in both if source.exists())
+
+
+def _hidden(package: Package) -> Iterator[tuple[Path, None]]:
+    return ((place, None) for place, _ in _shown(package, package.root))
+
+
+def _label(package: Package) -> str:
+    return f"{package.name} {package.release}" if package.release else package.name
+
+
+def _own_files(footprint: Footprint, package: Package) -> Files:
+    """Its modules, and the library that bears its name."""
+    named = (file for file in footprint.libraries if builds.stem(file.name) == package.name)
+    return frozenset([*package.modules.values(), *named])

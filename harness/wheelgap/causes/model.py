@@ -1,0 +1,214 @@
+"""The records of an explanation. Times are seconds per item; a difference is B's minus A's."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from wheelgap.causes.kernels.model import KernelChanges
+from wheelgap.introspect.model import Fingerprint
+from wheelgap.measure.model import Comparison, Skipped, Verdict
+from wheelgap.measure.scaling import Scaling
+
+Status = Literal["confirmed", "likely"]
+Outcome = Literal["confirmed", "cleared", "no effect", "inconclusive", "not run", "not swappable"]
+Standing = Literal["cause", "ruled out", "inconclusive", "not swappable", "not tested", "idle"]
+
+SETTINGS = "settings"
+# Spots that belong to no component.
+KERNEL, WAITING, COMPUTING = "kernel", "waiting", "computing"
+# A smaller part of a gap is not worth calling a cause.
+LEAST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How far to go in explaining one gap."""
+
+    profiles: bool = False
+    experiments: bool = False
+    rebuild: bool = False
+    # Whether a built-in workload's stages are timed. A script's always are.
+    built_in_stages: bool = True
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def error(self) -> float:
+        return self.high - self.value
+
+    @property
+    def leaves_out_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What one rung of the ladder adds to each side."""
+
+    name: str
+    a: float
+    b: float
+    difference: Estimate
+    share: float
+    holds_gap: bool
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Where some of a side's time goes."""
+
+    component: str
+    operation: str | None  # the call into an image library that this code runs under
+    function: str
+    seconds: float
+    vector: float | None = None  # the part of `seconds` spent in vector code
+    file: str | None = None  # the name of the file that holds the code
+    interpreted: bool = False  # `function` is written in Python, and `file` is the interpreter
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A side's time per item, split into spots that add up to it."""
+
+    seconds: float
+    spots: tuple[Spot, ...]
+    samples: int  # from perf; without any, computing is one spot
+    polls: int  # of the threads' states
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One thing changed, and what that did to the difference in time."""
+
+    component: str
+    subject: str
+    change: str
+    outcome: Outcome
+    detail: str
+    share: Estimate | None = None
+    # Seconds per item of A, B, changed A and changed B, one value a round.
+    samples: tuple[tuple[float, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Offer:
+    """An experiment that needs a build, and about what that would take."""
+
+    component: str
+    cell: str
+    seconds: float
+    megabytes: float
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One thing that differs between what the two sides ran, and what became of it."""
+
+    id: str
+    component: str
+    subject: str
+    a: str
+    b: str
+    standing: Standing
+    detail: str = ""  # how it was ruled out, or why it could not be swapped
+
+
+@dataclass(frozen=True)
+class Cause:
+    """`summary` calls the sides A and B. `interval` is that of `share`, where a swap gave it."""
+
+    component: str
+    status: Status
+    share: float | None
+    summary: str
+    evidence: tuple[str, ...]
+    remedy: str
+    # Components that differ in the same code, and that the evidence cannot tell from this one.
+    together_with: tuple[str, ...] = ()
+    interval: tuple[float, float] | None = None
+    differences: tuple[str, ...] = ()  # their ids
+
+
+@dataclass(frozen=True)
+class Cleared:
+    component: str
+    subject: str  # all of the component, or one thing about it
+    reason: str
+
+
+@dataclass(frozen=True)
+class Gap:
+    a: str
+    b: str
+    workload: str
+    device: str
+    threads: int
+    ratio: float
+    interval: tuple[float | None, float | None]
+    verdict: Verdict
+    comparison: Comparison
+    causes: tuple[Cause, ...] = ()
+    remedy: str | None = None
+    unexplained: float | None = None
+    stages: tuple[Stage, ...] = ()
+    profiles: tuple[Profile, Profile] | None = None
+    experiments: tuple[Experiment, ...] = ()
+    offers: tuple[Offer, ...] = ()
+    cleared: tuple[Cleared, ...] = ()
+    notes: tuple[str, ...] = ()
+    kernels: KernelChanges | None = None  # from GPU profiles of both sides
+    probe: str | None = None  # the command that would test cuBLAS alone
+    differences: tuple[Listed, ...] = ()
+    # The share that the causes move when swapped together, beyond the sum of their own.
+    interaction: Estimate | None = None
+    out_of_time: bool = False  # the budget ended before its causes were looked for
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A gap for each workload and thread count, and what is inside each side, by its label."""
+
+    gaps: tuple[Gap, ...]
+    skipped: tuple[Skipped, ...]
+    scaling: tuple[Scaling, ...]
+    fingerprints: dict[str, Fingerprint]
+
+
+@dataclass(frozen=True)
+class Bisected:
+    """The explained `steps` at which the speed changed, and every comparison that was made."""
+
+    steps: tuple[Gap, ...]
+    comparisons: tuple[Comparison, ...]
+    skipped: tuple[Skipped, ...]
+
+
+def of_estimate(seconds: Estimate, like: float = 0) -> str:
+    """A difference in time and its interval, in one unit."""
+    widest = like or max(-seconds.low, seconds.high)
+    value, low, high = (
+        per_item(each, signed=True, like=widest)
+        for each in (seconds.value, seconds.low, seconds.high)
+    )
+    return f"{value} [{low.split()[0]}, {high.split()[0]}]"
+
+
+def of_experiment(experiment: Experiment) -> str:
+    """A sentence on what was changed, and how much of the gap that moved."""
+    share = experiment.share
+    moved = f": {share.value:z.0%} of it [{share.low:z.0%}, {share.high:z.0%}]" if share else ""
+    return f"With {experiment.change}: {experiment.detail.rstrip('.')}{moved}."
+
+
+def per_item(seconds: float, *, signed: bool = False, like: float | None = None) -> str:
+    """A time in the unit that suits it, or that suits the time `like`."""
+    size = abs(like or seconds)
+    scale, unit = (1, "s") if size >= 1 else (1e3, "ms") if size >= 1e-4 else (1e6, "µs")
+    digits = 2 if size * scale < 10 else 1 if size * scale < 100 else 0
+    return f"{seconds * scale:{'+' if signed else ''}.{digits}f} {unit}"

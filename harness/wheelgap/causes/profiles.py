@@ -1,0 +1,175 @@
+"""Where each side's time per item goes: to which library and function, or to waiting."""
+
+import contextlib
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelgap.causes.case import A, B, Case
+from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Profile, Spot
+from wheelgap.measure import proc_threads
+from wheelgap.measure.model import Observed
+from wheelgap.measure.rounds import Round
+from wheelgap.measure.worker import Worker
+from wheelgap.profiling import perf, waiting
+from wheelgap.profiling.attribution import Place, Places
+
+Profiles = tuple[Profile, Profile]
+
+SECONDS = 1.0
+_STANDARD_ERRORS = 3
+# With this much of a side's time in the interpreter, its Python functions are sampled too.
+_INTERPRETED = 0.15
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """One process, watched at work. `places` counts perf's samples, and is empty without it."""
+
+    watch: waiting.Watch
+    places: Mapping[Place, float]
+
+
+def sample(
+    running: Round, seen: Mapping[int, Observed], places: Mapping[int, Places], program: Path | None
+) -> dict[int, Sampled]:
+    """Let the sides in `places` take a turn each, under perf's `program` if there is one."""
+    workers = {at: running.processes[at].worker for at in places}
+    pids = {at: proc_threads.family(worker.pid) for at, worker in workers.items()}
+    watches = {
+        at: waiting.Watch(min(threads.granted or seen[at].side.threads, threads.cores))
+        for at in places
+        for threads in [seen[at].threads]
+    }
+    everyone = [pid for family in pids.values() for pid in family]
+    with contextlib.ExitStack() as stack:
+        stacks = stack.enter_context(perf.sampling(program, everyone)) if program and pids else {}
+        for batch in running.apart(list(places)):
+            with contextlib.ExitStack() as watching:
+                for at in batch:
+                    watching.enter_context(watches[at].over(pids[at]))
+                    workers[at].send("turn", lane=0, seconds=SECONDS)
+                for at in batch:
+                    workers[at].receive(SECONDS)
+    found = {}
+    for at, worker in workers.items():
+        counts = Counter(places[at].of(stack) for pid in pids[at] for stack in stacks.get(pid, ()))
+        found[at] = Sampled(watches[at], _with_python_functions(counts, worker, places[at]))
+    return found
+
+
+def _with_python_functions(
+    counts: Counter[Place], worker: Worker, places: Places
+) -> Mapping[Place, float]:
+    """The samples in the interpreter, shared out among the Python functions that it ran."""
+    inside = Counter({place: count for place, count in counts.items() if place.interpreted})
+    if inside.total() <= _INTERPRETED * counts.total():
+        return counts
+    worker.send("python_functions", seconds=SECONDS)
+    functions = worker.receive(SECONDS)["functions"]
+    total, interpreter = sum(count for *_, count in functions), inside.most_common(1)[0][0].file
+    shared: dict[Place, float] = defaultdict(float, counts - inside if total else counts)
+    for file, name, count in functions:
+        owner, title = places.of_python(Path(file)), f"{name} in {os.path.basename(file)}"
+        shared[Place(owner, None, title, None, interpreter, True)] += inside.total() * count / total
+    return shared
+
+
+def assemble(case: Case, side: int, sampled: Sequence[Sampled]) -> Profile:
+    """Only proportions come from the samples. The time is the comparison's, which drift spares."""
+    seconds, watches = case.seconds[side], [each.watch for each in sampled]
+    idle = max(sum(each.waiting for each in watches) / len(watches), _unused_cores(case, side))
+    busy = seconds * (1 - idle)
+    user = busy * (1 - sum(each.kernel for each in watches) / len(watches))
+    places = [item for each in sampled for item in each.places.items()]
+    samples = sum(count for _, count in places)
+    spots = [
+        Spot(WAITING, None, watches[0].reason, seconds - busy),
+        Spot(KERNEL, None, "system calls and page faults", busy - user),
+        *(_spots(places, user / samples) if samples else [Spot(COMPUTING, None, "any code", user)]),
+    ]
+    kept = sorted((spot for spot in spots if spot.seconds), key=lambda spot: -spot.seconds)
+    return Profile(seconds, tuple(kept), round(samples), sum(each.polls for each in watches))
+
+
+def _unused_cores(case: Case, side: int) -> float:
+    """The part of the other side's busy cores that this one left idle in the comparison.
+
+    Threads that fight over a lock often look ready to run, so their states understate the wait.
+    """
+    threads = [each.threads for each in case.observed]
+    if threads[A].cores != threads[B].cores or threads[A].cores == 1:
+        return 0.0
+    most = max(each.busy_cores for each in threads)
+    return 1 - threads[side].busy_cores / most if most > 1 else 0.0
+
+
+def _spots(places: Iterable[tuple[Place, float]], seconds_each: float) -> Iterable[Spot]:
+    kinds: dict[Place, dict[bool | None, float]] = defaultdict(lambda: defaultdict(float))
+    for place, count in places:
+        kinds[place._replace(vector=None)][place.vector] += count
+    for (component, operation, function, _, file, interpreted), counts in kinds.items():
+        known = counts[True] + counts[False]
+        seconds, vector = (
+            sum(counts.values()) * seconds_each,
+            counts[True] / known if known else None,
+        )
+        yield Spot(component, operation, function, seconds, vector, file, interpreted)
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The same kind of spots on both sides."""
+
+    profiles: Profiles
+    spots: tuple[tuple[Spot, ...], tuple[Spot, ...]]
+
+    @classmethod
+    def of(cls, profiles: Profiles, wanted: Callable[[Spot], bool]) -> "Slice":
+        a, b = (tuple(filter(wanted, profile.spots)) for profile in profiles)
+        return cls(profiles, (a, b))
+
+    def by(self, key: Callable[[Spot], str]) -> dict[str, "Slice"]:
+        """Its parts, each under what its spots have in common."""
+        parts: dict[str, tuple[list[Spot], list[Spot]]] = defaultdict(lambda: ([], []))
+        for side in (A, B):
+            for spot in self.spots[side]:
+                parts[key(spot)][side].append(spot)
+        return {name: Slice(self.profiles, (tuple(a), tuple(b))) for name, (a, b) in parts.items()}
+
+    def split(self, wanted: Callable[[Spot], bool]) -> tuple["Slice", "Slice"]:
+        """The wanted spots, and the rest."""
+        parts, none = self.by(lambda spot: "own" * wanted(spot)), Slice(self.profiles, ((), ()))
+        return parts.get("own", none), parts.get("", none)
+
+    def seconds(self, side: int) -> float:
+        return sum(spot.seconds for spot in self.spots[side])
+
+    @property
+    def difference(self) -> float:
+        return self.seconds(B) - self.seconds(A)
+
+    @property
+    def share(self) -> float:
+        return self.difference / (self.profiles[B].seconds - self.profiles[A].seconds)
+
+    @property
+    def stands_out(self) -> bool:
+        """Whether the difference is larger than sampling alone would give."""
+        return abs(self.difference) > _STANDARD_ERRORS * math.hypot(self._error(A), self._error(B))
+
+    def vector(self, side: int) -> float | None:
+        known = [spot for spot in self.spots[side] if spot.vector is not None]
+        seconds = sum(spot.seconds for spot in known)
+        return sum(spot.seconds * (spot.vector or 0) for spot in known) / seconds if known else None
+
+    def _error(self, side: int) -> float:
+        profile = self.profiles[side]
+        polled = any(spot.component in (WAITING, KERNEL, COMPUTING) for spot in self.spots[side])
+        count = profile.polls if polled else profile.samples
+        part = min(self.seconds(side) / profile.seconds, 1)
+        # A GPU's kernels are counted, not sampled.
+        return profile.seconds * math.sqrt(part * (1 - part) / count) if count else 0.0

@@ -1,0 +1,138 @@
+"""Why one side's code is slower, from its bytes and its profile, and what would mend that."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from wheelgap.causes.case import A, B
+from wheelgap.causes.differences.features import SWITCHES, has
+from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Spot, per_item
+from wheelgap.causes.profiles import Slice
+from wheelgap.introspect import families
+from wheelgap.introspect.build_changes import is_optimised, own_flags
+from wheelgap.introspect.builds import Build
+from wheelgap.introspect.model import Component
+
+_VECTOR_CONTRAST = 0.35
+_MOST_PLACES, _LEAST_PART = 3, 0.1
+_MOST_FLAGS = 4
+
+
+@dataclass(frozen=True)
+class Reason:
+    """No swap has tested its `remedy`, which is therefore only a thing to try."""
+
+    text: str
+    remedy: str | None = None
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """One component's files on both sides. `worse` is the side on which it takes longer.
+
+    With `same_source`, both sides have one release of it, so only its build can differ.
+    """
+
+    component: str
+    builds: tuple[Sequence[Build], Sequence[Build]]
+    worse: int
+    same_source: bool
+
+    def copy(self, side: int) -> Component | None:
+        members = families.of(self.component).members
+        return next(filter(None, (each.active(*members) for each in self.builds[side])), None)
+
+
+def from_bytes(suspect: Suspect) -> Iterator[Reason]:
+    """The most telling first."""
+    worse, better = suspect.worse, 1 - suspect.worse
+    slow, fast, name = suspect.builds[worse], suspect.builds[better], suspect.component
+    flags = own_flags(slow, fast), own_flags(fast, slow)
+    if is_optimised(slow) is False and is_optimised(fast):
+        level = next((flag for flag in flags[1] if flag.startswith("-O")), "-O2")
+        yield Reason(f"built without optimisation in {'AB'[worse]}", f"Build {name} with {level}")
+        return
+    yield from lost_features(suspect)
+    if not suspect.same_source:
+        return
+    compilers = [sorted({c for each in side for c in each.compilers}) for side in (slow, fast)]
+    only = [[each for each in compilers[at] if each not in compilers[1 - at]] for at in (0, 1)]
+    if any(only):
+        shown = (" and ".join(own or every) for own, every in zip(only, compilers, strict=True))
+        yield Reason(_each_side("compiled by", worse, *shown))
+    elif any(flags):
+        shown = (" ".join(each[:_MOST_FLAGS]) + " …" * bool(each[_MOST_FLAGS:]) for each in flags)
+        # Of several flags that differ, any may be harmless.
+        fix = f"with {flags[1][0]}" if flags[1] else f"without {flags[0][0]}"
+        is_one = max(map(len, flags)) == 1
+        yield Reason(_each_side("compiled with", worse, *shown), f"Build {name} {fix}" * is_one)
+
+
+def lost_features(suspect: Suspect) -> Iterator[Reason]:
+    """The features that only the faster side's copy of a library has."""
+    worse, name = suspect.worse, suspect.component
+    lacking, having = suspect.copy(worse), suspect.copy(1 - worse)
+    for switch in (each for each in SWITCHES if each.trait and name in each.components):
+        if has(lacking, switch) is False and has(having, switch):
+            yield Reason(f"{'AB'[worse]} lacks {switch.subject}", switch.remedy(lacking))
+
+
+def from_profile(part: Slice, worse: int) -> str | None:
+    """What the side that takes longer in some code does there."""
+    if not (places := _places(part, worse)):
+        return None
+    (name, place), who = places[0], "AB"[worse]
+    more, hottest = per_item(abs(place.difference)), _hottest(place, worse)
+    if name == WAITING:
+        return f"{who} spends {more} more {hottest}, not computing"
+    if name in (KERNEL, COMPUTING):
+        return f"{who} spends {more} more {'in the kernel' if name == KERNEL else name}"
+    where = name if hottest.startswith("code in") else f"{name}, mostly {hottest}"
+    own, other = place.vector(worse), place.vector(1 - worse)
+    if own is not None and other is not None and other - own >= _VECTOR_CONTRAST:
+        return f"{who} runs scalar code in {where}, where {'AB'[1 - worse]} runs vector code"
+    python = [
+        sum(spot.seconds for spot in place.spots[side] if spot.interpreted) for side in (A, B)
+    ]
+    if (
+        python[worse] > place.seconds(worse) / 2
+        and python[1 - worse] < place.seconds(1 - worse) / 2
+    ):
+        return f"{who} runs Python in {where}, where {'AB'[1 - worse]} runs compiled code"
+    return f"{who} spends {more} more in {where}"
+
+
+def evidence(part: Slice, worse: int) -> Iterator[str]:
+    """The places that make up most of a slice's difference, each with its hottest function."""
+    for name, place in _places(part, worse)[:_MOST_PLACES]:
+        like = max(place.seconds(A), place.seconds(B))
+        a, b = (
+            per_item(place.seconds(side), like=like)
+            + ("" if (vector := place.vector(side)) is None else f" ({vector:.0%} vector)")
+            for side in (A, B)
+        )
+        yield f"Profile, {name}: A {a}, B {b}; mostly {_hottest(place, worse)}."
+
+
+def _each_side(verb: str, worse: int, slow: str, fast: str) -> str:
+    parts = sorted([(worse, slow), (1 - worse, fast)])
+    return f"{verb} " + ", ".join(f"{text} in {'AB'[side]}" for side, text in parts if text)
+
+
+def _places(part: Slice, worse: int) -> list[tuple[str, Slice]]:
+    """Each operation or library in which that side clearly takes longer, the largest first."""
+    sign = 1 if worse == B else -1
+    found = sorted(part.by(_name).items(), key=lambda each: -sign * each[1].difference)
+    least = _LEAST_PART * sign * found[0][1].difference if found else 0
+    return [each for each in found if sign * each[1].difference > least and each[1].stands_out]
+
+
+def _name(spot: Spot) -> str:
+    return spot.operation or spot.component
+
+
+def _hottest(place: Slice, side: int) -> str:
+    functions = place.by(lambda spot: spot.function)
+    return max(
+        functions,
+        key=lambda name: functions[name].seconds(side) - functions[name].seconds(1 - side),
+    )

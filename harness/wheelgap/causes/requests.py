@@ -1,0 +1,98 @@
+"""The work of `wheelgap explain` and `wheelgap bisect`: targets as typed, to explained gaps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wheelgap.causes import bisection
+from wheelgap.causes.gap import explain
+from wheelgap.causes.model import Bisected, Effort, Explained, Gap
+from wheelgap.errors import BadInput
+from wheelgap.introspect import fingerprint, installations
+from wheelgap.introspect.model import Fingerprint
+from wheelgap.measure import catalog, requests
+from wheelgap.measure.model import (
+    BUDGET_SECONDS,
+    Comparison,
+    Job,
+    Measuring,
+    Observed,
+    Side,
+    Skipped,
+)
+from wheelgap.measure.planner import Planner
+from wheelgap.measure.sampling import Rules
+from wheelgap.measure.scaling import curves
+from wheelgap.measure.session import Ask
+
+SECONDS_A_WORKLOAD = 200.0
+
+
+def explain_pair(
+    typed: tuple[str, str], measuring: Measuring, effort: Effort, matrix: Path | None = None
+) -> Explained:
+    """Each workload adds the budget once, whatever the number of its thread counts."""
+    (a, b), jobs = requests.sides_and_jobs(typed, measuring, matrix)
+    seconds = measuring.budget or SECONDS_A_WORKLOAD
+    asks = [
+        Ask(*sides, job, seconds / len(counts))
+        for job in jobs
+        for counts in [requests.at_each_count(a, b, job, measuring)]
+        for sides in counts
+    ]
+    with Planner(Rules.among(len(asks), measuring.margin)) as planner:
+        found = dict(explain(planner, asks, effort))
+    gaps = tuple(each for ask in asks if isinstance(each := found[ask], Gap))
+    skipped = dict.fromkeys(each for ask in asks if isinstance(each := found[ask], Skipped))
+    prints = {}
+    for one, other in [(g.comparison.a_observed, g.comparison.b_observed) for g in gaps[-1:]]:
+        prints = {a.label: _inside(one, other), b.label: _inside(other, one)}
+    return Explained(gaps, tuple(skipped), tuple(curves([g.comparison for g in gaps])), prints)
+
+
+def bisect(
+    typed: Sequence[str], measuring: Measuring, effort: Effort, matrix: Path | None = None
+) -> list[Bisected]:
+    """A search of the builds for each workload and thread count."""
+    if len(typed) < 2:
+        raise BadInput("Give two builds or more, oldest first.")
+    if not measuring.workloads:
+        raise BadInput(f"Say what to time with --workload. {catalog.HOW_TO_GIVE_ONE}")
+    builds, jobs = requests.sides_and_jobs(typed, measuring, matrix)
+    searches = [(job, count) for job in jobs for count in measuring.threads or (1,)]
+    rules = Rules.among(len(searches) * bisection.most_comparisons(len(builds)), measuring.margin)
+    seconds = measuring.budget or BUDGET_SECONDS
+    return [
+        _bisect([requests.at_threads(each, count) for each in builds], job, rules, seconds, effort)
+        for job, count in searches
+    ]
+
+
+def _bisect(
+    builds: Sequence[Side], job: Job, rules: Rules, seconds: float, effort: Effort
+) -> Bisected:
+    with Planner(rules, remembers=True) as planner:
+
+        def timed(pairs: Sequence[tuple[Side, Side]]) -> list[Comparison | Skipped]:
+            asks = [Ask(a, b, job, seconds) for a, b in pairs]
+            results = dict(planner.answer(asks))
+            return [each for ask in asks if (each := results[ask])]
+
+        found = bisection.search(builds, timed)
+        asks = [Ask(c.a_observed.side, c.b_observed.side, job, seconds) for c in found.steps]
+        explained = dict(explain(planner, asks, effort))
+    steps = tuple(each for ask in asks if isinstance(each := explained[ask], Gap))
+    # The explanation's rounds count for its comparison too.
+    latest = {(each.a, each.b): each.comparison for each in steps}
+    comparisons = tuple(latest.get((each.a, each.b), each) for each in found.comparisons)
+    return Bisected(steps, comparisons, found.skipped)
+
+
+def _inside(observed: Observed, other: Observed) -> Fingerprint:
+    """A wheel's fingerprint or, for an interpreter, that of what its worker had mapped."""
+    if observed.sha256:
+        return fingerprint(observed.side.wheel, quick=True)
+    beside = fingerprint(other.side.wheel, quick=True).wheel if other.sha256 else None
+    found = installations.of_process(list(map(Path, observed.libraries)), beside)
+    # Two environments can differ in more than their compiled code.
+    return replace(found, sha256=str(observed.side.wheel))

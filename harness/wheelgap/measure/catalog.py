@@ -1,0 +1,118 @@
+"""Finds a workload by what was typed: a built-in name, a script's path or a statement.
+
+A name may carry arguments for every side, as in `gemm:32x650x2600` or `resnet50-train:devices=2`.
+"""
+
+import os
+from dataclasses import replace
+
+from wheelgap import registry
+from wheelgap.errors import BadInput, did_you_mean
+from wheelgap.host import machine
+from wheelgap.matrix.statements import Statement
+from wheelgap.measure import settings, user_code
+from wheelgap.measure.model import Job, Measuring
+from wheelgap.measure.workload import Workload
+
+SCRIPTS = user_code.SCRIPTS
+HOW_TO_GIVE_ONE = (
+    "Give a statement, as in --setup 'import json' --workload 'json.dumps([1, 2])', "
+    "or the path of a script that defines turn(state)."
+)
+
+
+def built_in() -> dict[str, Workload]:
+    """Every project's workloads, by name."""
+    return {workload.name: workload for workload in registry.collect("workloads", Workload)}
+
+
+def default_for(module: str | None) -> str | None:
+    """The name of the workload that wheels with this module are timed on, if there is one."""
+    return next((w.name for w in built_in().values() if w.is_default and w.package == module), None)
+
+
+def find(name: str) -> Workload:
+    """Raises `BadInput` for a name, a script or a statement that cannot be run."""
+    known = built_in()
+    if name in known:
+        return known[name]
+    if os.path.isfile(name):
+        return user_code.script(name)
+    family, _, typed = name.partition(":")
+    if family in known:
+        return replace(known[family], name=name, arguments=_arguments(known[family], typed))
+    if user_code.is_statement(given := Statement.named(name)):
+        return user_code.statement(given)
+    text = given.code
+    if text.lower().endswith(".py") or os.sep in text:
+        raise BadInput(f"There is no workload script '{text}'. Check the path.")
+    family = text.partition(":")[0]
+    raise BadInput(
+        f"There is no workload '{family}'. {did_you_mean(family, known)} "
+        "A script's path works too, and so does a statement with --setup."
+    )
+
+
+def with_setup(names: tuple[str, ...], setup: str) -> tuple[str, ...]:
+    """The names, with the setup added to each statement. Raises `BadInput` if there is none."""
+    if not setup.strip():
+        return names
+
+    def takes_setup(name: str) -> bool:
+        is_other = name.partition(":")[0] in built_in() or os.path.isfile(name)
+        return not is_other and not Statement.named(name).setup
+
+    if not any(map(takes_setup, names)):
+        raise BadInput("--setup prepares a statement, and none was given. Add one with --workload.")
+    return tuple(Statement(name, setup).name if takes_setup(name) else name for name in names)
+
+
+def expand(name: str, device: str) -> tuple[str, ...]:
+    """The workloads that a name stands for on a device: one for each shape, unless it gives one."""
+    workload = find(name)
+    if "shape" in workload.arguments or device not in workload.shapes:
+        return (name,)
+    family, _, typed = name.partition(":")
+    return tuple(
+        f"{family}:{shape},{typed}".rstrip(",") if shape else name
+        for shape in workload.shapes[device]
+    )
+
+
+def check(job: Job) -> None:
+    """Refuse a workload that does not exist, or a device that it or the machine lacks."""
+    workload = find(job.workload)
+    if job.device == "gpu":
+        machine.gpus()
+    if job.device not in workload.devices:
+        raise BadInput(
+            f"{job.workload} does not run on the {job.device}: it never reads context.device. "
+            "Use --device cpu."
+        )
+
+
+def job(name: str, asked: Measuring) -> Job:
+    """A library keeps its own cap on threads unless the user names a count."""
+    return Job(name, asked.device, asked.data, not asked.threads, asked.sustain, asked.requirements)
+
+
+def thread_counts(job: Job, cores: int | None = None) -> tuple[int, ...]:
+    """One thread and, for a workload that uses more, one for each core (by default, here)."""
+    workload = find(job.workload)
+    # On a GPU, threads do nothing but decode.
+    if not workload.uses_threads or (job.device == "gpu" and not workload.reads_data):
+        return (1,)
+    most = cores or machine.core_count()
+    return (1, most) if most > 1 else (1,)
+
+
+def _arguments(workload: Workload, typed: str) -> dict[str, str]:
+    name = workload.name
+    if not typed.strip():
+        raise BadInput(f"Nothing follows the colon in '{name}:'. Write {name}:name=value.")
+    arguments = settings.of_workload(typed.strip())
+    if "shape" in arguments and not workload.shapes:
+        raise BadInput(f"{name} takes no shape. Write its arguments as {name}:name=value.")
+    if workload.read_arguments:
+        workload.read_arguments(arguments)
+    return arguments

@@ -1,0 +1,127 @@
+"""A comparison's record, from its samples and from what was seen of its sides."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import geometric_mean
+
+from wheelgap.host import machine
+from wheelgap.host.text import counted
+from wheelgap.measure import clocks, input_bottleneck, older_dependencies, runtimes, sustaining
+from wheelgap.measure.model import Comparison, Observed, Outputs
+from wheelgap.measure.runner import Runner
+from wheelgap.measure.sampling import Sampling
+
+# For each of a side's rounds, the seconds per item of each probe and of the whole workload (None).
+Probed = Sequence[Mapping[str | None, float]]
+
+
+def of(
+    runner: Runner,
+    pair: tuple[int, int],
+    sampling: Sampling,
+    outputs: Outputs,
+    probed: Sequence[Probed],
+    elapsed: float,
+) -> Comparison:
+    """The comparison of two lanes, which have had at least one round."""
+    job, rules, seen = runner.job, sampling.rules, [runner.observed[at] for at in pair]
+    a, b = (each.side for each in seen)
+    differences = runtimes.differences(*seen)
+    estimate = sampling.checked.estimate
+    notes = (*differences, *_sampling_notes(sampling), *_notes(runner, seen))
+    seconds = (
+        geometric_mean(each.a for each in sampling.deciding),
+        geometric_mean(each.b for each in sampling.deciding),
+    )
+    feedings = [input_bottleneck.judge(*each) for each in zip(probed, seen, strict=True)]
+    needs = [sustaining.estimate(job.sustain, seconds[at], seen[at], feedings[at]) for at in (0, 1)]
+    return Comparison(
+        a=a.label,
+        b=b.label,
+        runtime_differences=differences,
+        workload=job.workload,
+        device=job.device,
+        threads=a.threads,
+        ratio=estimate.ratio,
+        interval=estimate.interval,
+        verdict=estimate.verdict,
+        a_seconds=seconds[0],
+        b_seconds=seconds[1],
+        item=runner.workload.item,
+        margin=rules.margin,
+        confidence=rules.confidence,
+        alpha=rules.alpha,
+        pairs=tuple(sampling.pairs),
+        stretches=tuple(sampling.stretches),
+        stretch_check=sampling.checked.outcome,
+        outputs=outputs,
+        a_observed=seen[0],
+        b_observed=seen[1],
+        machine=machine.describe(with_gpus=job.device == "gpu"),
+        job=job,
+        data=runner.data.description if runner.data else None,
+        elapsed_seconds=round(elapsed, 1),
+        notes=tuple(dict.fromkeys(notes)),
+        a_feeding=feedings[0],
+        b_feeding=feedings[1],
+        a_sustaining=needs[0],
+        b_sustaining=needs[1],
+        left_out=runner.data.notes if runner.data else (),
+    )
+
+
+def _sampling_notes(sampling: Sampling) -> Iterator[str]:
+    checked, estimate = sampling.checked, sampling.checked.estimate
+    short = f"Short turns gave {sampling.turns.ratio:.2f}×"
+    if checked.outcome == "decides":
+        yield (
+            f"{short}, which uninterrupted runs contradict, so the result is from those. Work in "
+            "the background, a timer or a rare stall can mislead short turns."
+        )
+    elif checked.outcome == "disputes":
+        long = ", ".join(f"{each.a / each.b:.2f}×" for each in sampling.stretches)
+        yield f"{short}, but uninterrupted runs gave {long}, so the interval spans them all."
+    elif sampling.pairs != sampling.raw:
+        yield "One side stalls now and then, so its slow turns are counted in full."
+    if checked.is_unsteady:
+        yield "The ratio keeps changing as the sides run, as with a leak or a long warm-up."
+    elif estimate.verdict == "inconclusive" and _is_narrow(
+        estimate.interval, sampling.rules.margin
+    ):
+        yield "The gap lies at the edge of the margin."
+    elif estimate.verdict == "inconclusive":
+        done = f"{counted(len(sampling.pairs), 'pair')} of processes"
+        yield f"The budget ended after {done}. Raise --budget, or use a quieter machine."
+
+
+def _is_narrow(interval: tuple[float | None, float | None], margin: float) -> bool:
+    low, high = interval
+    return bool(low and high and math.log(high / low) <= math.log1p(margin) / 2)
+
+
+def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:
+    if seen[0].side.dependencies.of_its_time:
+        yield older_dependencies.NOTE
+    for each in seen:
+        yield from each.notes
+        yield from _thread_notes(each)
+        if runner.job.device == "gpu":
+            yield from clocks.notes(each)
+    yield from runner.data.notes if runner.data else ()
+    if withheld := runner.withheld():
+        yield withheld
+    if runner.folders and runner.folders.note:
+        yield runner.folders.note
+    if runner.job.data and not runner.data:
+        yield f"{runner.job.workload} reads no images, so --data played no part in it."
+
+
+def _thread_notes(observed: Observed) -> Iterator[str]:
+    side, threads = observed.side, observed.threads
+    given = threads.granted or side.threads
+    if threads.oversubscribed:
+        cores = f"{threads.cores} core{'s' * (threads.cores != 1)}"
+        yield f"Oversubscription in {side.label}: {threads.ran} threads competed for {cores}."
+    # Threads that start and end within a turn show only in the cores that they kept busy.
+    elif max(threads.ran, round(threads.busy_cores), 1) < min(given, threads.cores):
+        yield f"{side.label} was given {given} threads, but only {threads.ran} ran."

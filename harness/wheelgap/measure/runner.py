@@ -1,0 +1,261 @@
+"""Starts the processes of a round, and records how each lane really ran."""
+
+import contextlib
+import itertools
+import random
+import re
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wheelgap.host import cache, machine, process
+from wheelgap.host.text import counted
+from wheelgap.measure import (
+    catalog,
+    clocks,
+    data,
+    origins,
+    proc_threads,
+    runtimes,
+    timing_inputs,
+)
+from wheelgap.measure.model import Job, Observed, Side
+from wheelgap.measure.origins import Imported
+from wheelgap.measure.overlay import Overlay
+from wheelgap.measure.roster import Roster
+from wheelgap.measure.rounds import Process, Round
+from wheelgap.measure.samples import Sample
+from wheelgap.measure.worker import (
+    Profiled,
+    Unsupported,
+    Worker,
+    WorkerFailed,
+    dismiss,
+    launch,
+    profile,
+)
+
+PATIENCE_SECONDS = 60.0
+# Compiling a wheel's PTX for a newer GPU can take this long.
+GPU_START_SECONDS = 1800.0
+
+
+class Runner(Roster):
+    """Runs any number of lanes on one job, with data enough for its sides' threads or `threads`.
+
+    `patience` is how long one request to a worker may take.
+    """
+
+    def __init__(
+        self, sides: Sequence[Side], job: Job, patience: float = PATIENCE_SECONDS, threads: int = 1
+    ) -> None:
+        super().__init__(job)
+        catalog.check(job)
+        self.patience = self.hybrid_patience = patience
+        self.observed: dict[int, Observed] = {}
+        self.imported: dict[int, Imported] = {}
+        self.samples: dict[int, list[Sample | str]] = {}
+        self.start_seconds = 0.0  # what the latest round took to start its processes
+        self._on_gpu = job.device == "gpu"
+        self._cores: list[int] = []  # the quietest first, as last seen
+        self._lingering: set[int] = set()  # lanes whose process did not end when it was told to
+        most = max([threads, *(side.threads for side in sides)])
+        self.data = data.prepare(job.data, most) if self.workload.reads_data else None
+        if sides:
+            self.join(sides)
+
+    @contextlib.contextmanager
+    def started(self, lanes: Collection[int]) -> Iterator[Round]:
+        """A round of fresh processes for these lanes. They set themselves up side by side."""
+        self.lay_out(lanes)
+        groups, began = self.by_process(lanes), time.monotonic()
+        allowed = machine.allowed_cores()
+        spare = itertools.cycle(self._cores or machine.quietest_cores(len(allowed)))
+        with contextlib.ExitStack() as stack:
+            starting, ready = [], list[Process]()
+            for own in random.sample(groups, len(groups)):
+                # A library may grant threads by the cores that it sees while it sets up.
+                is_single = self.sides[own[0]].threads == 1 and not self._on_gpu
+                starting.append(self._launch(stack, own, [next(spare)] if is_single else allowed))
+                if self._on_gpu:
+                    # One at a time, since autotuning beside another process picks other algorithms.
+                    ready += filter(self._await, [starting.pop()])
+            ready += filter(self._await, starting)
+            self._cores = machine.quietest_cores(len(allowed))
+            self.start_seconds = time.monotonic() - began
+            yield Round(self, ready, self._cores)
+            if not self.workload.is_built_in:
+                self._dismiss(ready)
+
+    def observe(self, running: Round) -> None:
+        """After a round's turns, add to `observed` and `imported`. A lane may fail on it."""
+        for each in dict.fromkeys(running.processes.values()):
+            with running.guarding(each):
+                self._observe(running, each)
+
+    def take_samples(self, running: Round, lanes: Collection[int]) -> None:
+        """Add these lanes' outputs to `samples`. No more turns may be timed afterwards."""
+        for lane, sample in running.outputs(lanes):
+            self.samples.setdefault(lane, []).append(sample)
+
+    def round(self, seconds: float = 0.8, *, sample: bool = False) -> list[float | None]:
+        """Seconds per item for every lane, from one round; None for one that did not run."""
+        lanes = range(len(self.sides))
+        with self.started(lanes) as running:
+            running.take_turns(lanes, seconds)
+            self.observe(running)
+            self.take_samples(running, lanes if sample else ())
+        times = running.row.per_item(running.row.turns)
+        return [times.get(at) for at in lanes]
+
+    @contextlib.contextmanager
+    def warmed(self, at: int) -> Iterator[Worker]:
+        """One side's worker, set up and warm. Raises `WorkerFailed` if it fails."""
+        with self.started([at]) as running:
+            if at in self.failures:
+                raise WorkerFailed(self.failures[at].reason)
+            worker = running.processes[at].worker
+            origins.check(self.sides[at], self.environments[at], origins.ask(worker))
+            yield worker
+
+    def profiled(
+        self,
+        at: int,
+        prefix: process.Command,
+        seconds: float = 2.0,
+        variables: Mapping[str, str] | None = None,
+    ) -> Profiled:
+        """Run one side to its end under a profiler's command. Raises `WorkerFailed`.
+
+        On a GPU, `seconds` of warm turns lie between cuProfilerStart and cuProfilerStop.
+        """
+        if at in self.failures:
+            raise WorkerFailed(self.failures[at].reason)
+        return profile(
+            self.environments[at],
+            self.variables(at) | dict(variables or {}),
+            prefix,
+            lambda scratch: self._opening([at], machine.allowed_cores(), scratch),
+            seconds,
+            self.patience + GPU_START_SECONDS * self._on_gpu,
+            self.folders,
+        )
+
+    def _dismiss(self, processes: Sequence[Process]) -> None:
+        """Let the user's code clean up after itself. No lane is waited for in vain twice."""
+        lanes = {each.worker: each.lanes[0] for each in processes}
+        late = dismiss([worker for worker, at in lanes.items() if at not in self._lingering])
+        self._lingering.update(lanes[worker] for worker in late)
+
+    def _launch(self, stack: contextlib.ExitStack, lanes: list[int], cores: list[int]) -> Process:
+        laid = self.laid_out(lanes[0])
+        patience = self.hybrid_patience if lanes[0] in self.overlays else self.patience
+        variables = self.variables(lanes[0])
+        worker = stack.enter_context(launch(laid.environment, variables, patience, self.folders))
+        worker.send("start", **self._opening(lanes, cores, worker.scratch), overlay=laid.request)
+        return Process(worker, lanes)
+
+    def _await(self, one: Process) -> bool:
+        """Wait until a process is warm. False if it failed."""
+        at, cores = one.lanes[0], len(machine.allowed_cores())
+        try:
+            one.reply = one.worker.receive(GPU_START_SECONDS * self._on_gpu)
+            one.granted, one.cap = self._granted(at, one.worker)
+        except WorkerFailed as error:
+            one.worker.discard()
+            self.blame(one.lanes, error)
+            return False
+        # The threads that drive a GPU spin, and would starve the rest of a shared core.
+        one.cores = cores if self._on_gpu else min(self.sides[at].threads, cores)
+        return True
+
+    def _opening(self, lanes: Sequence[int], cores: list[int], scratch: Path) -> dict[str, object]:
+        return {
+            "script": self.workload.script,
+            "context": self._context(lanes[0]) | {"scratch": scratch},
+            "lanes": [
+                {"stage": self.stages.get(n), "changes": self.overlays.get(n, Overlay()).in_memory}
+                for n in lanes
+            ],
+            "cores": cores,
+            "folder": self.folders and self.folders.original,
+        }
+
+    def _context(self, at: int) -> dict[str, object]:
+        return {
+            "workload": self.workload.family,
+            "device": self.job.device,
+            "threads": self.sides[at].threads,
+            "keeps_cap": self.job.keeps_cap,
+            "arguments": self.arguments(at),
+            "rungs": self.workload.rungs(self.job.device),
+            "checks_stages": not self.workload.is_built_in,
+            "statement": self.workload.statement and vars(self.workload.statement),
+            "gpu_waits": {w.package: w.gpu_wait for w in catalog.built_in().values() if w.gpu_wait},
+            "data": data.for_scripts(self.data),
+        }
+
+    def _granted(self, at: int, worker: Worker) -> tuple[int | None, int | None]:
+        """The threads that the library agreed to, and its own cap if that is lower than asked."""
+        pattern, side = self.workload.granted_threads, self.sides[at]
+        if not (found := re.findall(pattern, worker.output()) if pattern else None):
+            return None, None
+        own, granted = int(found[0]), int(found[-1])
+        asked = int(self.arguments(at).get(self.workload.threads_argument or "", side.threads))
+        cores = len(machine.allowed_cores())
+        is_as_shipped = self.job.keeps_cap and asked == side.threads
+        if min(granted, cores) < asked and not is_as_shipped:
+            limit = "and that cannot be lifted"
+            if asked > cores:
+                limit = f"and that is lifted only as far as the {counted(cores, 'core')}"
+            elif asked != side.threads:
+                limit = f"so ask with threads={asked}, which lifts that"
+            raise Unsupported(f"It caps itself at {own} of the {asked} threads asked for, {limit}.")
+        return granted, own if own < asked else None
+
+    def _observe(self, running: Round, one: Process) -> None:
+        libraries = proc_threads.libraries(one.worker.pid)
+        if self._on_gpu and not any("/libcuda.so" in path for path in libraries):
+            raise WorkerFailed("It never loaded the CUDA driver, so it did not run on the GPU.")
+        at = one.lanes[0]
+        if at not in self.overlays and at not in self.stages:
+            self._observe_side(running, one, libraries)
+        # Whoever made a hybrid knows what it should have loaded.
+        if new := [n for n in one.lanes if n in self.overlays and n not in self.imported]:
+            imported, original = origins.ask(one.worker), self.laid_out(at).original
+            modules = {name: original(file) for name, file in imported.modules.items()}
+            self.imported |= dict.fromkeys(new, replace(imported, modules=modules))
+
+    def _observe_side(self, running: Round, one: Process, libraries: tuple[str, ...]) -> None:
+        at, pid = one.lanes[0], one.worker.pid
+        side, environment, after = self.sides[at], self.environments[at], proc_threads.clocks(pid)
+        if self.workload.main_thread_waits:
+            after.pop(str(pid), None)
+        turns = [turn for lane in one.lanes for turn in running.row.turns.get(lane, ())]
+        threads = proc_threads.threads(
+            one.clocks, after, turns, cores=one.cores, granted=one.granted, cap=one.cap
+        )
+        have_ended = proc_threads.faults_of_children(pid) > one.faults_of_children
+        has_children = have_ended or len(proc_threads.family(pid)) > 1
+        self.imported[at] = imported = replace(origins.ask(one.worker), has_children=has_children)
+        notes = origins.check(side, environment, imported)
+        if known := self.observed.get(at):
+            self.observed[at] = replace(known, libraries=libraries, threads=threads, notes=notes)
+            return
+        self.observed[at] = Observed(
+            side=side,
+            sha256=cache.sha256(side.wheel) if environment.prefix else None,
+            python=one.reply["python"],
+            numpy=one.reply["numpy"],
+            libraries=libraries,
+            threads=threads,
+            notes=notes,
+            work=one.reply["work"],
+            gpus=clocks.under_load(one.worker) if self._on_gpu else (),
+            project=environment.wheel.project if environment.wheel else None,
+            packages=runtimes.packages(environment, imported),
+            inputs=timing_inputs.of(
+                side, environment, imported, built_in=self.workload.is_built_in
+            ),
+        )

@@ -1,0 +1,43 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.timing import AMPLE
+from wheelgap.causes import gap
+from wheelgap.causes.model import Effort
+from wheelgap.errors import EnvironmentLacks
+from wheelgap.host import environments
+from wheelgap.measure.model import Job, Side
+from wheelgap.measure.planner import Planner
+from wheelgap.measure.sampling import Rules
+from wheelgap.measure.session import Ask
+from wheelgap.profiling import perf
+
+
+@pytest.fixture
+def explain(tmp_path, monkeypatch, simulated_clock):
+    """Explains a script on fixture wheels in real environments, with a simulated clock, no perf."""
+
+    def refused():
+        raise EnvironmentLacks(perf.refusal("No permission"))
+
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "links"))
+    (tmp_path / "links").mkdir()
+    monkeypatch.setattr(environments, "PYTHONS", (environments.OWN_PYTHON,))
+    monkeypatch.setattr(environments, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(perf, "program", refused)
+
+    def call(script, *pairs, device="cpu", **effort):
+        (path := tmp_path / "work.py").write_text(script)
+        asks = []
+        for pair in pairs:
+            a, b = (each if isinstance(each, Side) else Side(each.name, each) for each in pair)
+            asks.append(Ask(a, b, Job(str(path), device), AMPLE))
+        with Planner(Rules()) as planner:
+            options = {"profiles": True, "experiments": True} | effort
+            gaps = [found for _, found in gap.explain(planner, asks, Effort(**options))]
+        return gaps if len(gaps) > 1 else gaps[0]
+
+    return call

@@ -1,0 +1,78 @@
+"""The inputs of two builds, read from their wheels' records."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.causes import cases
+from tests.wheels import build_wheel
+from wheelgap import routes
+from wheelgap.causes.case import Case
+from wheelgap.causes.difference import Sides
+from wheelgap.causes.differences import inputs
+from wheelgap.errors import BuildFailed
+from wheelgap.host import records
+from wheelgap.matrix import Cell, Implementation
+
+pytestmark = pytest.mark.usefixtures("opencv_sdist")
+
+TUNED = Cell("relink", "1.9.1", "4.10.0", Implementation("turbo", "3.1.2"))
+PLAIN = Cell("relink", "1.9.1", "3.4.18", Implementation("ijg", "9e"))
+
+
+@pytest.fixture
+def case(tmp_path):
+    """B is the slower. Each wheel holds only the record of its cell, or none."""
+
+    def side(label, cell):
+        text = records.document(values=cell)
+        record = {f"demo-1.0.dist-info/{routes.RECORD_OF_INPUTS}": text} if cell else {}
+        return replace(cases.side(label), wheel=build_wheel(tmp_path / label, record))
+
+    return lambda a, b: Case(cases.comparison(side("a", a), side("b", b), 1, 2))
+
+
+def test_each_offer_changes_one_input_of_the_slower_side(case):
+    offers = inputs.offers(case(TUNED, PLAIN))
+    assert [(each.component, each.cell, each.seconds > 0) for each in offers] == [
+        ("opencv", "relink-1.9.1-cv4.10.0-ijg9e", True),
+        ("libjpeg", "relink-1.9.1-cv3.4.18-turbo3.1.2", True),
+    ]
+
+
+def test_one_input_or_a_published_wheel_needs_no_build(case):
+    assert not inputs.offers(case(TUNED, TUNED.replaced(opencv="3.4.18")))
+    assert not inputs.offers(case(TUNED, None))
+
+
+def test_a_build_whose_source_the_index_lacks_is_not_offered(case):
+    assert not inputs.offers(case(TUNED, PLAIN.replaced(opencv="4.9.0")))
+
+
+def test_a_strangers_record_cannot_have_its_own_flags_run(case):
+    a, b = (
+        Cell("source", "1.0", project="demo", cflags=flags, python=python)
+        for flags, python in (("-O2", "3.11"), ("-fplugin=./evil.so", "3.12"))
+    )
+    assert not inputs.offers(case(a, b))
+    assert len(inputs.offers(case(a, b.replaced(cflags="-O0")))) == 2
+
+
+def test_the_swap_is_the_wheel_of_the_cell_between(case, monkeypatch, tmp_path):
+    built = []
+
+    def build(cell):
+        built.append(cell.id)
+        if "ijg" in cell.id:
+            raise BuildFailed("no space left")
+        return routes.BuiltWheel(cell.id, tmp_path / "between.whl", "0", False)
+
+    monkeypatch.setattr(routes, "check_available", lambda cells: None)
+    monkeypatch.setattr(routes, "build", build)
+    found = case(TUNED, PLAIN)
+    opencv, libjpeg = inputs.find(Sides(found, (None, None)))
+    assert (libjpeg.values, built) == (("turbo-3.1.2", "ijg-9e"), [])
+    ((swap,),) = libjpeg.ways()
+    assert (swap.side, swap.settings(found.sides[1]).wheel.name) == (1, "between.whl")
+    with pytest.raises(BuildFailed):
+        opencv.ways()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import wheelgap as api
+from tests.timing import AMPLE
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
 from wheelgap.host import records
@@ -67,11 +68,27 @@ def test_an_installation_is_seen_with_the_libraries_that_it_loads(tmp_path, whee
         lambda: api.run(device="tpu"),
         lambda: api.run(compare="nothing"),
         lambda: api.inspect("missing.whl"),
+        lambda: api.bench(sys.executable, workloads="1 + 1", margin=0.03),
+        lambda: api.explain(sys.executable, "@a=1", workloads="nothing.py"),
+        lambda: api.bisect(sys.executable, workloads="1 + 1"),
     ],
 )
 def test_bad_input_is_raised_as_such(call):
     with pytest.raises(api.BadInput):
         call()
+
+
+def test_timings_causes_and_steps_come_as_records(simulated_clock):
+    statement = "time.sleep(int(context.arguments.get('ms', 2)) / 1000)"
+    work = {"workloads": statement, "setup": "import time", "budget": AMPLE}
+    (timed,) = api.bench(sys.executable, "@ms=8", **work).comparisons
+    assert (timed.verdict, timed.ratio) == ("slower", pytest.approx(0.25, rel=0.02))
+    (gap,) = api.explain(sys.executable, "@ms=8", profile=False, **work).gaps
+    assert (gap.causes[0].status, gap.remedy) == ("confirmed", "Drop ms")
+    (step,) = api.bisect(sys.executable, "@ms=2", "@ms=8", profile=False, **work).steps
+    assert (step.a, step.b) == (f"{sys.executable}@ms=2", f"{sys.executable}@ms=8")
+    with pytest.raises(TypeError, match="workload"):
+        api.bench(sys.executable, workload=statement)
 
 
 def test_the_manual_covers_every_public_name():

@@ -8,7 +8,7 @@ import os
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from wheelgap import lazy_imports
 from wheelgap import matrix as _matrices
@@ -16,19 +16,21 @@ from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks, ToolFailed,
 from wheelgap.matrix import Cell, Implementation
 
 if TYPE_CHECKING:
-    from wheelgap.causes.model import Cause, Gap
+    from wheelgap.causes.model import Bisected, Cause, Explained, Gap
     from wheelgap.gate.model import Finding, NotChecked, Result
     from wheelgap.introspect.model import Binary, Change, Component, Fingerprint
-    from wheelgap.measure.model import Comparison, Outputs, Skipped
+    from wheelgap.measure.against_first import Benched
+    from wheelgap.measure.model import Comparison, Measuring, Outputs, Skipped
     from wheelgap.report.run_record import Run
     from wheelgap.routes.model import BuiltWheel, Failure
 else:
     __getattr__ = lazy_imports.getter(
         {
             **dict.fromkeys(["Comparison", "Outputs", "Skipped"], "measure.model"),
-            **dict.fromkeys(["Cause", "Gap"], "causes.model"),
+            **dict.fromkeys(["Bisected", "Cause", "Explained", "Gap"], "causes.model"),
             **dict.fromkeys(["Finding", "NotChecked", "Result"], "gate.model"),
             **dict.fromkeys(["Binary", "Change", "Component", "Fingerprint"], "introspect.model"),
+            **dict.fromkeys(["Benched"], "measure.against_first"),
             **dict.fromkeys(["Run"], "report.run_record"),
             **dict.fromkeys(["BuiltWheel", "Failure"], "routes.model"),
         }
@@ -36,7 +38,9 @@ else:
 
 __all__ = [
     "BadInput",
+    "Benched",
     "Binary",
+    "Bisected",
     "BuildFailed",
     "BuiltWheel",
     "Cause",
@@ -45,6 +49,7 @@ __all__ = [
     "Comparison",
     "Component",
     "EnvironmentLacks",
+    "Explained",
     "Failure",
     "Finding",
     "Fingerprint",
@@ -57,16 +62,33 @@ __all__ = [
     "Skipped",
     "ToolFailed",
     "WheelgapError",
+    "bench",
+    "bisect",
     "build",
     "cells",
     "check",
     "diff",
+    "explain",
     "inspect",
     "run",
 ]
 
 File = str | os.PathLike[str]
 Target = File | Cell
+
+
+class _Options(TypedDict, total=False):
+    """What to time and how, as the commands' options of these names. See docs/measuring.md."""
+
+    workloads: File | Iterable[File]
+    setup: str
+    device: str | None
+    threads: int | Iterable[int]
+    data: File | None
+    budget: float | None
+    margin: float  # in percent
+    sustain: float | None
+    requirements: str | Iterable[str]  # as --with
 
 
 def cells(*patterns: str | Cell, matrix: File | None = None) -> tuple[Cell, ...]:
@@ -148,66 +170,121 @@ def check(
     )
 
 
+def bench(
+    a: Target, *others: Target, matrix: File | None = None, **options: Unpack[_Options]
+) -> "Benched":
+    """Each other side timed against A; with none, A against itself."""
+    from wheelgap.measure import against_first
+
+    _begin()
+    typed = list(map(_typed, (a, *others)))
+    return against_first.measure(typed, _measuring(**options), _path(matrix))
+
+
+def explain(
+    a: Target,
+    b: Target,
+    *,
+    matrix: File | None = None,
+    profile: bool = True,
+    experiments: bool = True,
+    rebuild: bool = False,
+    **options: Unpack[_Options],
+) -> "Explained":
+    """The gap between two sides on each workload and thread count, with its causes."""
+    from wheelgap.causes import model, requests
+
+    _begin()
+    effort, sides = model.Effort(profile, experiments, rebuild), (_typed(a), _typed(b))
+    return requests.explain_pair(sides, _measuring(**options), effort, _path(matrix))
+
+
+def bisect(
+    *builds: Target,
+    matrix: File | None = None,
+    profile: bool = True,
+    experiments: bool = True,
+    rebuild: bool = False,
+    **options: Unpack[_Options],
+) -> "Bisected":
+    """Where the speed changes along these builds, oldest first, with each step's causes."""
+    from wheelgap.causes import model, requests
+
+    _begin()
+    effort, typed = model.Effort(profile, experiments, rebuild), list(map(_typed, builds))
+    return requests.bisect(typed, _measuring(**options), effort, _path(matrix))
+
+
 def run(
     *patterns: str | Cell,
     matrix: File | None = None,
     compare: str | Iterable[str] = (),
-    workloads: File | Iterable[File] = (),
-    setup: str = "",
-    device: str | None = None,
-    threads: int | Iterable[int] = (),
-    data: File | None = None,
-    budget: float | None = None,
     experiments: bool = True,
     out: File | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    sustain: float | None = None,
-    requirements: str | Iterable[str] = (),
+    **options: Unpack[_Options],
 ) -> "Run":
     """The whole job, stored under `out`. A failed cell or gate shows in the run's `exit_code`."""
     from wheelgap import pipeline
-    from wheelgap.measure import catalog, model
     from wheelgap.pipeline import planning
 
     _begin()
-    counts = [threads] if isinstance(threads, int) else list(threads)
-    if device not in (None, "cpu", "gpu"):
-        raise BadInput(f"There is no device '{device}'. Give 'cpu' or 'gpu'.")
-    if any(count < 1 for count in counts) or not (budget is None or 0 < budget < math.inf):
-        raise BadInput("`threads` and `budget` must be above 0.")
-    if not (sustain is None or 0 < sustain <= model.MOST_SUSTAINED):
-        raise BadInput("`sustain` is a rate in images a second, such as 5200.")
-    chosen, names, scripts = list(map(_typed, patterns)), _several(compare), _several(workloads)
-    further = model.Measuring(requirements=tuple(_several(requirements))).requirements
-    options = [
-        *(("with", each) for each in further),
+    # An iterator can be read only once.
+    options["workloads"] = _several(options.get("workloads", ()))
+    asked, chosen, names = _measuring(**options), list(map(_typed, patterns)), _several(compare)
+    flags = [
+        *(("with", each) for each in asked.requirements),
         *(("compare", name) for name in names),
-        *(("workload", name) for name in scripts),
-        *{"matrix": matrix, "device": device, "data": data, "budget": budget}.items(),
-        *{"threads": ",".join(map(str, counts)), "out": out, "jobs": jobs}.items(),
-        *{"scheduler": scheduler, "setup": setup, "sustain": sustain}.items(),
+        *(("workload", name) for name in _several(options["workloads"])),
+        *((name, options.get(name)) for name in ("device", "data", "budget", "margin", "setup")),
+        *{"matrix": matrix, "threads": ",".join(map(str, asked.threads)), "out": out}.items(),
+        *{"jobs": jobs, "scheduler": scheduler, "sustain": asked.sustain}.items(),
     ]
     # Reports show the command that repeats a run.
-    command = ["wheelgap", "run", *chosen, *(f"--{name}={v}" for name, v in options if v)]
+    command = ["wheelgap", "run", *chosen, *(f"--{name}={v}" for name, v in flags if v)]
     request = planning.Request(
         matrix=_path(matrix),
         cells=chosen,
         compare=names,
-        workloads=catalog.with_setup(tuple(scripts), setup),
-        device=device,
-        threads=counts,
-        data=_path(data),
-        budget=budget,
         experiments=experiments,
         out=_path(out),
         jobs=jobs,
         scheduler=scheduler,
-        sustain=sustain,
-        requirements=further,
         command=shlex.join(command + ["--no-experiments"] * (not experiments)),
+        **vars(asked) | {"device": options.get("device")},
     )
     return pipeline.run(planning.plan(request))
+
+
+def _measuring(**options: Unpack[_Options]) -> "Measuring":
+    """The options, checked as the command line checks them."""
+    from wheelgap.measure import catalog, model
+
+    if unknown := options.keys() - _Options.__annotations__.keys():
+        raise TypeError(f"got an unexpected keyword argument '{min(unknown)}'")
+    threads, budget = options.get("threads", ()), options.get("budget")
+    counts = tuple([threads] if isinstance(threads, int) else dict.fromkeys(threads))
+    margin, sustain = options.get("margin", 100 * model.MARGIN), options.get("sustain")
+    if (device := options.get("device") or "cpu") not in ("cpu", "gpu"):
+        raise BadInput(f"There is no device '{device}'. Give 'cpu' or 'gpu'.")
+    if any(count < 1 for count in counts) or not (budget is None or 0 < budget < math.inf):
+        raise BadInput("`threads` and `budget` must be above 0.")
+    if not model.LEAST_MARGIN_PERCENT <= margin < 100:
+        raise BadInput("`margin` is a percentage from 0.1 to 99, such as 3.")
+    if not (sustain is None or 0 < sustain <= model.MOST_SUSTAINED):
+        raise BadInput("`sustain` is a rate in images a second, such as 5200.")
+    workloads = tuple(_several(options.get("workloads", ())))
+    return model.Measuring(
+        workloads=catalog.with_setup(workloads, options.get("setup", "")),
+        device=device,
+        data=_path(options.get("data")),
+        threads=counts,
+        budget=budget,
+        margin=margin / 100,
+        sustain=sustain,
+        requirements=tuple(_several(options.get("requirements", ()))),
+    )
 
 
 def _begin() -> None:

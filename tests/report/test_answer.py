@@ -101,6 +101,6 @@ def test_differences_that_one_swap_ruled_out_share_its_line():
 
 def test_a_bisection_states_each_comparison_once():
     step, level = swapped(), remeasured(gap_of(), 1.01, "same", b="next")
-    shown = gaps.render_bisection([Bisected((step,), (level.comparison, step.comparison), ())])
+    shown = gaps.render_bisection(Bisected((step,), (level.comparison, step.comparison), ()))
     assert shown.startswith(f"The speed changes from {BASELINE} to {RELINKED}.")
     assert shown.count("1.71×") == shown.count("1.01×") == 1

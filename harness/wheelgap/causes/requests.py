@@ -52,7 +52,7 @@ def explain_pair(
 
 def bisect(
     typed: Sequence[str], measuring: Measuring, effort: Effort, matrix: Path | None = None
-) -> list[Bisected]:
+) -> Bisected:
     """A search of the builds for each workload and thread count."""
     if len(typed) < 2:
         raise BadInput("Give two builds or more, oldest first.")
@@ -62,10 +62,15 @@ def bisect(
     searches = [(job, count) for job in jobs for count in measuring.threads or (1,)]
     rules = Rules.among(len(searches) * bisection.most_comparisons(len(builds)), measuring.margin)
     seconds = measuring.budget or BUDGET_SECONDS
-    return [
+    found = [
         _bisect([requests.at_threads(each, count) for each in builds], job, rules, seconds, effort)
         for job, count in searches
     ]
+    return Bisected(
+        tuple(step for each in found for step in each.steps),
+        tuple(comparison for each in found for comparison in each.comparisons),
+        tuple(build for each in found for build in each.skipped),
+    )
 
 
 def _bisect(

@@ -18,9 +18,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     asked, effort = measuring.read(args), explaining.effort(args)
     found = requests.bisect(args.targets, asked, effort, args.matrix)
-    steps = [step for each in found for step in each.steps]
-    comparisons = [comparison for each in found for comparison in each.comparisons]
-    skipped = [build for each in found for build in each.skipped]
-    text = report.render_bisection(found)
-    common.emit(args, text, steps=steps, comparisons=comparisons, skipped=skipped)
-    return measuring.exit_code(comparisons)
+    common.emit(args, report.render_bisection(found), **vars(found))
+    return measuring.exit_code(found.comparisons)

@@ -8,7 +8,13 @@ from pathlib import Path
 
 from wheelgap.errors import BadInput, EnvironmentLacks
 from wheelgap.measure import catalog, settings
-from wheelgap.measure.model import BUDGET_SECONDS, MARGIN, MOST_SUSTAINED, Measuring
+from wheelgap.measure.model import (
+    BUDGET_SECONDS,
+    LEAST_MARGIN_PERCENT,
+    MARGIN,
+    MOST_SUSTAINED,
+    Measuring,
+)
 
 _WORKLOAD_HELP = (
     "A workload is a built-in name, a Python statement or a script's path. A statement is timed "
@@ -134,8 +140,7 @@ def _rate(text: str) -> float:
 
 
 def _margin(text: str) -> float:
-    # 0.03 is far more often a fraction typed for 3% than a wish for a margin no machine can meet.
-    if not 0.1 <= (value := _number(text.removesuffix("%"))) < 100:
+    if not LEAST_MARGIN_PERCENT <= (value := _number(text.removesuffix("%"))) < 100:
         raise argparse.ArgumentTypeError(f"'{text}' is not a percentage from 0.1 to 99, such as 3")
     return value / 100
 

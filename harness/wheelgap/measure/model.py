@@ -14,6 +14,8 @@ Verdict = Literal["faster", "slower", "same", "inconclusive"]
 StretchCheck = Literal["agrees", "decides", "disputes"]
 
 MARGIN = 0.03
+# 0.03 is far more often a fraction typed for 3% than a wish for a margin no machine can meet.
+LEAST_MARGIN_PERCENT = 0.1
 ALPHA = 0.01
 CONFIDENCE = 0.95
 BUDGET_SECONDS = 60.0

@@ -23,11 +23,9 @@ def render(gaps: Sequence[Gap], skipped: Sequence[Skipped] = (), *, brief: bool 
     return "\n\n".join(filter(None, [*blocks, bench.render([], skipped)]))
 
 
-def render_bisection(bisections: Sequence[Bisected]) -> str:
+def render_bisection(found: Bisected) -> str:
     """Where the speed changes, each step with its causes, and the comparisons that show no step."""
-    steps = [each for bisection in bisections for each in bisection.steps]
-    comparisons = [each for bisection in bisections for each in bisection.comparisons]
-    skipped = [each for bisection in bisections for each in bisection.skipped]
+    steps, comparisons, skipped = found.steps, found.comparisons, found.skipped
     undecided = sum(each.verdict == "inconclusive" for each in comparisons)
     if steps:
         places = dict.fromkeys(f"from {step.a} to {step.b}" for step in steps)

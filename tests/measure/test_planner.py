@@ -53,7 +53,7 @@ def test_a_large_gap_stops_after_four_short_rounds_and_one_stretch(job, side):
     (found,) = planner.compare([Ask(side("a", 2), side("b", 10), job, AMPLE)], Rules())
     assert (found.verdict, len(found.pairs), len(found.stretches)) == ("slower", 4, 1)
     assert found.ratio == pytest.approx(0.2, rel=0.01)
-    assert all(sum(turn.seconds for turn in each.a_turns) < 0.25 for each in found.pairs)
+    assert all(sum(turn.seconds for turn in each.a_turns) < 0.5 for each in found.pairs)
 
 
 def test_close_sides_get_longer_rounds(job, side):

@@ -13,7 +13,6 @@ from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Profile, Spot
 from wheelgap.measure import proc_threads
 from wheelgap.measure.model import Observed
 from wheelgap.measure.rounds import Round
-from wheelgap.measure.worker import Worker
 from wheelgap.profiling import perf, waiting
 from wheelgap.profiling.attribution import Place, Places
 
@@ -54,22 +53,33 @@ def sample(
                     workers[at].send("turn", lane=0, seconds=SECONDS)
                 for at in batch:
                     workers[at].receive(SECONDS)
-    found = {}
-    for at, worker in workers.items():
-        counts = Counter(places[at].of(stack) for pid in pids[at] for stack in stacks.get(pid, ()))
-        found[at] = Sampled(watches[at], _with_python_functions(counts, worker, places[at]))
-    return found
+    counts = {
+        at: Counter(places[at].of(stack) for pid in pids[at] for stack in stacks.get(pid, ()))
+        for at in workers
+    }
+    found: dict[int, Mapping[Place, float]] = dict(counts)
+    in_python = [
+        at for at, own in counts.items() if _inside(own).total() > _INTERPRETED * own.total()
+    ]
+    for batch in running.apart(in_python):
+        for at in batch:
+            workers[at].send("python_functions", seconds=SECONDS)
+        for at in batch:
+            functions = workers[at].receive(SECONDS)["functions"]
+            found[at] = _with_python_functions(counts[at], functions, places[at])
+    return {at: Sampled(watches[at], found[at]) for at in workers}
+
+
+def _inside(counts: Counter[Place]) -> Counter[Place]:
+    """The samples in the interpreter."""
+    return Counter({place: count for place, count in counts.items() if place.interpreted})
 
 
 def _with_python_functions(
-    counts: Counter[Place], worker: Worker, places: Places
+    counts: Counter[Place], functions: Sequence[tuple[str, str, int]], places: Places
 ) -> Mapping[Place, float]:
     """The samples in the interpreter, shared out among the Python functions that it ran."""
-    inside = Counter({place: count for place, count in counts.items() if place.interpreted})
-    if inside.total() <= _INTERPRETED * counts.total():
-        return counts
-    worker.send("python_functions", seconds=SECONDS)
-    functions = worker.receive(SECONDS)["functions"]
+    inside = _inside(counts)
     total, interpreter = sum(count for *_, count in functions), inside.most_common(1)[0][0].file
     shared: dict[Place, float] = defaultdict(float, counts - inside if total else counts)
     for file, name, count in functions:

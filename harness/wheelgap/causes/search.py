@@ -24,6 +24,9 @@ from wheelgap.errors import WheelgapError
 from wheelgap.measure.schedule import Wanted
 
 MOST_SINGLES, MOST_IN_GROUP = 8, 4
+# A library's functions are one cause, and their small gains show far sooner together. So one is
+# swapped alone only with this much of the gap in the profile, and a group split with twice that.
+_LARGE_FUNCTION = 0.25
 # The gap is explained once confirmed shares cover this much of it.
 _COVERED = 0.85
 # Shares that add up to more than this, and beyond their error, overlap.
@@ -64,7 +67,8 @@ class Search:
         self._failed: set[Difference] = set()
         held = {d: leads.held.get(d, SUSPICIOUS) for d in differences if d not in leads.idle}
         ranked = sorted(held, key=held.__getitem__, reverse=True)
-        alone = [each for each in ranked if held[each] >= SUSPICIOUS][:MOST_SINGLES]
+        least = {each: _LARGE_FUNCTION if each.kind == "function" else SUSPICIOUS for each in held}
+        alone = [each for each in ranked if held[each] >= least[each]][:MOST_SINGLES]
         self.trials = [Trial(((each,),)) for each in alone]
         self.trials += map(Trial, _groups([each for each in ranked if each not in alone]))
         self.together: Trial | None = None
@@ -147,7 +151,12 @@ class Search:
 
     def _split(self) -> bool:
         groups = (each for root in self.trials for each in root.with_parts() if each.blocks[1:])
-        due = [each for each in groups if abs(each.share) >= SUSPICIOUS and not each.parts]
+        due = [
+            each
+            for each in groups
+            if abs(each.share) >= (2 * _LARGE_FUNCTION if each.is_whole else SUSPICIOUS)
+            if not each.parts
+        ]
         for trial in due:
             trial.parts = [Trial(blocks, trial.way) for blocks in _divided(trial.blocks)]
         return bool(due)
@@ -319,14 +328,16 @@ def _groups(differences: Sequence[Difference], size: int = 0) -> Iterator[tuple[
     """Differences of one kind that are measured after the same others can share a trial.
 
     Without a `size`, groups are small, but grow so that there are only a few of each kind.
+    Functions are always one group.
     """
 
     def kinship(difference: Difference) -> tuple[str, tuple[str, ...]]:
         return difference.kind, difference.after
 
-    for _, alike in itertools.groupby(sorted(differences, key=kinship), kinship):
+    for (kind, _), alike in itertools.groupby(sorted(differences, key=kinship), kinship):
         blocks = tuple((each,) for each in alike)
-        step = size or max(MOST_IN_GROUP, math.ceil(len(blocks) / MOST_IN_GROUP))
+        small = max(MOST_IN_GROUP, math.ceil(len(blocks) / MOST_IN_GROUP))
+        step = size or (len(blocks) if kind == "function" else small)
         yield from (blocks[at : at + step] for at in range(0, len(blocks), step))
 
 

@@ -11,6 +11,14 @@ from wheelgap.measure.stretches import Length
 # The most processes in one round. Those on a GPU share its memory.
 _MOST_PROCESSES = {"cpu": 20, "gpu": 6}
 _PART_OF_MEMORY = 0.5
+# Where starting is slow, more turns are the cheaper way to less noise. So a round spends this part
+# of its starting time on turns, up to this many seconds for a lane.
+_PART_OF_START, _MOST_FOR_START = 0.5, 0.4
+
+
+def worth_the_start(start_seconds: float, lanes: Collection[int]) -> float:
+    """The least seconds of turns for each lane of a round that took that long to start."""
+    return min(_PART_OF_START * start_seconds / len(lanes), _MOST_FOR_START)
 
 
 class Costs:

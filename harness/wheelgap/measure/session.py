@@ -19,7 +19,7 @@ from wheelgap.measure import (
     statistics,
     stretches,
 )
-from wheelgap.measure.costs import Costs
+from wheelgap.measure.costs import Costs, worth_the_start
 from wheelgap.measure.model import Comparison, Job, Outputs, Pair, Side, Skipped
 from wheelgap.measure.rounds import Round, Row
 from wheelgap.measure.runner import Runner
@@ -98,7 +98,9 @@ class Session:
         for each in self.questions:
             if (each.lanes, each.ask.boundary) == ((a, b), ask.boundary):
                 return each
-        question = Question(ask, (a, b), Sampling(self.rules, ask.seconds, ask.boundary))
+        is_idle = self.runner.workload.idle_between_turns
+        sampling = Sampling(self.rules, ask.seconds, ask.boundary, has_no_background=is_idle)
+        question = Question(ask, (a, b), sampling)
         self.questions.append(question)
         for row in self.table:
             _count(question, row)
@@ -204,7 +206,7 @@ class Session:
             self._deadline += runner.start_seconds * is_compiling
             is_usual = not is_compiling and len(runner.failures) == failures
             running.leave_out(self._repeating(running))
-            running.take_turns(lanes, seconds or SHORT_SECONDS)
+            running.take_turns(lanes, max(seconds, worth_the_start(runner.start_seconds, lanes)))
             self._lengthen(running)
             self.costs.learn(running, runner.start_seconds if is_usual else None)
             runner.observe(running)

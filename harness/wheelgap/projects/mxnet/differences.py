@@ -101,6 +101,7 @@ def _patches(at: int, own: _Library, other: _Library, is_capped: bool) -> Iterat
             by_side(at, f"Relink with the patch {name}", f"Do without the patch {name}"),
             any_of(_without(name, at, own)),
             functools.partial(_is_saved_by, name, is_capped),
+            must_run=True,
             inside=inside,
             after=(f"patch:{_THREADS}",) if is_capped and name != _THREADS else (),
         )

@@ -5,6 +5,7 @@
 """Sessions parametrised from matrix.yaml. Arguments after `--` go to the command that one runs."""
 
 import hashlib
+import os
 import sys
 from pathlib import Path
 
@@ -46,7 +47,9 @@ sessions.define(launch=lambda session, arguments: call(session, "wheelgap", *arg
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the quick tests. Arguments go to one plain pytest."""
-    side_by_side = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
+    # One more than the cores, since many tests wait for a child process.
+    count = min(len(os.sched_getaffinity(0)) + 1, 6)
+    side_by_side = [f"--numprocesses={count}", "--dist=worksteal"]
     call(session, "pytest", *(session.posargs or side_by_side), group="test")
 
 

@@ -262,11 +262,14 @@ def test_a_hybrid_that_fails_costs_only_its_own_experiment(explain, monkeypatch,
     assert standings(gap)["setting:guard"] == "not swappable"
 
 
-def test_gaps_of_one_job_share_their_rounds(explain):
+def test_gaps_of_one_job_share_their_rounds(explain, tmp_path):
     (a, one), (_, other) = settings(one=1), settings(other=1)
-    first, second = explain(PAUSES, (a, one), (a, other))
+    log = tmp_path / "starts"
+    logs = f"def setup(c):\n    open({str(log)!r}, 'a').write('b' if c.arguments else 'a')"
+    first, second = explain(f"{PAUSES}{logs}\n    return c", (a, one), (a, other))
     assert (first.remedy, second.remedy) == ("Drop one", "Drop other")
-    assert first.experiments[0].samples[0][:3] == second.experiments[0].samples[0][:3]
+    starts = log.read_text()
+    assert starts.count("a") <= 5 and starts.count("b") >= 8
 
 
 def test_without_a_measurement_a_difference_is_no_cause(explain, native):

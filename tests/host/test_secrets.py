@@ -96,3 +96,15 @@ def test_a_clusters_worker_masks_arguments_in_its_own_log():
     (failure,), _ = worker_calls._measure([Ask(side, side, job, 0.01)], Rules(), Effort(), None)
     logs = "".join(path.read_text() for path in cache.root().glob("logs/worker*"))
     assert "KeyError: '****'" in logs and "Zx81" not in logs + failure.reason
+
+
+@pytest.mark.parametrize(
+    "flag", ["-DAPI_TOKEN:STRING=", "--api-key=", "-DKEY=", "-Dtoken=", "-DAUTH="]
+)
+def test_a_secret_in_a_build_flag_is_masked(flag):
+    assert secrets.redact_evident(f"-O2 {flag}abc123xyz987 -g") == f"-O2 {flag}**** -g"
+
+
+@pytest.mark.parametrize("flag", ["--sort-key=name", "-DMONKEY=1x", "-DKEYS:STRING=all"])
+def test_an_ordinary_flag_is_left_alone(flag):
+    assert secrets.redact_evident(flag) == flag

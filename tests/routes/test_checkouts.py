@@ -208,3 +208,30 @@ def test_a_checkout_that_git_cannot_read_is_refused(project):
     (project / ".git/index").write_text("cut short")
     with pytest.raises(BadInput, match=r"(?s)git cannot read the checkout.*index"):
         project_source.archive(cell_of(project))
+
+
+def test_a_folder_outside_git_keeps_its_secrets_and_what_it_ignores(tmp_path, copy, capsys):
+    kept = {
+        "setup.py": "",
+        ".gitignore": "prod.toml\nlogs/\n",
+        ".config/flags": "",
+        "demo/a.py": "",
+    }
+    left_out = [".aws/credentials", "demo/.env.production", "demo/prod.toml", "demo/logs/a.txt"]
+    write(tmp_path / "plain", kept | dict.fromkeys(left_out, ""))
+    assert names(copy(tmp_path / "plain")) == set(kept)
+    assert "demo/prod.toml" in capsys.readouterr().err
+
+
+def test_a_link_to_a_new_folder_of_another_checkout_brings_nothing_ignored(project, copy):
+    other = commit(project.with_name("other"), {".gitignore": "*.key\n"})
+    write(other, {"new/a.c": "", "new/a.key": ""})
+    (project / "vendor").symlink_to(other / "new")
+    assert {name for name in names(copy(project)) if "vendor" in name} == {"vendor/a.c"}
+
+
+def test_a_library_that_git_does_not_track_is_named_as_left_out(project, copy, capsys):
+    write(project, {"demo/vendor.so": "", "build/lib/made.so": ""})
+    copy(project)
+    said = capsys.readouterr().err
+    assert "demo/vendor.so" in said and "made.so" not in said

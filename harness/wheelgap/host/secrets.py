@@ -36,7 +36,7 @@ _ESCAPED_QUOTE = r"""(?:'"'"'|\\{1,3}['"])"""
 _QUOTE = rf"""(?:{_ESCAPED_QUOTE}|['"])"""
 _NAMED = re.compile(
     r"(?:(?<![\w\\])|(?<=\\n))(?P<variable>env\.)?(?P<name>[A-Za-z_]\w{0,99}+)"
-    rf"""(?P<sign>(?:{_QUOTE}\])?[ ]?=[ ]?(?=[bru]?{_QUOTE})|=(?!=)|['"]?:[ \t]+)"""
+    rf"""(?P<sign>(?:{_QUOTE}\])?[ ]?=[ ]?(?=[bru]?{_QUOTE})|(?::[A-Z]+)?=(?!=)|['"]?:[ \t]+)"""
 )
 _QUOTED = (
     rf"(?P<opening>[bru]?(?P<quote>{_QUOTE}))"
@@ -46,6 +46,7 @@ _QUOTED = (
 _ASSIGNED = re.compile(rf"""{_QUOTED}|(?:[^\s,'"`&]|,(?![\w.]+=|\s|$))*+""")
 # After NAME:, as in YAML, JSON and Python.
 _MAPPED = re.compile(rf"""{_QUOTED}|(?![{{\[|>&])[^\s,}}\]]*+""")
+_FLAG_START = re.compile(r"--(?:[a-z]+-)+$|(?<![\w-])-$")
 _HINT = re.compile(
     r"pass|secret|credential|token|key|pat(?![a-z])|auth|bearer|cookie|dsn|jwt|hook|pwd"
 )
@@ -142,8 +143,8 @@ def _masked_after_names(text: str) -> Iterator[str]:
     """The text in pieces, with `MASK` in place of each value that follows a secret's name."""
     done = 0
     for found in _NAMED.finditer(text):
-        name, is_assigned = found["name"], "=" in found["sign"]
-        if found.start() < done or not _names_secret(name, bool(found["variable"])):
+        is_assigned, is_variable = "=" in found["sign"], bool(found["variable"])
+        if found.start() < done or not any(_names_secret(n, is_variable) for n in _readings(found)):
             continue
         after = (_ASSIGNED if is_assigned else _MAPPED).match(text, found.end())
         if not after or after[0].strip("'\"").lower() in _SWITCHES or _is_no_value(found, after):
@@ -153,6 +154,18 @@ def _masked_after_names(text: str) -> Iterator[str]:
         yield f"{text[done : found.end()]}{after['opening'] or quote}{MASK}{quote}"
         done = after.end()
     yield text[done:]
+
+
+def _readings(named: re.Match[str]) -> Iterator[str]:
+    """A name, and what it stands for in a flag: KEY in `-DKEY`, and api_key in `--api-key`."""
+    name, before = named["name"], named.string[max(named.start() - 40, 0) : named.start()]
+    yield name
+    if flag := _FLAG_START.search(before):
+        yield (
+            name.removeprefix("D")
+            if flag[0] == "-"
+            else (flag[0].lstrip("-") + name).replace("-", "_")
+        )
 
 
 def _is_no_value(named: re.Match[str], after: re.Match[str]) -> bool:

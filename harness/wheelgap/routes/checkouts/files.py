@@ -6,18 +6,24 @@ that git does not track, what looks like a build's output or a tool's own is lef
 
 import math
 import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from wheelgap.errors import BadInput
-from wheelgap.host import cache
+from wheelgap.host import cache, progress
+from wheelgap.host.text import some
 from wheelgap.routes.checkouts import git
 
 _COMPILED = (".o", ".a", ".so", ".pyc", ".whl")
 _NEVER_SOURCE = (
     *(".git", ".hg", ".svn", ".tox", ".nox", ".eggs", ".idea", ".vscode"),
     *("__pycache__", "wheelgap-out"),
-    *(".env", ".env.local", ".envrc", ".netrc", ".pypirc"),  # where people keep their secrets
+)
+# Where people keep their secrets.
+_SECRETS = re.compile(
+    r"\.(env(\..+)?|envrc|netrc|pypirc|npmrc|git-credentials|aws|ssh|gnupg|docker)"
 )
 # A folder with one of these is a build folder, an environment or a cache.
 _OUTPUT_MARKS = ("CMakeCache.txt", "meson-private", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
@@ -73,8 +79,22 @@ def select(root: Path, *, whole_repository: bool, is_archive: bool) -> Tree:
     if is_tracked or (repository and not is_sdist and git.untracked(root)):
         walk.add_checkout(tree.top, _TOP)
     else:
+        # An archive or an sdist holds what its maker chose, whatever its .gitignore says.
+        if not is_archive and not is_sdist and (root / ".gitignore").is_file():
+            walk.ignored = {root / each for each in git.ignored_without_repository(root)}
+            _note_left_out(walk.ignored, root, "which its .gitignore names")
         walk.add_folder(tree.top, _TOP)
     return tree
+
+
+def _note_left_out(paths: Iterable[Path], folder: Path, why: str) -> None:
+    if names := sorted(os.path.relpath(each, folder) for each in paths):
+        progress.note_once(f"The build of {folder} does not get {some(names)}, {why}.")
+
+
+def _has_sources(folder: Path) -> bool:
+    """Whether a folder inside a checkout holds anything that git does not ignore."""
+    return bool(git.tracked(folder) or git.untracked(folder))
 
 
 @dataclass
@@ -83,13 +103,24 @@ class _Walk:
 
     tree: Tree
     keeps_all: bool
+    ignored: set[Path] = field(default_factory=set)
     _entered: list[Path] = field(default_factory=list)
     _verdicts: dict[Path, bool] = field(default_factory=dict)
 
     def add_checkout(self, folder: Path, name: PurePosixPath) -> None:
         if git.is_top(folder):
             self.tree.repositories[name] = folder
-        new = [each for each in git.untracked(folder) if not self._lies_in_output(folder, each)]
+        untracked = git.untracked(folder)
+        new = [each for each in untracked if not self._lies_in_output(folder, each)]
+        libraries = (each for each in {*untracked} - {*new} if each.endswith((".so", ".a")))
+        in_sources = (
+            folder / each
+            for each in libraries
+            if not self._lies_in_output(folder, os.path.dirname(each))
+        )
+        _note_left_out(
+            in_sources, folder, "which git does not track. If it needs that, `git add` it"
+        )
         for each in (*git.tracked(folder), *new):
             self._add(folder / each, name / each)
 
@@ -97,7 +128,7 @@ class _Walk:
         if not (inside := sorted(folder.iterdir())):
             self.tree.files[name] = folder
         for path in inside:
-            if self.keeps_all or not self._is_output(path):
+            if self.keeps_all or not (path in self.ignored or self._is_output(path)):
                 self._add(path, name / path.name)
 
     def _add(self, path: Path, name: PurePosixPath) -> None:
@@ -117,7 +148,7 @@ class _Walk:
         if any(each.is_relative_to(folder) for each in (self.tree.top, *self._entered)):
             return  # a link to a folder above it, which would never end
         self._entered.append(folder)
-        if git.is_top(folder) or (is_link and git.top_of(folder) and git.tracked(folder)):
+        if git.is_top(folder) or (is_link and git.top_of(folder) and _has_sources(folder)):
             self.add_checkout(folder, name)
         else:
             self.add_folder(folder, name)
@@ -135,12 +166,13 @@ class _Walk:
 
     def _lies_in_output(self, folder: Path, name: str) -> bool:
         path = PurePosixPath(name)
-        return any(self._is_output(folder / each) for each in (path, *path.parents[:-1]))
+        return any(self._is_output(folder / each) for each in (path, *path.parents)[:-1])
 
     def _is_output(self, path: Path) -> bool:
         if path not in self._verdicts:
             is_at_top = path.parent in (self.tree.top, self.tree.root)
-            if path.name in _NEVER_SOURCE or (is_at_top and path.name in _NOT_AT_TOP):
+            is_never = path.name in _NEVER_SOURCE or _SECRETS.fullmatch(path.name)
+            if is_never or (is_at_top and path.name in _NOT_AT_TOP):
                 self._verdicts[path] = True
             elif path.is_dir():
                 is_marked = any((path / mark).exists() for mark in _OUTPUT_MARKS)

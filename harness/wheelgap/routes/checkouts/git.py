@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelgap.errors import BadInput, EnvironmentLacks
-from wheelgap.host import process, secrets
+from wheelgap.host import cache, process, secrets
 
 # Inside a git hook these are set, and would turn every command to the hook's repository.
 _LOCATING = re.compile(
@@ -62,6 +62,16 @@ def tracked(folder: Path) -> list[str]:
 def untracked(folder: Path) -> list[str]:
     """The paths under a folder that git neither tracks nor ignores. An inner clone is one path."""
     listed = _listed(folder, "--others", "--exclude-standard")
+    return [os.fsdecode(name).rstrip("/") for name in listed]
+
+
+def ignored_without_repository(folder: Path) -> list[str]:
+    """The files and folders that the .gitignore files of a folder outside git name."""
+    with cache.scratch() as empty:
+        _git(empty, "init", "--template=")
+        borrowing = f"--git-dir={empty / '.git'}", "--work-tree=."
+        options = "--others", "--ignored", "--directory", "--exclude-per-directory=.gitignore"
+        listed = _git(folder, *borrowing, "ls-files", "-z", *options).split(b"\0")[:-1]
     return [os.fsdecode(name).rstrip("/") for name in listed]
 
 

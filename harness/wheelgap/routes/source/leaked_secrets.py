@@ -14,8 +14,8 @@ from wheelgap.host.text import some
 from wheelgap.routes.source.request import Request
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY")
-# A short value, a word or a number, as in -DSORT_KEY=natural, may be in a wheel by chance.
-_ORDINARY = re.compile(r".{,7}|[a-z]{,12}|\d+")
+# A short value, a word, a number or a C type, as in -DSORT_KEY=natural, may be there by chance.
+_ORDINARY = re.compile(r".{,7}|[a-z]{,12}|\d+|0x[\da-fA-F]{,8}|[a-z_]{,12}\d{,3}_t")
 
 
 def faults(tree: Path, asked: Request) -> Iterator[str]:

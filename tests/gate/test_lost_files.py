@@ -7,6 +7,7 @@ from tests.wheels import build_wheel
 
 INIT = {"demo/__init__.py": ""}
 READING = {"demo/__init__.py": "TABLE = open(os.path.join(HERE, 'data/units.json'))"}
+FETCHING = INIT | {"demo/sets/fetch.py": "download('units.json')"}
 UNITS = {"demo/data/units.json": "{}"}
 
 
@@ -31,6 +32,8 @@ def compare(check, tmp_path):
         (READING | UNITS, READING | {"demo/data/b.json": ""}, "error", "units.json"),
         (INIT | UNITS, INIT, "warning", "the data file demo/data/units.json."),
         (INIT | UNITS, {"demo/__init__.py": "# once 'units.json'"}, "warning", "units.json"),
+        (FETCHING | UNITS, FETCHING, "warning", "units.json"),
+        (INIT | {"demo/sub/__init__.py": ""}, INIT, "warning", "the package demo.sub."),
         (INIT | {"demo/py.typed": ""}, INIT, "warning", "demo/py.typed"),
     ],
 )
@@ -56,8 +59,12 @@ def test_what_was_lost(compare, old, new, severity, said):
             INIT,
         ),
         (INIT, {"demo.py": ""}),
+        (
+            INIT | {"demo/sub/__init__.py": "", "demo/tests/__init__.py": ""},
+            INIT | {"demo/sub.py": ""},
+        ),
     ],
-    ids=["moved", "replaced", "not for users", "one file now"],
+    ids=["moved", "replaced", "not for users", "one file now", "one module now"],
 )
 def test_ordinary_change_is_no_loss(compare, old, new):
     assert compare(old, new).fired == {}

@@ -86,6 +86,8 @@ def lost_features(subject: Subject) -> Iterator[Answer]:
             lost[_OWN_PACKAGE].append(f"all the Python files of the module {own}")
         if is_rebuild:
             lost[_REBUILD_LOST] += files.lost_modules()
+        else:
+            lost[_IMPORT_FAILS] += files.lost_subpackages()
         lost[_STILL_NAMED] += files.lost_data_in_use()
         lost[_DATA_GONE] += files.lost_kinds_of_data()
     for harm, names in lost.items():

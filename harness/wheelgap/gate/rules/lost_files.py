@@ -14,6 +14,7 @@ from wheelgap.introspect.examination.python_code import PythonCode
 _NOT_FOR_USERS = re.compile(
     r"/(tests?|testdata|fixtures|docs?|examples?|benchmarks?|\.[^/]+|[^/]+\.dist-info)/"
 )
+_SUBPACKAGE = re.compile(r"([^/]+)/([^/_][^/]*)/__init__\.py")
 # Code, which other rules follow; and sources and prose, which are often dropped on purpose.
 _NOT_DATA = re.compile(
     r"\.(py[cxi]?|px[di]|so[\d.]*|a|[ch](c|h|pp|xx)?|rs|f(90)?|in|tp|md|rst)$"
@@ -48,6 +49,17 @@ class Files:
         ]
         if lost:
             yield f"the module{'s' * (len(lost) > 1)} {listed(sorted(lost))}"
+
+    def lost_subpackages(self) -> Iterator[str]:
+        """The public packages, directly inside a remaining one, that are wholly gone."""
+        found = (_SUBPACKAGE.fullmatch(file) for file in self._before)
+        names = (f"{each[1]}.{each[2]}" for each in found if each and each[1] in self._packages)
+        left = {".".join(name.split(".")[:2]) for name in self._modules}
+        lost = [
+            n for n in names if n not in left and not _NOT_FOR_USERS.search(f"/{n.split('.')[1]}/")
+        ]
+        if lost:
+            yield f"the package{'s' * (len(lost) > 1)} {listed(sorted(lost))}"
 
     def lost_data_in_use(self) -> Iterator[str]:
         """The data files that are gone, though the later wheel's Python code still names them."""
@@ -87,8 +99,20 @@ class Files:
         # A name with no suffix, or one that another file has too, may stand for something else.
         others = set(map(posixpath.basename, self._after))
         names = {posixpath.basename(file) for file in self._lost_data} - others
-        quoted = PythonCode(self._new).quoted_among({name for name in names if "." in name})
-        return [file for file in self._lost_data if posixpath.basename(file) in quoted]
+        quoted = list(PythonCode(self._new).quoted_among({name for name in names if "." in name}))
+        # Code elsewhere in the package may well download a file of that name.
+        return [
+            file
+            for file in self._lost_data
+            if any(
+                name == posixpath.basename(file) and _lies_above(by, file) for name, by in quoted
+            )
+        ]
+
+
+def _lies_above(code: str, data: str) -> bool:
+    """Whether the code is in the data's folder, or in one that holds that."""
+    return data.startswith(posixpath.join(posixpath.dirname(installed_path(code)), ""))
 
 
 def _kind(file: str) -> tuple[str, str]:

@@ -28,7 +28,7 @@ def refused(subject: Subject) -> Iterator[Answer]:
     loads = [scope.loaded_with(module, subject.fingerprint) for module in scope.modules(subject)]
     imported = [{file: sizes[file] for file in files if file in sizes} for files in loads]
     worst = max(imported, key=lambda each: sum(each.values()), default={})
-    is_musl = any(binary.libc == "musl" for binary in scope.native(subject.fingerprint))
+    is_musl = {binary.libc for binary in scope.native(subject.fingerprint)} - {None} == {"musl"}
     if worst and is_musl:
         harm = "musl has none for a library that Python loads, so the import fails"
         yield Defect("error", f"{_asked(worst)} {harm}.", _FIX, tuple(worst))

@@ -54,12 +54,14 @@ class PythonCode:
         """Whether a Python file that names a native one also asks what the CPU can do."""
         return any(map(_ASKS_CPU.search, self._holding(_spellings(file), self._members)))
 
-    def quoted_among(self, names: set[str]) -> set[str]:
-        """Those of some file names that end a string in the code, tests and comments aside."""
-        own = (name for name in self._members if names and not _TEST.search(name))
-        texts = (_COMMENT.sub(b"", self._text(name)) for name in own)
-        found = {name for text in texts for name in _QUOTED_FILE.findall(text)}
-        return {name for name in names if name.encode() in found}
+    def quoted_among(self, names: set[str]) -> Iterator[tuple[str, str]]:
+        """Each of some file names that ends a string in the code, with the file that holds it.
+
+        Tests and comments do not count.
+        """
+        for file in (each for each in self._members if names and not _TEST.search(each)):
+            found = set(_QUOTED_FILE.findall(_COMMENT.sub(b"", self._text(file))))
+            yield from ((name, file) for name in names if name.encode() in found)
 
     @cached_property
     def opens_libraries(self) -> bool:

@@ -275,3 +275,9 @@ def test_gaps_of_one_job_share_their_rounds(explain, tmp_path):
 def test_without_a_measurement_a_difference_is_no_cause(explain, native):
     gap = explain(CALLS, (native("a", us=2000), native("b", us=20000)), experiments=False)
     assert (gap.causes, standings(gap)) == ((), {"library:work": "not tested"})
+
+
+def test_a_crash_in_one_sides_sample_costs_no_explanation(explain):
+    script = f"{PAUSES}def sample(context): __import__('os').abort() if context.arguments else 0"
+    gap = explain(script, settings(one=1))
+    assert (causes(gap), gap.comparison.outputs.equal) == ([("settings", "confirmed")], None)

@@ -36,6 +36,8 @@ def timed(statement, setup=""):
         ("sleep(a[0] / 100); sort()", "a = [3, 1, 2]; sort = a.sort"),
         ("sleep(a.pop('k'))", "a = {'k': 0.03, 'cannot be pickled': lambda: 0}"),
         ("sleep(sum(a))", "sleep(1); a = (n / 100 for n in (1, 2))"),
+        ("work()", "a = iter([0.01, 0.02])\ndef work(): sleep(sum(a))"),
+        ("sleep(a.pop())", "import multiprocessing as m; m.set_start_method('spawn'); a = [0.03]"),
         ("sleep(len(a.read()) / 100)", "import io; a = io.BytesIO(b'abc')"),
         (
             "sleep(a[0] * a.strides[0] / 1600); a.sort()",
@@ -72,6 +74,24 @@ def test_a_lazy_result_is_read(statement, setup, simulated_clock):
     seconds, work = timed(statement, SLEEP + setup)
     assert seconds == pytest.approx(0.03, rel=0.01), work
     assert "is read" in work
+
+
+def test_a_short_statement_that_the_sides_time_in_different_ways_gets_no_ratio(simulated_clock):
+    statement = Statement("sleep(1e-6); a.extend(context.arguments)", f"{SLEEP}a = []")
+    other = Side("b", SIDE.wheel, {"grows": "1"})
+    found = timing.compare(SIDE, other, Job(statement.name))
+    assert isinstance(found, Skipped) and "too short" in found.reason
+
+
+def test_a_loop_beside_an_import_is_work():
+    assert "imports are done once" in timed("import json; [x for x in xs]", "xs = [1]")[1]
+
+
+def test_a_write_through_a_link_stays_in_the_workers_folder(tmp_path):
+    Path("run1.txt").write_text("mine")
+    Path("latest.txt").symlink_to("run1.txt")
+    assert timed("print(1, file=open('latest.txt', 'w'))")[0]
+    assert Path("run1.txt").read_text() == "mine"
 
 
 def test_a_pool_is_no_input_that_changes():

@@ -179,8 +179,9 @@ class Explaining:
             return True
         if work.differences is None or self._no_perf or (work.search and work.search.wanted()):
             return False
-        causes = self._drawn(work).causes
-        return any(each.status == "likely" or each.together_with for each in causes)
+        with self._guarding(work):
+            return any(c.status == "likely" or c.together_with for c in self._drawn(work).causes)
+        return False
 
     def _profile(self, running: Round, works: Sequence[_Work]) -> None:
         # A side that another gap has had profiled as often is not profiled again.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgap.causes import bisection
-from wheelgap.causes.gap import explain
+from wheelgap.causes.gap import explain, unexplained
 from wheelgap.causes.model import Bisected, Effort, Explained, Gap
 from wheelgap.errors import BadInput
 from wheelgap.introspect import fingerprint, installations
@@ -86,11 +86,18 @@ def _bisect(
         found = bisection.search(builds, timed)
         asks = [Ask(c.a_observed.side, c.b_observed.side, job, seconds) for c in found.steps]
         explained = dict(explain(planner, asks, effort))
-    steps = tuple(each for ask in asks if isinstance(each := explained[ask], Gap))
+    steps = tuple(map(_step, found.steps, map(explained.get, asks)))
     # The explanation's rounds count for its comparison too.
     latest = {(each.a, each.b): each.comparison for each in steps}
     comparisons = tuple(latest.get((each.a, each.b), each) for each in found.comparisons)
     return Bisected(steps, comparisons, found.skipped)
+
+
+def _step(measured: Comparison, explained: Gap | Skipped | None) -> Gap:
+    """A step stands even if one of its builds has failed since."""
+    if isinstance(explained, Skipped):
+        return unexplained(measured, f"Not explained: {explained.reason}")
+    return explained or unexplained(measured)
 
 
 def _inside(observed: Observed, other: Observed) -> Fingerprint:

@@ -177,7 +177,7 @@ class Search:
     def _add_together(self) -> bool:
         if self.together or not self._has_room() or not self._is_settled():
             return False
-        if len(sound := self._sound()) > 1:
+        if len(sound := self._sound()) > 1 and _combine(sound):
             self.together = Trial(tuple(block for trial in sound for block in trial.blocks))
         return bool(self.together)
 
@@ -200,7 +200,7 @@ class Search:
         error = math.hypot(*(each.moved.share.error for each in causes if each.moved))
         if self.path or not causes[1:] or total <= max(_OVERLAPPING, 1 + error):
             return False
-        if not self._is_settled():
+        if not self._is_settled() or not _combine(causes):
             return False
         # What others are measured after comes first, and otherwise the largest.
         causes.sort(key=lambda each: (len(self._earlier(each.differences)), -each.share))
@@ -322,6 +322,11 @@ class Search:
             )
             for at in (self._leads.slow_first if own else ())
         ]
+
+
+def _combine(trials: Sequence[Trial]) -> bool:
+    """Whether their swaps can be made at once. That of a build's input replaces the whole wheel."""
+    return sum(each.kind == "input" for trial in trials for each in trial.differences) < 2
 
 
 def _groups(differences: Sequence[Difference], size: int = 0) -> Iterator[tuple[Block, ...]]:

@@ -1,10 +1,24 @@
-"""Whether two sides' scripts count their work alike, so that their times per item compare."""
+"""Whether two sides count and time their work alike, so that their times per item compare."""
 
 import math
 from collections.abc import Sequence
 
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Pair, Side, Turn
+
+# Giving a run fresh input costs it some microseconds, which a longer run than this can bear.
+_LEAST_SECONDS_FOR_TWO_METHODS = 2e-4
+
+
+def doubt_of_methods(a: Side, b: Side, pairs: Sequence[Pair]) -> str | None:
+    """The reason for giving no ratio, where the sides time a statement in different ways."""
+    if not pairs or min(pairs[0].a, pairs[0].b) >= _LEAST_SECONDS_FOR_TWO_METHODS:
+        return None
+    return (
+        f"The statement changes its input on one of {a.label} and {b.label} only, or in different "
+        "ways, and is too short for the two to be timed alike. If the change is a cache or a flag, "
+        "run the statement once at the end of --setup."
+    )
 
 
 def doubt(a: Side, b: Side, pairs: Sequence[Pair], margin: float) -> str | None:

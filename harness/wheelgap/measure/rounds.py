@@ -103,7 +103,7 @@ class Round:
                 for lane in batch:
                     process, folder = self.processes[lane], stack.enter_context(cache.scratch())
                     process.worker.send("sample", lane=process.lanes.index(lane), folder=folder)
-                read = [(lane, _sample(self.processes[lane].worker)) for lane in batch]
+                read = [(lane, self._sample(self.processes[lane])) for lane in batch]
             yield from read
 
     def apart(self, lanes: Sequence[int]) -> Iterator[list[int]]:
@@ -139,9 +139,12 @@ class Round:
             for table in (self.processes, self.row.turns, self.row.stretches):
                 table.pop(lane, None)
 
-
-def _sample(worker: Worker) -> Sample | str:
-    try:
-        return samples.read(worker.receive())
-    except WorkerFailed as error:
-        return f"sample() failed. {error}"
+    def _sample(self, process: Process) -> Sample | str:
+        try:
+            return samples.read(process.worker.receive())
+        except WorkerFailed as error:
+            # Its times count, but it may be dead or still at work, so it is asked nothing more.
+            self.processes = {
+                at: each for at, each in self.processes.items() if each is not process
+            }
+            return f"sample() failed. {error}"

@@ -55,6 +55,7 @@ class Runner(Roster):
         self.patience = self.hybrid_patience = patience
         self.observed: dict[int, Observed] = {}
         self.imported: dict[int, Imported] = {}
+        self.methods: dict[int, str | None] = {}  # how each side times a statement
         self.samples: dict[int, list[Sample | str]] = {}
         self.start_seconds = 0.0  # what the latest round took to start its processes
         self._on_gpu = job.device == "gpu"
@@ -150,7 +151,7 @@ class Runner(Roster):
 
     def _launch(self, stack: contextlib.ExitStack, lanes: list[int], cores: list[int]) -> Process:
         laid = self.laid_out(lanes[0])
-        patience = self.hybrid_patience if lanes[0] in self.overlays else self.patience
+        patience = self.hybrid_patience if self.overlays.keys() & lanes else self.patience
         variables = self.variables(lanes[0])
         worker = stack.enter_context(launch(laid.environment, variables, patience, self.folders))
         worker.send("start", **self._opening(lanes, cores, worker.scratch), overlay=laid.request)
@@ -240,6 +241,7 @@ class Runner(Roster):
         has_children = have_ended or len(proc_threads.family(pid)) > 1
         self.imported[at] = imported = replace(origins.ask(one.worker), has_children=has_children)
         notes = origins.check(side, environment, imported)
+        self.methods[at] = one.reply["method"]
         if known := self.observed.get(at):
             self.observed[at] = replace(known, libraries=libraries, threads=threads, notes=notes)
             return

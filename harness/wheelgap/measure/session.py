@@ -234,8 +234,12 @@ class Session:
 
     def _check_counts(self, question: Question) -> None:
         ask, pairs = question.ask, question.sampling.raw
-        is_script = self.runner.workload.kind == "script"
-        if is_script and (reason := counts.doubt(ask.a, ask.b, pairs, self.rules.margin)):
+        reason, (one, other) = None, map(self.runner.methods.get, question.lanes)
+        if self.runner.workload.kind == "script":
+            reason = counts.doubt(ask.a, ask.b, pairs, self.rules.margin)
+        elif one != other:
+            reason = counts.doubt_of_methods(ask.a, ask.b, pairs)
+        if reason:
             question.doubt = Skipped(ask.b.label, ask.job.workload, reason, ask.b.threads)
 
     def _repeating(self, running: Round) -> set[int]:

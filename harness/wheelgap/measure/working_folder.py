@@ -79,14 +79,16 @@ class WorkingFolders:
             for entry in _entries(source, MOST_ENTRIES) or ():
                 with contextlib.suppress(FileExistsError):
                     (target / entry.name).symlink_to(entry.path)
-        _fill(folder, self._entries or [], hidden)
+        _fill(folder, self.original, self._entries or [], hidden)
         return _Copy(root, folder, _state(root))
 
 
-def _fill(folder: Path, entries: list[os.DirEntry[str]], hidden: Collection[str]) -> None:
+def _fill(
+    folder: Path, original: Path, entries: list[os.DirEntry[str]], hidden: Collection[str]
+) -> None:
     """Copy the entries, the shallowest and then the smallest first, and link what does not fit."""
     room, space = MOST_ENTRIES - len(entries), MOST_BYTES
-    queue = collections.deque([(folder, entries)])
+    queue, device = collections.deque([(folder, entries)]), original.stat().st_dev
     while queue:
         target, entries = queue.popleft()
         for entry in sorted(entries, key=_size):
@@ -99,7 +101,11 @@ def _fill(folder: Path, entries: list[os.DirEntry[str]], hidden: Collection[str]
                 inside = _entries(Path(entry.path), MOST_ENTRIES) or []
                 place.mkdir()
                 queue.append((place, [e for e in inside if _module_name(e.name) != "__init__"]))
-            elif (own := _inside(entry, room)) is not None:
+            elif entry.is_symlink():
+                real = Path(os.path.realpath(entry.path))
+                is_inner = real.is_relative_to(original)
+                place.symlink_to(folder / real.relative_to(original) if is_inner else entry.path)
+            elif (own := _inside(entry, room, device)) is not None:
                 room -= len(own)
                 place.mkdir()
                 queue.append((place, own))
@@ -110,9 +116,11 @@ def _fill(folder: Path, entries: list[os.DirEntry[str]], hidden: Collection[str]
                 place.symlink_to(entry.path)
 
 
-def _inside(entry: os.DirEntry[str], room: int) -> list[os.DirEntry[str]] | None:
+def _inside(entry: os.DirEntry[str], room: int, device: int) -> list[os.DirEntry[str]] | None:
     """The entries of a folder that is to be copied; None for anything else."""
     if not entry.is_dir(follow_symlinks=False) or entry.name.startswith("."):
+        return None
+    if entry.stat().st_dev != device:  # such as /proc, or a mounted data set
         return None
     found = _entries(Path(entry.path), room)
     is_environment = any(each.name in ("pyvenv.cfg", "conda-meta") for each in found or ())

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 
 from wheelgap.causes.model import Effort, Gap
-from wheelgap.host import cache, progress
+from wheelgap.host import cache, failure_reasons, progress
 from wheelgap.host.text import some
 from wheelgap.measure import data
 from wheelgap.measure.model import Side, Skipped
@@ -123,7 +123,13 @@ class Measuring:
             # Swaps say more than the stages of a built-in workload, and need the time.
             effort = Effort(True, plan.experiments, built_in_stages=not plan.experiments)
             rules = Rules.among(len(plan.timings), plan.margin)
-            spent = worker_calls.measure(worker, asks, rules, effort, take)
+            try:
+                spent = worker_calls.measure(worker, asks, rules, effort, take)
+            except Exception as error:  # The answers so far still hold.
+                reason = failure_reasons.reason(error, "measuring")
+                for at in set(new) - results.keys():
+                    timing = plan.timings[at]
+                    results[at] = _skipped(timing.pair.candidate_label, timing, reason)
         self._budget.spent(places, spent)
         return results
 

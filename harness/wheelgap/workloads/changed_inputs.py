@@ -13,6 +13,7 @@ from typing import Any
 # Of a larger value, only this much is looked at, so that a worker still starts quickly.
 MOST_BYTES = 64 << 20
 _SAMPLED_ELEMENTS = 4096
+_SMALL_BYTES = 4000  # less than the sample of a large array takes
 # How far to look into a value that cannot be pickled whole.
 _DEPTH = 3
 _CODE = (types.ModuleType, types.FunctionType, type)
@@ -28,6 +29,11 @@ class Watch:
             for name, value in names.items()
             if not name.startswith("__") and name != "context" and not isinstance(value, _CODE)
         }
+
+    def small(self) -> list[str]:
+        """The names of the values that cost next to nothing to copy."""
+        sizes = {name: each[0] for name, each in self._before.items() if isinstance(each, tuple)}
+        return [name for name, size in sizes.items() if size <= _SMALL_BYTES]
 
     def changed(self, used: Collection[str] = ()) -> list[str]:
         """The names whose values differ now. An iterator in `used` counts if it has run out."""

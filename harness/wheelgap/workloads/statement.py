@@ -26,11 +26,12 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 _DEFINITIONS = (*_IMPORTS, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 before_turn: Any = None
+method = ""  # the class that times it
 _told: list[str] = []  # how the statement is timed, where that is not as it was written
 
 
 def setup(context: Any) -> Any:
-    global before_turn
+    global before_turn, method
     _worker.offer_to_children(SETUP_MODULE, _definitions(context.setup), context.scratch)
     names, body = _set_up(context), _parsed(context.statement, "<statement>").body
     if _only_imports(body):
@@ -41,6 +42,7 @@ def setup(context: Any) -> Any:
         runs = _batches(context, names, body)
     if hasattr(runs, "prepare"):
         before_turn = type(runs).prepare
+    method = type(runs).__name__
     return runs
 
 
@@ -116,6 +118,7 @@ def _batches(context: Any, names: dict[str, Any], body: list[ast.stmt]) -> Any:
     stored = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load)}
     shared, watching = sorted(used & set(names)), _worker.beside("changed_inputs").Watch
     watch, inputs = watching(names), list(names.values())
+    spare = _copies({name: names[name] for name in watch.small()})
     value = _run_once(context, names)
     is_input = any(value is each for each in inputs)
     if _lazy.is_lazy(value) and not (is_input and hasattr(value, "__next__")):
@@ -126,16 +129,21 @@ def _batches(context: Any, names: dict[str, Any], body: list[ast.stmt]) -> Any:
         _told.append(f"the {type(value).__name__} that it returns is read")
     if any(isinstance(node, _IMPORTS) for node in nodes):
         _told.append("its imports are done once, untimed; to time them, give them alone")
-    changed = watch.changed(used - stored)
+    changed = watch.changed((used - stored) | _read_by_functions(names, used))
     if not changed:
         return _sized(_Batches(_loop(body, names, shared, "_run")))
     _told.append(f"each run gets a fresh {', '.join(changed)}, since it changes that")
     again = _FreshSetups(context, names, _loop(body, names, shared, "_run"))
-    again.prepare()
+    try:
+        again.prepare()
+    except Exception:  # Some setups can run only once.
+        if not spare or not spare.keys() >= set(changed):
+            raise
+        names.update({name: spare[name] for name in changed})
     originals = {name: names[name] for name in changed}
     loop = _loop(body, names, sorted({*shared, *changed}), ", ".join(changed) + ",")
     copies, watch = _FreshBatches(loop, names, originals), watching(originals)
-    if not _can_copy(originals):
+    if _copies(originals) is None:
         return again
     copies.prepare()
     copies.run()
@@ -143,19 +151,30 @@ def _batches(context: Any, names: dict[str, Any], body: list[ast.stmt]) -> Any:
     return again if watch.changed() else _sized(copies)
 
 
-def _can_copy(values: dict[str, Any]) -> bool:
-    """Whether copies of the values would make for the same work."""
+def _read_by_functions(names: dict[str, Any], used: set[str]) -> set[str]:
+    """The names that those of the setup's functions mention which the statement can reach."""
+    found, queue = set(), list(used)
+    for name in queue:
+        if isinstance(names.get(name), types.FunctionType) and names[name].__globals__ is names:
+            queue += set(names[name].__code__.co_names) - set(queue)
+            found.update(names[name].__code__.co_names)
+    return found
+
+
+def _copies(values: dict[str, Any]) -> dict[str, Any] | None:
+    """Copies of the values; None unless they would make for the same work."""
     import copy
 
     try:
         copies = copy.deepcopy(values)
     except Exception:
-        return False
+        return None
     # The copy of an array's view is laid out in another way.
-    return all(
+    is_alike = all(
         getattr(value, "strides", None) == getattr(copies[name], "strides", None)
         for name, value in values.items()
     )
+    return copies if is_alike else None
 
 
 def _sized(batches: _Batches) -> _Batches:
@@ -204,7 +223,10 @@ def _only_imports(body: list[ast.stmt]) -> bool:
         if isinstance(node, ast.Call)
     }
     imports = called or any(isinstance(node, _IMPORTS) for node in nodes)
-    computes = any(isinstance(node, (ast.operator, ast.Compare, ast.Subscript)) for node in nodes)
+    # A loop may be one over the modules to import.
+    loops = () if called else (ast.For, ast.While, ast.comprehension)
+    working = (ast.operator, ast.unaryop, ast.Compare, ast.Subscript, *loops)
+    computes = any(isinstance(node, working) for node in nodes)
     return bool(imports) and called <= {"__import__", "import_module"} and not computes
 
 

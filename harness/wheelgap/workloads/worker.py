@@ -110,6 +110,7 @@ class Server:
         self.is_started = True
         return {
             "work": work,
+            "method": self.script.method if self.context["statement"] else None,
             "lanes": [lane for lane, stage in enumerate(self.stages) if stage in self.states],
             "python": platform.python_version() + "t" * ("t" in sys.abiflags),
             "numpy": getattr(sys.modules.get("numpy"), "__version__", None),

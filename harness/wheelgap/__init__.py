@@ -226,6 +226,8 @@ def run(
     **options: Unpack[_Options],
 ) -> "Run":
     """The whole job, stored under `out`. A failed cell or gate shows in the run's `exit_code`."""
+    from dataclasses import replace
+
     from wheelgap import pipeline
     from wheelgap.pipeline import planning
 
@@ -252,9 +254,10 @@ def run(
         jobs=jobs,
         scheduler=scheduler,
         command=shlex.join(command + ["--no-experiments"] * (not experiments)),
-        **vars(asked) | {"device": options.get("device")},
+        **vars(asked),
     )
-    return pipeline.run(planning.plan(request))
+    # With no device named, a run uses a GPU where its matrix says so.
+    return pipeline.run(planning.plan(replace(request, device=options.get("device"))))
 
 
 def _measuring(**options: Unpack[_Options]) -> "Measuring":

@@ -239,9 +239,10 @@ def run(
         *(("with", each) for each in asked.requirements),
         *(("compare", name) for name in names),
         *(("workload", name) for name in _several(options["workloads"])),
-        *((name, options.get(name)) for name in ("device", "data", "budget", "margin", "setup")),
-        *{"matrix": matrix, "threads": ",".join(map(str, asked.threads)), "out": out}.items(),
-        *{"jobs": jobs, "scheduler": scheduler, "sustain": asked.sustain}.items(),
+        ("matrix", matrix),
+        *((name, options.get(name)) for name in ("device", "data", "budget", "margin")),
+        *{"threads": ",".join(map(str, asked.threads)), "out": out, "jobs": jobs}.items(),
+        *{"scheduler": scheduler, "setup": options.get("setup"), "sustain": asked.sustain}.items(),
     ]
     # Reports show the command that repeats a run.
     command = ["wheelgap", "run", *chosen, *(f"--{name}={v}" for name, v in flags if v)]

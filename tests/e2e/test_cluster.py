@@ -71,7 +71,8 @@ def test_a_run_survives_a_killed_worker_and_its_workers_survive_a_killed_run(pro
 
         hold.touch()
         with project.running(*arguments, "--budget=2") as run:
-            until(lambda: trace.exists() and trace.read_text().count("\n") == 3, run)
+            # A script's first round is of one pair, since it is not yet known what memory it takes.
+            until(lambda: trace.exists() and trace.read_text().count("\n") == 2, run)
             (lost,) = {
                 Path(each).relative_to(tmp_path).parts[0] for each in trace.read_text().splitlines()
             }

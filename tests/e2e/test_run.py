@@ -92,8 +92,15 @@ def test_an_unknown_version_is_refused_with_its_line(planted, wheelgap):
 
 def test_after_ctrl_c_no_child_is_left_and_the_next_run_keeps_its_results(planted, wheelgap):
     planted("- {route: pip, mxnet: [0.0.1, 0.0.2]}")
-    Path("other.py").write_text(Path("work.py").read_text())
-    arguments = ["run", "--budget=20", "--workload=work.py", "--workload=other.py"]
+    # Only a finished answer is kept, and a tenfold gap has one however busy the machine is.
+    for name in ("work.py", "other.py"):
+        Path(name).write_text(
+            "import importlib.metadata, time, mxnet\nREADS = ()\n"
+            "PAUSE = 0.003 if importlib.metadata.version('mxnet') == '0.0.1' else 0.03\n"
+            "def turn(state):\n    time.sleep(PAUSE)\n"
+        )
+    workloads = "--workload=work.py", "--workload=other.py"
+    arguments = ["run", "--budget=600", "--no-experiments", *workloads]
     with subprocess.Popen(
         [sys.executable, "-m", "wheelgap", *arguments],
         stderr=subprocess.PIPE,

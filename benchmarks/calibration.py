@@ -26,12 +26,12 @@ from typing import Any
 from wheelgap import targets
 from wheelgap.causes import gap
 from wheelgap.causes.model import Effort, Gap
-from wheelgap.host import machine, process
 from wheelgap.measure import catalog, planner
 from wheelgap.measure.model import Job, Side, Skipped
 from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
+from wheelgap.system import machine, process
 
 SLOWDOWN = 0.05
 RUNS = {"quiet": 40, "busy": 40, "planted": 20}

@@ -15,8 +15,10 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 import wheelgap
-from wheelgap.host import cache, process, sdists
-from wheelgap.routes.checkouts import archives
+from wheelgap import cache
+from wheelgap.builders.checkouts import archives
+from wheelgap.index import sdists
+from wheelgap.system import process
 
 PROJECTS = {
     "ujson": ("5.10.0", "setuptools with setuptools-scm"),

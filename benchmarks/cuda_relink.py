@@ -13,12 +13,13 @@ import sys
 import time
 from pathlib import Path
 
-from wheelgap import routes
-from wheelgap.host import cache, index, process
+from wheelgap import builders, cache
+from wheelgap.index import published
 from wheelgap.introspect import unpack
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.projects.mxnet import opencv
-from wheelgap.projects.mxnet.relink import packages, plan
+from wheelgap.plugins.mxnet import opencv
+from wheelgap.plugins.mxnet.relink import packages, plan
+from wheelgap.system import process
 
 CELL = Cell("relink", "1.9.1", "4.10.0", Implementation("turbo", "3.1.2"), cuda="11.7")
 MATRIX = "builds: {route: relink, mxnet: 1.9.1, opencv: 4.10.0, libjpeg: turbo-3.1.2, cuda: 11.7}"
@@ -66,11 +67,11 @@ def cuda_code(wheel: Path) -> str | None:
 
 
 def main() -> int:
-    routes.builder(CELL).build_shared(CELL)
+    builders.builder(CELL).build_shared(CELL)
     with cache.scratch() as folder:
         wheel, seconds, gigabytes = measured_build(folder)
         print(f"{wheel.name}\n  {wheel.stat().st_size / 1e6:.0f} MB, SHA-256 {cache.sha256(wheel)}")
-        before, after = cuda_code(index.wheel("mxnet-cu117==1.9.1")), cuda_code(wheel)
+        before, after = cuda_code(published.wheel("mxnet-cu117==1.9.1")), cuda_code(wheel)
     results = {
         f"{seconds:.0f} s, at most {MOST_SECONDS}": seconds <= MOST_SECONDS,
         f"{gigabytes:.1f} GB of memory, under {MOST_GB}": gigabytes < MOST_GB,

@@ -4,12 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from wheelgap import matrix, routes
+from wheelgap import builders, matrix
 from wheelgap.causes.stages import ladder
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
-from wheelgap.projects.mxnet.relink import packages
+from wheelgap.plugins.mxnet.relink import packages
 
 BARE = "bare TurboJPEG decode"
 
@@ -21,7 +21,7 @@ def main() -> None:
     args = parser.parse_args()
     (cell,) = matrix.select(matrix.load(), [args.cell])
     cells = [matrix.Cell("pip", cell.mxnet), cell]
-    sides = [Side(each.id, routes.build(each).path) for each in cells]
+    sides = [Side(each.id, builders.build(each).path) for each in cells]
     library = {"library": str(packages.runtime(cell) / "lib/libturbojpeg.so")}
     script = Path(__file__).with_name("bare_turbojpeg.py")
     floor = Runner([Side(BARE, Path(sys.executable), library)], Job(str(script)))

@@ -14,9 +14,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelgap.host import cache, index, process
-from wheelgap.host.archive import Archive
+from wheelgap import cache
+from wheelgap.index import published
 from wheelgap.introspect import unpack
+from wheelgap.system import process
+from wheelgap.wheelfile.archive import Archive
 
 REPEATS = 3
 SCALES = (1, 2, 5, 10)
@@ -74,7 +76,7 @@ def report(name: str, value: float, unit: str, limit: float, *, at_least: bool =
 
 
 def beside_auditwheel(requirement: str, repeats: int) -> tuple[dict[str, Cost], list[bool]]:
-    wheel = index.wheel(requirement)
+    wheel = published.wheel(requirement)
     rounds = [
         (
             inflating(wheel),
@@ -123,7 +125,7 @@ def scaling() -> list[bool]:
     commands = {"--quick": (*WHEELGAP, "--quick"), "check": CHECK}
     seconds: dict[str, dict[int, float]] = {name: {} for name in commands}
     with cache.scratch() as folder:
-        unpack(index.wheel("mxnet==1.9.1"), folder / "source")
+        unpack(published.wheel("mxnet==1.9.1"), folder / "source")
         files = [path for path in (folder / "source/mxnet").rglob("*") if path.is_file()]
         grown = folder / "grown-1-py3-none-manylinux2014_x86_64.whl"
         for copy in range(1, SCALES[-1] + 1):

@@ -16,7 +16,7 @@ from typing import Any
 
 from known_gaps import GAPS, Known
 
-from wheelgap.host import process
+from wheelgap.system import process
 
 LEAST_CONFIRMED = 16
 HARMLESS = "HARMLESS"

@@ -10,7 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelgap.host import cache, conda, process
+from wheelgap import cache
+from wheelgap.environments import conda
+from wheelgap.system import process
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from wheelgap.host import process
+from wheelgap.system import process
 
 # Given no host, Dask finds its own address by probing an outside one. It opens a web server even
 # with no dashboard, so that needs an address too.

@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from wheelgap.host import process
+from wheelgap.system import process
 
 REPEATS = 5
 TARGET_SECONDS = 1.0

@@ -12,11 +12,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from wheelgap.host import cache, environments, index, process
+from wheelgap import cache
+from wheelgap.environments import creating
+from wheelgap.index import published
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Job, Side, Turn
 from wheelgap.measure.rounds import TURN_SECONDS
 from wheelgap.measure.runner import Runner
+from wheelgap.system import process
 
 CYCLES = 40
 MOST_ADDED = 0.02
@@ -38,7 +41,7 @@ for line in sys.stdin:
 
 def pair(runner: Runner, wheel: Path) -> list[float]:
     """Seconds per call under the harness, and in the bare loop."""
-    environment = environments.for_wheel(wheel)
+    environment = creating.for_wheel(wheel)
     variables = environment.variables() | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with runner.warmed(0) as worker:
         (core,) = os.sched_getaffinity(worker.pid)
@@ -75,7 +78,7 @@ def main() -> int:
     args = parser.parse_args()
     if args.pairs < 2:
         parser.error("an interval takes two pairs or more")
-    wheel = index.wheel(args.requirement)
+    wheel = published.wheel(args.requirement)
     runner = Runner([Side(args.requirement, wheel)], Job("normalize"))
     pairs = [pair(runner, wheel) for _ in range(args.pairs)]
     logs = [math.log(harnessed / bare) for harnessed, bare in pairs]

@@ -12,13 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
-from wheelgap import matrix, routes
-from wheelgap.host import machine
+from wheelgap import builders, matrix
 from wheelgap.introspect.model import PATCHES_SWITCH
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
-from wheelgap.projects.mxnet.relink import packages
+from wheelgap.plugins.mxnet.relink import packages
+from wheelgap.system import machine
 
 CELL = "relink-1.9.1-cv4.10.0-turbo3.1.2-patched"
 INPUT = "resnet50-input"
@@ -35,7 +35,7 @@ TARGETS: Mapping[str, Mapping[str, tuple[float | None, float]]] = {
 
 
 def published(version: str, threads: int = 1) -> Side:
-    return Side(f"pip {version}", routes.build(matrix.Cell("pip", version)).path, threads=threads)
+    return Side(f"pip {version}", builders.build(matrix.Cell("pip", version)).path, threads=threads)
 
 
 def without(patched: Side, *names: str) -> list[Side]:
@@ -123,7 +123,7 @@ def main() -> None:
     if args.rounds < 2:
         parser.error("an interval needs two rounds or more")
     (cell,) = matrix.select(matrix.load(), [CELL])
-    patched = Side("patched", routes.build(cell).path)
+    patched = Side("patched", builders.build(cell).path)
     here, missed = machine.describe(), False
     print(f"{CELL} on {here.cpu} ({here.cpu_id}), {here.cores} cores", flush=True)
     for name in args.only or tables:

@@ -19,9 +19,10 @@ from typing import NamedTuple
 from packaging.tags import Tag
 
 import wheelgap
-from wheelgap import introspect
+from wheelgap import cache, introspect
 from wheelgap.gate.rules.code import is_cpu_variant
-from wheelgap.host import cache, index, process
+from wheelgap.index import published
+from wheelgap.system import process
 
 LIST = Path(__file__).with_suffix(".txt")
 EMULATOR = "qemu-x86_64"
@@ -80,7 +81,7 @@ def main() -> int:
     wrong, warnings, loads = 0, Counter[str](), Counter[str]()
     for entry in entries():
         like = [Tag("cp311", "cp311", f"manylinux_2_34_{entry.processor}")]
-        wheel = index.wheel(entry.requirement, like=like)
+        wheel = published.wheel(entry.requirement, like=like)
         result = wheelgap.check(wheel)
         errors = {each.rule for each in result.findings if each.severity == "error"}
         warnings.update({each.rule for each in result.findings if each.severity == "warning"})

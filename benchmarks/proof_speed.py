@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wheelgap.host import machine, process
+from wheelgap.system import machine, process
 
 CHECKOUT = Path(__file__).parents[1]
 SORT = ("--setup", "import numpy as np; a = np.random.default_rng(0).random(10**5)")

@@ -9,15 +9,15 @@ import os
 import sys
 import time
 
-from wheelgap import matrix, routes
-from wheelgap.host import cache, process, progress
+from wheelgap import builders, cache, matrix
+from wheelgap.system import process, progress
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cell", nargs="?", default="relink-1.9.1-cv4.10.0-turbo3.1.2")
     (cell,) = matrix.select(matrix.load(None), [parser.parse_args().cell])
-    first = routes.build(cell)
+    first = builders.build(cell)
     print(f"{first.cell}  SHA-256 {first.sha256}", flush=True)
     started = time.monotonic()
     with cache.scratch() as folder:

@@ -8,9 +8,9 @@ import os
 import sys
 import time
 
-from wheelgap import routes
-from wheelgap.host import machine
+from wheelgap import builders
 from wheelgap.matrix import Cell, Implementation
+from wheelgap.system import machine
 
 TARGET_SECONDS = 90
 
@@ -27,9 +27,9 @@ def main() -> int:
         host=("zlib",),
         variant="with-zlib",
     )
-    routes.build(cell)  # fills the cache with the compilers, the libraries and the sdist
+    builders.build(cell)  # fills the cache with the compilers, the libraries and the sdist
     started = time.monotonic()
-    built = routes.build(cell.replaced(cflags=f"-O3 -frandom-seed={os.urandom(4).hex()}"))
+    built = builders.build(cell.replaced(cflags=f"-O3 -frandom-seed={os.urandom(4).hex()}"))
     seconds = time.monotonic() - started
     assert not built.cached
     print(f"{seconds:.0f} s on {machine.core_count()} cores; the target is {TARGET_SECONDS} s.")

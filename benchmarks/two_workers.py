@@ -13,12 +13,13 @@ from pathlib import Path
 
 import loopback
 
-from wheelgap import introspect
-from wheelgap.host import cache, index, machine
+from wheelgap import cache, introspect
+from wheelgap.index import published
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.pipeline import cluster
 from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.graph import Graph, Task
+from wheelgap.system import machine
 
 TARGET = 1.6
 # The last four stable releases.
@@ -49,7 +50,7 @@ def seconds(wheels: list[Path], cores: list[int]) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wheels", nargs="*", default=WHEELS, metavar="REQUIREMENT")
-    wheels = [index.wheel(each) for each in parser.parse_args().wheels]
+    wheels = [published.wheel(each) for each in parser.parse_args().wheels]
     if len(cores := machine.allowed_cores()[:2]) < 2:
         sys.exit("This needs two cores.")
     one, two = seconds(wheels, cores[:1]), seconds(wheels, cores)

@@ -3,7 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from wheelgap.host import cache_in_use, network, resolution
+from wheelgap.cache import in_use
+from wheelgap.index import network, resolution
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -26,7 +27,7 @@ def own_cache(request, tmp_path_factory, monkeypatch):
     # Whether a port answers is remembered for a minute, and ports on loopback are used again.
     monkeypatch.setattr(network, "_probed", {})
     yield
-    cache_in_use.release()
+    in_use.release()
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def simulated_clock(monkeypatch):
     """Workers whose clock moves only by `time.sleep`, so that no noise reaches their timings."""
     from tests import simulated_clock
 
-    monkeypatch.setattr("wheelgap.measure.worker._SERVER", simulated_clock.__file__)
+    monkeypatch.setattr("wheelgap.measure.workers.worker._SERVER", simulated_clock.__file__)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import wheelgap as api
 from tests.timing import AMPLE
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
-from wheelgap.host import records
+from wheelgap.system import records
 
 OPENCV = """
 const char *summary = "\\nGeneral configuration for OpenCV 4.10.0 ====\\n";

@@ -2,16 +2,17 @@ import subprocess
 import sys
 
 from wheelgap.gate.rules import RULES
-from wheelgap.introspect import families
+from wheelgap.introspect.signatures import families
 
 
 def test_asking_for_the_libraries_loads_only_what_a_noxfile_has():
     script = (
-        "import sys; old = set(sys.modules); from wheelgap.introspect import families; "
+        "import sys; old = set(sys.modules); "
+        "from wheelgap.introspect.signatures import families; "
         "families.known(); print(*set(sys.modules) - old)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "wheelgap.libraries.blas" in loaded
+    assert "wheelgap.plugins.blas" in loaded
     tops = {name.partition(".")[0] for name in loaded if "cython" not in name}
     outside = {name for name in tops - sys.stdlib_module_names if not name.startswith("_")}
     assert outside <= {"wheelgap", "yaml", "packaging"}

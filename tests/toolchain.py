@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from unittest import mock
 
-from wheelgap.host import conda
+from wheelgap.environments import conda
 
 # Read at import, before any test moves the cache.
 _USERS_CACHE = os.environ.get("WHEELGAP_CACHE", "")

@@ -16,13 +16,13 @@ from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks, ToolFailed,
 from wheelgap.matrix import Cell, Implementation
 
 if TYPE_CHECKING:
+    from wheelgap.builders.model import BuiltWheel, Failure
     from wheelgap.causes.model import Bisected, Cause, Explained, Gap
     from wheelgap.gate.model import Finding, NotChecked, Result
     from wheelgap.introspect.model import Binary, Change, Component, Fingerprint
-    from wheelgap.measure.against_first import Benched
+    from wheelgap.measure.bench import Benched
     from wheelgap.measure.model import Comparison, Measuring, Outputs, Skipped
     from wheelgap.report.run_record import Run
-    from wheelgap.routes.model import BuiltWheel, Failure
 else:
     __getattr__ = lazy_imports.getter(
         {
@@ -30,9 +30,9 @@ else:
             **dict.fromkeys(["Bisected", "Cause", "Explained", "Gap"], "causes.model"),
             **dict.fromkeys(["Finding", "NotChecked", "Result"], "gate.model"),
             **dict.fromkeys(["Binary", "Change", "Component", "Fingerprint"], "introspect.model"),
-            **dict.fromkeys(["Benched"], "measure.against_first"),
+            **dict.fromkeys(["Benched"], "measure.bench"),
             **dict.fromkeys(["Run"], "report.run_record"),
-            **dict.fromkeys(["BuiltWheel", "Failure"], "routes.model"),
+            **dict.fromkeys(["BuiltWheel", "Failure"], "builders.model"),
         }
     )
 
@@ -108,13 +108,13 @@ def build(
     With `for_index`, their versions lose the cells' labels, and `BadInput` says why a package index
     would still refuse any of them.
     """
-    from wheelgap import routes as building
-    from wheelgap.routes import delivery, releasing
+    from wheelgap import builders
+    from wheelgap.builders import delivery, releasing
 
     _begin()
     chosen = cells(*patterns, matrix=matrix)
-    building.check_available(chosen)
-    wheels = tuple(map(building.build, chosen))
+    builders.check_available(chosen)
+    wheels = tuple(map(builders.build, chosen))
     if for_index:
         wheels = tuple(releasing.for_index(wheels))
     inputs = [path for cell in chosen for path in cell.files.values()]
@@ -174,11 +174,11 @@ def bench(
     a: Target, *others: Target, matrix: File | None = None, **options: Unpack[_Options]
 ) -> "Benched":
     """Each other side timed against A; with none, A against itself."""
-    from wheelgap.measure import against_first
+    from wheelgap.measure.bench import measure
 
     _begin()
     typed = list(map(_typed, (a, *others)))
-    return against_first.measure(typed, _measuring(**options), _path(matrix))
+    return measure(typed, _measuring(**options), _path(matrix))
 
 
 def explain(
@@ -293,7 +293,8 @@ def _measuring(**options: Unpack[_Options]) -> "Measuring":
 
 def _begin() -> None:
     """Start a call as a command starts: with no earlier answers, and no library's debug log."""
-    from wheelgap.host import library_logs, resolution
+    from wheelgap.index import resolution
+    from wheelgap.system import library_logs
 
     resolution.forget()
     library_logs.quieten()

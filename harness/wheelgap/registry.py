@@ -1,4 +1,4 @@
-"""The core's only way to what `wheelgap.libraries` and `wheelgap.projects` know.
+"""The core's only way to what `wheelgap.plugins` and `wheelgap.plugins` know.
 
 A module there offers a topic, such as "families", as a tuple under the topic's name in capitals
 (`FAMILIES`). A package keeps that tuple in a module named after the topic (`families.py`),
@@ -17,7 +17,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
-_HOMES = ("wheelgap.libraries", "wheelgap.projects")
+_HOMES = ("wheelgap.plugins",)
 
 
 def collect(topic: str, kind: type[Item]) -> tuple[Item, ...]:

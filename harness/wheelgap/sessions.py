@@ -11,9 +11,9 @@ import nox
 
 from wheelgap import matrix as matrices
 from wheelgap.errors import BadInput
-from wheelgap.host.secrets import redact
-from wheelgap.host.text import printable
 from wheelgap.matrix import Matrix, Pair
+from wheelgap.system.secrets import redact
+from wheelgap.system.text import printable
 
 # What nox allows a command after Ctrl-C. Its default is too short to end workers and builds.
 SECONDS_TO_STOP = 15

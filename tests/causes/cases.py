@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from wheelgap.causes.model import Profile, Spot
-from wheelgap.host import machine
 from wheelgap.measure.model import Comparison, Job, Observed, Outputs, Side, Threads
+from wheelgap.system import machine
 
 MS = 1e-3
 

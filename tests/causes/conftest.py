@@ -6,13 +6,13 @@ import pytest
 from tests.timing import AMPLE
 from wheelgap.causes import gap
 from wheelgap.causes.model import Effort
+from wheelgap.causes.profiling import perf
+from wheelgap.environments import creating
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host import environments
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
-from wheelgap.profiling import perf
 
 
 @pytest.fixture
@@ -25,8 +25,8 @@ def explain(tmp_path, monkeypatch, simulated_clock):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "links"))
     (tmp_path / "links").mkdir()
-    monkeypatch.setattr(environments, "PYTHONS", (environments.OWN_PYTHON,))
-    monkeypatch.setattr(environments, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(creating, "PYTHONS", (creating.OWN_PYTHON,))
+    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
     monkeypatch.setattr(perf, "program", refused)
 
     def call(script, *pairs, device="cpu", **effort):

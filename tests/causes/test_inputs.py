@@ -6,13 +6,13 @@ import pytest
 
 from tests.causes import cases
 from tests.wheels import build_wheel
-from wheelgap import routes
+from wheelgap import builders
 from wheelgap.causes.case import Case
 from wheelgap.causes.difference import Sides
 from wheelgap.causes.differences import inputs
 from wheelgap.errors import BuildFailed
-from wheelgap.host import records
 from wheelgap.matrix import Cell, Implementation
+from wheelgap.system import records
 
 pytestmark = pytest.mark.usefixtures("opencv_sdist")
 
@@ -26,7 +26,7 @@ def case(tmp_path):
 
     def side(label, cell):
         text = records.document(values=cell)
-        record = {f"demo-1.0.dist-info/{routes.RECORD_OF_INPUTS}": text} if cell else {}
+        record = {f"demo-1.0.dist-info/{builders.RECORD_OF_INPUTS}": text} if cell else {}
         return replace(cases.side(label), wheel=build_wheel(tmp_path / label, record))
 
     return lambda a, b: Case(cases.comparison(side("a", a), side("b", b), 1, 2))
@@ -65,10 +65,10 @@ def test_the_swap_is_the_wheel_of_the_cell_between(case, monkeypatch, tmp_path):
         built.append(cell.id)
         if "ijg" in cell.id:
             raise BuildFailed("no space left")
-        return routes.BuiltWheel(cell.id, tmp_path / "between.whl", "0", False)
+        return builders.BuiltWheel(cell.id, tmp_path / "between.whl", "0", False)
 
-    monkeypatch.setattr(routes, "check_available", lambda cells: None)
-    monkeypatch.setattr(routes, "build", build)
+    monkeypatch.setattr(builders, "check_available", lambda cells: None)
+    monkeypatch.setattr(builders, "build", build)
     found = case(TUNED, PLAIN)
     opencv, libjpeg = inputs.find(Sides(found, (None, None)))
     assert (libjpeg.values, built) == (("turbo-3.1.2", "ijg-9e"), [])

@@ -8,9 +8,10 @@ import pytest
 from tests.gate import modules
 from tests.toolchain import compile_library, sleeping
 from tests.wheels import build_wheel
+from wheelgap import cache
 from wheelgap.causes.model import Gap
-from wheelgap.host import cache, records
 from wheelgap.measure.model import Side
+from wheelgap.system import records
 
 CALLS = "import demo\ndef turn(_): demo.work()\ndef sample(_): return demo.work()\n"
 LOADS = """import ctypes, os

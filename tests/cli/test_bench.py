@@ -5,8 +5,8 @@ import textwrap
 import pytest
 
 from tests.timing import AMPLE
-from wheelgap.host import machine, records
 from wheelgap.measure.model import Comparison
+from wheelgap.system import machine, records
 
 PYTHON = sys.executable
 

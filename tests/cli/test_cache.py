@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from wheelgap.host import cache, cache_in_use, manifest
+from wheelgap import cache
+from wheelgap.cache import in_use, manifest
 
 MEGABYTE = 10**6
 
@@ -69,7 +70,7 @@ def test_using_an_entry_makes_it_young(ask, three):
 
 def test_what_another_run_uses_stays_and_what_it_leaves_when_killed_goes(ask, three):
     script = f"""
-from wheelgap.host import cache
+from wheelgap import cache
 cache.find("wheels", "{three[0].name}"), cache.folder("uv"), cache.new_log("build")
 with cache.scratch():
     cache.entry("sources", cache.key("half"), lambda folder: input("ready\\n"))
@@ -88,7 +89,7 @@ with cache.scratch():
         assert all(os.path.exists(each["path"]) for each in kept)
         other.kill()
     assert sorted(each["kind"] for each in ask("prune")["removed"]) == ["scratch", "sources"]
-    cache_in_use.release()
+    in_use.release()
     ask("prune", "--all")
     assert [path.name for path in cache.root().rglob("*") if path.is_file()] == ["gate"]
 

@@ -10,8 +10,8 @@ import pytest
 from tests import standin_gpu
 from tests.toolchain import compile_library
 from wheelgap.errors import BadInput
-from wheelgap.libraries.cuda.blas_builds import resolver
 from wheelgap.measure import catalog, cublas
+from wheelgap.plugins.gpu.blas_builds import resolver
 
 
 @pytest.fixture

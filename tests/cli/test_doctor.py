@@ -6,7 +6,7 @@ import pytest
 
 from tests import package_index
 from wheelgap.cli import readiness
-from wheelgap.host import disk
+from wheelgap.system import disk
 
 
 @pytest.fixture(autouse=True)
@@ -75,8 +75,8 @@ def test_tools_count_only_if_they_would_work(doctor, program, tmp_path, monkeypa
     program("nsys", "echo 'libssl.so.1.1: cannot open shared object file'; exit 127")
     (tmp_path / "distributed.py").write_text("raise ImportError('half installed')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr("wheelgap.projects.mxnet.toolkit._USUAL_PLACES", ())
-    monkeypatch.setattr("wheelgap.projects.mxnet.toolkit._VARIABLES", ())
+    monkeypatch.setattr("wheelgap.plugins.mxnet.toolkit._USUAL_PLACES", ())
+    monkeypatch.setattr("wheelgap.plugins.mxnet.toolkit._VARIABLES", ())
     code, toolkit, profilers, dask = doctor("cuda-toolkit", "gpu-profilers", "dask")
     assert (code, profilers["ok"], dask["ok"]) == (0, False, False)
     assert "is too new for MXNet" in toolkit["detail"]

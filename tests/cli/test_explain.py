@@ -6,9 +6,9 @@ import pytest
 
 from tests.timing import AMPLE
 from wheelgap.causes.model import Gap
+from wheelgap.causes.profiling import perf
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host import records
-from wheelgap.profiling import perf
+from wheelgap.system import records
 
 PYTHON = sys.executable
 

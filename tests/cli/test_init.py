@@ -185,6 +185,6 @@ import sys
 import tarfile
 for name in "msgspec", "numpy", "platformdirs", "rich", "filelock", "jinja2":
     sys.modules[name] = None
-import wheelgap, wheelgap.host.text
+import wheelgap, wheelgap.system.text
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.report import markup, runs
-from wheelgap.host import records
+from wheelgap.system import records
 
 ANSWER = "B is 1.71× as fast [1.59, 1.83]"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from wheelgap import matrix
-from wheelgap.host import cache, secrets
-from wheelgap.host.text import printable
+from wheelgap import cache, matrix
+from wheelgap.system import secrets
+from wheelgap.system.text import printable
 
 SECRET = 's3cret, it\'s "é"'
 PARTS = "s3cret", "it's"

@@ -18,10 +18,11 @@ from tests.e2e.projects import heed_ctrl_c
 from tests.measure.test_data import flat_cmyk_jpeg
 from tests.timing import compare
 from wheelgap.causes.stages import ladder
-from wheelgap.host import index, machine
+from wheelgap.index import published
 from wheelgap.measure import photographs
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
+from wheelgap.system import machine
 
 pytestmark = pytest.mark.e2e
 PREFETCH = """
@@ -73,7 +74,7 @@ def test_each_wheel_runs_its_own_library_and_seeded_output_matches(bench, tmp_pa
 
 @pytest.mark.alone
 def test_a_copy_is_neither_faster_nor_slower(bench, tmp_path):
-    copy = shutil.copy(index.wheel(NEW), tmp_path / "a copy.whl")
+    copy = shutil.copy(published.wheel(NEW), tmp_path / "a copy.whl")
     (found,) = bench(NEW, copy, "--threads", "1", "--budget", "15")["comparisons"]
     assert found["verdict"] in ("same", "inconclusive")
     assert found["outputs"]["identical"]
@@ -98,7 +99,7 @@ def test_a_rescaled_output_is_not_equal(bench):
 
 @pytest.mark.alone
 def test_a_stage_that_a_side_lacks_takes_no_time():
-    wheel = index.wheel(NEW)
+    wheel = published.wheel(NEW)
     sides = [Side("plain", wheel), Side("resized", wheel, {"resize": "2500"})]
     plain, resized = ladder(Runner(sides, Job("decode")))
     assert plain["crop and resize"] == plain["colour"] == resized["colour"] == 0
@@ -129,7 +130,7 @@ def test_the_ladder_runs_on_a_users_mixed_images(tmp_path):
     cv2.imwrite(str(tmp_path / "tiny.png"), pixels[:20, :30])
     cv2.imwrite(str(tmp_path / "progressive.jpeg"), pixels, [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])
     (tmp_path / "cmyk.jpg").write_bytes(flat_cmyk_jpeg())
-    sides = [Side(name, index.wheel(name)) for name in (NEW, OLD)]
+    sides = [Side(name, published.wheel(name)) for name in (NEW, OLD)]
     runner = Runner(sides, Job("resnet50-input", data=tmp_path))
 
     ladders = ladder(runner)

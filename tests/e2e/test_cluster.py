@@ -12,10 +12,12 @@ import pytest
 import wheelgap
 from benchmarks import loopback
 from tests.e2e.projects import PATIENCE, Project, until
-from wheelgap.host import cache, conda, watchdog
+from wheelgap import cache
+from wheelgap.environments import conda
 from wheelgap.measure import photographs
 from wheelgap.pipeline import store
 from wheelgap.pipeline.cluster import task_subprocess
+from wheelgap.system import watchdog
 
 pytestmark = pytest.mark.e2e
 CHECKOUT = Path(__file__).parents[2]

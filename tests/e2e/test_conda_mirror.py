@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from tests.conda_channel import PACKAGE, SECRET, Mirror, holding_secret
-from wheelgap.host import cache, conda
-from wheelgap.routes import condabuild
+from wheelgap import cache
+from wheelgap.builders import condabuild
+from wheelgap.environments import conda
 
 pytestmark = pytest.mark.e2e
 

@@ -4,20 +4,20 @@ import json
 
 import pytest
 
-from wheelgap import routes
-from wheelgap.host import nvidia, process
-from wheelgap.host.nvidia import Gpu
+from wheelgap import builders
+from wheelgap.builders import installed
 from wheelgap.introspect import fingerprint
-from wheelgap.libraries.cuda import needs as cuda_needs
 from wheelgap.matrix import Cell
-from wheelgap.routes import installed
+from wheelgap.plugins.gpu import needs as cuda_needs
+from wheelgap.system import nvidia, process
+from wheelgap.system.nvidia import Gpu
 
 pytestmark = pytest.mark.e2e
 
 
 @pytest.fixture(scope="module")
 def wheel():
-    return routes.build(Cell("pip", "1.9.1", cuda="11.7")).path
+    return builders.build(Cell("pip", "1.9.1", cuda="11.7")).path
 
 
 def test_its_bytes_give_its_release_and_its_gpus(wheel):

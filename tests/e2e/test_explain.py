@@ -10,13 +10,13 @@ from tests.causes import cases
 from wheelgap.causes import profiles
 from wheelgap.causes.case import Case
 from wheelgap.causes.lab import Lab
-from wheelgap.host import index
-from wheelgap.introspect.elf import SHT_SYMTAB, Elf
+from wheelgap.causes.profiling import perf
+from wheelgap.causes.profiling.codemap import CodeMap
+from wheelgap.index import published
+from wheelgap.introspect.binaries.elf import SHT_SYMTAB, Elf
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Session
-from wheelgap.profiling import perf
-from wheelgap.profiling.codemap import CodeMap
 
 pytestmark = pytest.mark.e2e
 PHOTO = """import io, os
@@ -73,7 +73,7 @@ def test_time_in_the_interpreter_goes_to_python_functions(tmp_path):
 @pytest.fixture(scope="module")
 def libraries():
     """The one published library that has a symbol table, and the same without it."""
-    with zipfile.ZipFile(index.wheel("mxnet==1.7.0.post2")) as wheel:
+    with zipfile.ZipFile(published.wheel("mxnet==1.7.0.post2")) as wheel:
         named = Elf(wheel.read("mxnet/libmxnet.so"))
     stripped = Elf(named.data)
     stripped.sections = tuple(each for each in named.sections if each.type != SHT_SYMTAB)
@@ -101,7 +101,7 @@ def test_stripped_code_is_assigned_as_its_symbols_say(libraries, component, pref
 
 
 def test_a_profile_names_opencv_operations_in_a_stripped_library():
-    side = Side("warps", index.wheel("mxnet==1.9.1"), {"min_img_size": "1"})
+    side = Side("warps", published.wheel("mxnet==1.9.1"), {"min_img_size": "1"})
     places = profiled(side, "resnet50-input").places
     assert {"mxnet", "opencv", "libjpeg-turbo"} <= {place.component for place in places}
     assert {"cv::imdecode", "cv::resize", "cv::warpAffine"} <= {each.operation for each in places}

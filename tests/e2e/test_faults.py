@@ -10,7 +10,7 @@ import pytest
 
 import wheelgap as api
 from tests import package_index
-from wheelgap.host import cache
+from wheelgap import cache
 
 pytestmark = pytest.mark.e2e
 SECRET = "hunter2"
@@ -84,7 +84,7 @@ def test_a_full_disk_is_named_and_pruning_makes_room(served):
     script = """
         mkdir "$WHEELGAP_CACHE" && mount -t tmpfs -o size=5m none "$WHEELGAP_CACHE" || exit
         wheelgap() { "$PYTHON" -m wheelgap "$@" 2>&1; echo "exit $?"; echo ---; }
-        log=$("$PYTHON" -c 'from wheelgap.host import cache; print(cache.new_log("old"))')
+        log=$("$PYTHON" -c 'from wheelgap import cache; print(cache.new_log("old"))')
         head -c 4500k /dev/zero > "$log"
         wheelgap inspect --quick demo==1.0
         cat /dev/zero >> "$log"

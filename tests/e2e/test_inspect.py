@@ -7,8 +7,9 @@ import pytest
 from packaging.tags import parse_tag
 
 from tests.toolchain import shared_environment
-from wheelgap.host import index
-from wheelgap.introspect import diff, elf, fatbin, fingerprint, unpack
+from wheelgap.index import published
+from wheelgap.introspect import diff, fatbin, fingerprint, unpack
+from wheelgap.introspect.binaries import elf
 
 pytestmark = pytest.mark.e2e
 
@@ -17,7 +18,7 @@ MUSL = parse_tag("cp311-cp311-musllinux_1_2_x86_64")
 
 
 def inside(requirement, like=(), quick=True):
-    return fingerprint(index.wheel(requirement, like=like), quick=quick)
+    return fingerprint(published.wheel(requirement, like=like), quick=quick)
 
 
 def stated(found, name):
@@ -73,7 +74,7 @@ def test_1_6_0_is_packed_and_defeats_auditwheel():
 
 def test_the_fat_binary_reader_agrees_with_cuobjdump(tmp_path):
     tool = shared_environment("cuobjdump", ["cuda-cuobjdump=12.9"]) / "bin/cuobjdump"
-    unpack(index.wheel("nvidia-nvjpeg-cu12==12.4.0.76"), tmp_path)
+    unpack(published.wheel("nvidia-nvjpeg-cu12==12.4.0.76"), tmp_path)
     (path,) = tmp_path.rglob("libnvjpeg.so*")
     listing = subprocess.check_output([tool, "--list-elf", "--list-ptx", path], text=True)
     listed = {

@@ -12,7 +12,8 @@ import pytest
 from PIL import Image
 
 from tests import package_index
-from wheelgap.host import cache, installer
+from wheelgap import cache
+from wheelgap.environments import installer
 from wheelgap.measure import photographs
 
 pytestmark = pytest.mark.e2e

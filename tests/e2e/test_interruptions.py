@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.projects import PATIENCE, Project, until
-from wheelgap.host import records
 from wheelgap.measure.model import Comparison
 from wheelgap.pipeline import store
+from wheelgap.system import records
 
 pytestmark = pytest.mark.e2e
 OUT = Path("wheelgap-out")

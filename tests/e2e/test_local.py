@@ -13,11 +13,13 @@ from pathlib import Path
 import pytest
 
 from tests.toolchain import compile_library
-from wheelgap import routes
-from wheelgap.host import conda, index, process
+from wheelgap import builders
+from wheelgap.builders import condabuild, installed
+from wheelgap.environments import conda
+from wheelgap.index import published
 from wheelgap.introspect import fingerprint, unpack
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.routes import condabuild, installed
+from wheelgap.system import process
 
 pytestmark = pytest.mark.e2e
 
@@ -40,7 +42,7 @@ def tree(tmp_path_factory):
     prefix = conda.environment("test-shared-opencv", SPECS, without_video_and_networks)
     top, wheel = tmp_path_factory.mktemp("my-mxnet"), tmp_path_factory.mktemp("wheel")
     unpack(
-        routes.build(Cell("relink", "1.9.1", "4.10.0", Implementation("turbo", "3.1.2"))).path,
+        builders.build(Cell("relink", "1.9.1", "4.10.0", Implementation("turbo", "3.1.2"))).path,
         wheel,
     )
     (top / "lib").mkdir()
@@ -83,7 +85,7 @@ def test_the_gate_does_not_miss_codecs_that_the_shared_opencv_loads(tree, wheelg
 def installation(tree, monkeypatch):
     """The Python has NumPy and the published MXNet, which the user's PYTHONPATH overrides."""
     monkeypatch.setenv("PYTHONPATH", str(tree / "python"))
-    return f"env:{installed.for_wheel(index.wheel('mxnet==1.9.1')).python}"
+    return f"env:{installed.for_wheel(published.wheel('mxnet==1.9.1')).python}"
 
 
 def test_an_installation_that_points_at_the_tree_is_taken_as_it_stands(installation, wheelgap):
@@ -120,9 +122,9 @@ def test_it_packs_into_a_wheel_that_needs_nothing_of_this_machine(tree, wheelgap
 
 
 def test_a_bare_library_gets_the_python_package_of_its_release(tmp_path):
-    with zipfile.ZipFile(index.wheel("mxnet==1.7.0.post2")) as archive:
+    with zipfile.ZipFile(published.wheel("mxnet==1.7.0.post2")) as archive:
         archive.extractall(tmp_path, [name for name in archive.namelist() if ".so" in name])
-    environment = installed.for_wheel(routes.runnable(tmp_path / "mxnet/libmxnet.so"))
+    environment = installed.for_wheel(builders.runnable(tmp_path / "mxnet/libmxnet.so"))
     script = "import mxnet as mx; print(mx.__version__, mx.nd.ones(3).sum().asscalar())"
     done = process.run(environment.command("-c", script), what="It", env=environment.variables())
     assert done.stdout == "1.7.0 3.0\n"

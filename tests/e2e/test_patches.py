@@ -11,12 +11,13 @@ import zipfile
 import numpy as np
 import pytest
 
-from wheelgap import routes
+from wheelgap import builders
+from wheelgap.builders import installed
 from wheelgap.errors import BuildFailed
-from wheelgap.host import index, machine, process
+from wheelgap.index import published
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.projects.mxnet.patches import cases, catalog, identity
-from wheelgap.routes import installed
+from wheelgap.plugins.mxnet.patches import cases, catalog, identity
+from wheelgap.system import machine, process
 
 pytestmark = pytest.mark.e2e
 
@@ -27,7 +28,7 @@ def patched(mxnet, *names):
 
 @pytest.fixture(scope="module")
 def wheel():
-    return routes.build(patched("1.9.1", "all")).path
+    return builders.build(patched("1.9.1", "all")).path
 
 
 def test_its_notice_its_record_and_its_bytes_list_the_patches(wheel, wheelgap):
@@ -35,7 +36,7 @@ def test_its_notice_its_record_and_its_bytes_list_the_patches(wheel, wheelgap):
         (notice,) = (archive.read(n) for n in archive.namelist() if n.endswith("NOTICE.wheelgap"))
         assert b"_placehold" not in archive.read(f"mxnet/{catalog.LIBRARY}")
     assert re.findall(r"- The patch (\S+)", notice.decode()) == list(catalog.NAMES)
-    assert routes.cell_of(wheel) == patched("1.9.1", "all")
+    assert builders.cell_of(wheel) == patched("1.9.1", "all")
     assert re.search(rf"patches +{', '.join(catalog.NAMES)}\n", wheelgap("inspect", wheel)[1])
 
 
@@ -99,7 +100,7 @@ def test_the_cases_use_every_option_of_the_augmenter(wheel, tmp_path):
 
 def test_a_release_without_the_function_refuses_the_patch_before_any_compile():
     with pytest.raises(BuildFailed, match=r"normalize does not fit MXNet 1\.4\.1: .* not export"):
-        routes.build(patched("1.4.1", "normalize"))
+        builders.build(patched("1.4.1", "normalize"))
 
 
 @pytest.mark.skipif(machine.core_count() < 2, reason="needs two cores")
@@ -107,7 +108,7 @@ def test_the_published_cap_is_kept_by_default_and_lifted_on_request(wheel, wheel
     cores = machine.core_count()
 
     def threads(*options, workload="decode"):
-        sides = index.wheel("mxnet==1.9.1"), wheel
+        sides = published.wheel("mxnet==1.9.1"), wheel
         options = f"--workload={workload}", "--budget=1", "--json", *options
         _, out, _ = wheelgap("bench", *sides, *options)
         last = json.loads(out)["comparisons"][-1]

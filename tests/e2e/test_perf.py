@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from tests.toolchain import compile_library
+from wheelgap.causes.profiling import perf
+from wheelgap.causes.profiling.attribution import Attribution
 from wheelgap.cli import readiness
-from wheelgap.host import process
-from wheelgap.profiling import perf
-from wheelgap.profiling.attribution import Attribution
+from wheelgap.system import process
 
 pytestmark = pytest.mark.e2e
 

@@ -14,16 +14,18 @@ import numpy as np
 import pytest
 
 from tests.toolchain import compile_library
-from wheelgap import routes
+from wheelgap import builders, cache
+from wheelgap.builders import condabuild, pins, rebuilding
+from wheelgap.environments import conda, creating
 from wheelgap.errors import BuildFailed
-from wheelgap.host import cache, conda, environments, index, process
+from wheelgap.index import published as index
 from wheelgap.introspect import fingerprint, unpack
-from wheelgap.introspect.code import Code
-from wheelgap.introspect.elf import open_elf
+from wheelgap.introspect.binaries.code import Code
+from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.projects.mxnet import entrypoints, opencv
-from wheelgap.projects.mxnet.relink import plan
-from wheelgap.routes import condabuild, pins, rebuilding
+from wheelgap.plugins.mxnet import entrypoints, opencv
+from wheelgap.plugins.mxnet.relink import plan
+from wheelgap.system import process
 
 pytestmark = pytest.mark.e2e
 
@@ -34,7 +36,7 @@ def relinked(mxnet):
 
 @pytest.fixture(scope="module")
 def wheel():
-    return routes.build(relinked("1.9.1")).path
+    return builders.build(relinked("1.9.1")).path
 
 
 def test_it_holds_its_cell_and_is_cached(wheel):
@@ -49,8 +51,8 @@ def test_it_holds_its_cell_and_is_cached(wheel):
     assert inside.wheel.version == "1.9.1+relink.cv4.10.0.turbo3.1.2"
     assert "numpy<1.24,>1.16.0" in inside.wheel.requirements
     assert "py3-none-manylinux_2_17_x86_64" in inside.wheel.tags
-    assert routes.cell_of(wheel) == relinked("1.9.1")
-    assert routes.build(relinked("1.9.1")).cached
+    assert builders.cell_of(wheel) == relinked("1.9.1")
+    assert builders.build(relinked("1.9.1")).cached
 
 
 def test_it_carries_licences_a_notice_and_its_inputs(wheel):
@@ -115,7 +117,7 @@ for call in (
     except mx.MXNetError as error:
         print("caught", repr(str(error)))
 """
-    environment = environments.for_wheel(wheel)
+    environment = creating.for_wheel(wheel)
     out = process.run(environment.command("-c", script), what="It", env=environment.variables())
     first, _second = out.stdout.splitlines()
     assert "OpenCV(4.10.0)" in first
@@ -133,7 +135,7 @@ import mxnet as mx
 for name in ("unended", "turned"):
     mx.image.imdecode(open(name, "rb").read()).asnumpy().tofile(name + ".raw")
 """
-    environment = environments.for_wheel(wheel)
+    environment = creating.for_wheel(wheel)
     variables = environment.variables() | {"MALLOC_PERTURB_": "90"}
     process.run(environment.command("-c", script), what="It", env=variables, cwd=tmp_path)
     for name in ("unended", "turned"):
@@ -142,7 +144,7 @@ for name in ("unended", "turned"):
 
 
 def test_an_old_release_loses_its_defects_and_keeps_turbojpeg():
-    inside = fingerprint(routes.build(relinked("1.4.1")).path, quick=True)
+    inside = fingerprint(builders.build(relinked("1.4.1")).path, quick=True)
     assert not any(binary.exec_stack for binary in inside.binaries)
     assert {copy.version for copy in inside.active("libjpeg-turbo")} == {"3.1.2"}
     assert any(copy.traits["turbojpeg"] for copy in inside.active("libjpeg-turbo"))
@@ -162,7 +164,7 @@ def test_the_locator_agrees_with_a_published_symbol_table(tmp_path):
 
 def test_a_packed_wheel_is_refused_before_any_compile():
     with pytest.raises(BuildFailed, match=r"cannot be relinked safely: .*UPX"):
-        routes.build(Cell("relink", "1.6.0", "3.4.18", Implementation("ijg", "9e")))
+        builders.build(Cell("relink", "1.6.0", "3.4.18", Implementation("ijg", "9e")))
 
 
 @pytest.fixture(scope="module")

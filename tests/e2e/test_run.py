@@ -62,7 +62,7 @@ def planted(tmp_path, monkeypatch):
         (tmp_path / "matrix.yaml").write_text(f"builds:\n{builds}\ncompare: {compare}\n")
 
     yield write
-    from wheelgap.host import cache
+    from wheelgap import cache
 
     for version in ("0.0.1", "0.0.2", "0.0.3"):
         cache.discard("downloads", cache.key(f"mxnet=={version}"))

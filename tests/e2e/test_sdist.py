@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 from iced_x86 import Decoder, Register
 
-from wheelgap.host import cache, process
-from wheelgap.introspect import elf, fingerprint
-from wheelgap.routes import installed
+from wheelgap import cache
+from wheelgap.builders import installed
+from wheelgap.introspect import fingerprint
+from wheelgap.introspect.binaries import elf
+from wheelgap.system import process
 
 pytestmark = pytest.mark.e2e
 

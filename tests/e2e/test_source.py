@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 import pytest
 
-from wheelgap import matrix, routes
+from wheelgap import builders, cache, matrix
+from wheelgap.builders import condabuild, installed
 from wheelgap.errors import WheelgapError
-from wheelgap.host import cache, process
 from wheelgap.introspect import fingerprint
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.projects.mxnet import opencv
-from wheelgap.projects.mxnet.source.release import archive
-from wheelgap.routes import condabuild, installed
+from wheelgap.plugins.mxnet import opencv
+from wheelgap.plugins.mxnet.source.release import archive
+from wheelgap.system import process
 
 pytestmark = pytest.mark.e2e
 
@@ -27,7 +27,7 @@ FIXTURE = Cell(
     "1.9.1",
     "4.10.0",
     Implementation("turbo", "3.1.2"),
-    mxnet_source=str(ROOT / "tests/routes/fixture"),
+    mxnet_source=str(ROOT / "tests/builders/fixture"),
     cmake=(f"FIXTURE_GREETING={GREETING}", "USE_MKLDNN=OFF"),
     variant="fixture",
 )
@@ -61,7 +61,7 @@ def test_every_source_cell_of_the_matrix_renders_and_solves(wheelgap):
 
 @pytest.fixture(scope="module")
 def wheel():
-    return routes.build(FIXTURE).path
+    return builders.build(FIXTURE).path
 
 
 def test_the_fixture_ends_as_a_repaired_wheel_that_holds_its_cell(wheel):
@@ -76,7 +76,7 @@ def test_the_fixture_ends_as_a_repaired_wheel_that_holds_its_cell(wheel):
     }
     assert inside.features["TURBOJPEG"]
     assert not any(copy.exported for copy in inside.components)
-    assert routes.build(FIXTURE).cached
+    assert builders.build(FIXTURE).cached
 
 
 def test_it_carries_licences_and_inputs_and_no_path_of_this_machine(wheel):
@@ -87,7 +87,7 @@ def test_it_carries_licences_and_inputs_and_no_path_of_this_machine(wheel):
     assert b"local source" in held["licenses/NOTICE.wheelgap"]
     assert "mxnet/include/fixture/version.h" in held
     record = json.loads(held["wheelgap.json"])
-    assert record["inputs"][0]["sha256"] == cache.sha256(routes.shipment(FIXTURE)["mxnet_source"])
+    assert record["inputs"][0]["sha256"] == cache.sha256(builders.shipment(FIXTURE)["mxnet_source"])
     for trace in (bytes(ROOT), bytes(cache.root()), b"/croot/"):
         assert not [name for name, data in held.items() if trace in data]
     # GCC may cut a path into pieces of 16 bytes, but conda-build's prefix repeats this word.

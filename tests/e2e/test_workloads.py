@@ -7,11 +7,12 @@ import json
 
 import pytest
 
-from wheelgap.host import index, records
+from wheelgap.index import published
 from wheelgap.measure import outputs, photographs
 from wheelgap.measure.model import Comparison, Job, Side
 from wheelgap.measure.runner import Runner
 from wheelgap.report import bench as report
+from wheelgap.system import records
 
 pytestmark = pytest.mark.e2e
 
@@ -71,7 +72,9 @@ def test_a_slow_pipeline_makes_training_input_bound(run, tmp_path):
 
 def ends_of_the_range(workload):
     """One round on a release without oneDNN, and on the one with another Python interface."""
-    sides = [Side(version, index.wheel(f"mxnet=={version}")) for version in ("1.4.1", "2.0.0b1")]
+    sides = [
+        Side(version, published.wheel(f"mxnet=={version}")) for version in ("1.4.1", "2.0.0b1")
+    ]
     runner = Runner(sides, Job(workload), patience=300)
     runner.round(0.01, sample=True)
     return runner

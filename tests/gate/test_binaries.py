@@ -10,7 +10,7 @@ import pytest
 from tests.gate import modules
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
-from wheelgap.host.archive import unpack
+from wheelgap.wheelfile.archive import unpack
 
 MACHINE = platform.machine()
 OTHER_MACHINE = "aarch64" if MACHINE == "x86_64" else "x86_64"

@@ -12,7 +12,7 @@ from tests.gate import modules
 from tests.gate.modules import MEMBER, SUFFIX, TAG, patched, source, two_phase_source, words
 from tests.introspect.samples import on_x86
 from tests.toolchain import compile_library
-from wheelgap.introspect import elf
+from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.examination import linking, reading, stubs
 from wheelgap.introspect.examination.startup import Program
 from wheelgap.introspect.model import Binary, Fingerprint

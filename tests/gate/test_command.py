@@ -10,9 +10,9 @@ import pytest
 from tests.toolchain import compile_library
 from tests.wheels import MANYLINUX, build_wheel
 from wheelgap import gate
-from wheelgap.host import records
 from wheelgap.matrix import Policy
 from wheelgap.report import findings
+from wheelgap.system import records
 
 MARKUP = "<b>&[x](y)|\x1b[31m"
 

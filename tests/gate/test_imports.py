@@ -13,8 +13,9 @@ from tests.gate.modules import SUFFIX, TAG, source
 from tests.introspect.samples import on_x86
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
+from wheelgap.environments import creating
 from wheelgap.gate import dependencies
-from wheelgap.host import environments, pythons, requirements
+from wheelgap.index import pythons, requirements
 
 PURE = "py3-none-any"
 
@@ -149,7 +150,7 @@ def test_an_index_that_turns_us_away_is_not_the_wheels_fault(check, wheel, monke
 
 
 def test_a_hang_is_an_error(check, wheel, monkeypatch):
-    monkeypatch.setattr(environments, "IMPORT_SECONDS", 0.5)
+    monkeypatch.setattr(creating, "IMPORT_SECONDS", 0.5)
     assert "did not finish" in check(wheel("import time; time.sleep(600)"), "--import").said
 
 
@@ -212,7 +213,7 @@ def test_a_cell_is_imported_on_the_python_that_it_names(check, index, monkeypatc
     build_wheel(index, {"demo.py": ""}, tag=PURE)
     Path("matrix.yaml").write_text("project: demo\nbuilds: [{route: pip, demo: 1.0, python: 3.9}]")
     asked = []
-    monkeypatch.setattr(environments, "python", lambda v: asked.append(v) or Path(sys.executable))
+    monkeypatch.setattr(creating, "python", lambda v: asked.append(v) or Path(sys.executable))
     assert check("pip-1.0-py3.9", "--import").code == 0
     assert asked == ["3.9"]
 

@@ -15,12 +15,12 @@ from tests.wheels import build_wheel
 from wheelgap.gate.model import Result
 from wheelgap.gate.overrides import Overrides
 from wheelgap.gate.rule import Defect, Undecided
-from wheelgap.host import records
-from wheelgap.host.archive import Archive
-from wheelgap.host.dist_info import DistInfo
 from wheelgap.introspect import refusals
 from wheelgap.matrix import Override
+from wheelgap.system import records
 from wheelgap.targets import Target
+from wheelgap.wheelfile.archive import Archive
+from wheelgap.wheelfile.dist_info import DistInfo
 
 WHEEL = "Wheel-Version: 1.0\nTag: py3-none-any\n"
 METADATA = "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n"

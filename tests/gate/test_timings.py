@@ -7,11 +7,11 @@ import pytest
 
 from tests.wheels import build_wheel
 from wheelgap import gate
+from wheelgap.builders import installed
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.matrix import Policy
 from wheelgap.measure import planner
 from wheelgap.measure.model import Comparison, Outputs, Skipped
-from wheelgap.routes import installed
 from wheelgap.targets import Target
 
 EQUAL = Outputs(True, True, "outputs identical")

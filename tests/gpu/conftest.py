@@ -9,10 +9,10 @@ import pytest
 from tests import standin_gpu
 from wheelgap import introspect, targets
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host import nvidia
-from wheelgap.libraries.cuda import needs as cuda_needs
 from wheelgap.measure import clocks, photographs
-from wheelgap.projects.mxnet import cuda_wheels
+from wheelgap.plugins.gpu import needs as cuda_needs
+from wheelgap.plugins.mxnet import cuda_wheels
+from wheelgap.system import nvidia
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,8 @@ import pytest
 
 import wheelgap
 from wheelgap.causes.kernels import capture, names
-from wheelgap.libraries.cuda.blas_builds import resolver
-from wheelgap.libraries.cuda.releases import driver_runs
+from wheelgap.plugins.gpu.blas_builds import resolver
+from wheelgap.plugins.gpu.releases import driver_runs
 
 pytestmark = pytest.mark.gpu
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.projects import pytorch
+from wheelgap.plugins import pytorch
 
 pytestmark = pytest.mark.gpu
 

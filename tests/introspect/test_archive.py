@@ -7,8 +7,8 @@ import pytest
 
 from tests.wheels import build_wheel
 from wheelgap.errors import BadInput
-from wheelgap.host import archive
 from wheelgap.introspect import fingerprint, unpack
+from wheelgap.wheelfile import archive
 
 NAME = "demo-1.0-py3-none-any.whl"
 

@@ -6,7 +6,7 @@ from tests.introspect import samples
 from tests.introspect.samples import library, on_x86
 from tests.introspect.test_signatures import CASES, components
 from wheelgap.introspect import Fingerprint, diff, fingerprint
-from wheelgap.introspect.components import external
+from wheelgap.introspect.signatures.components import external
 
 XERBLA = ["( ' ** On entry to ', A, ' parameter number ', I2, ' had ', 'an illegal value' )"]
 LAPACK = samples.LSAME + "void dgemm_(void); void dgetrf_(void) { dgemm_(); }"

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 from wheelgap.introspect import Change, Component, Fingerprint, diff
-from wheelgap.introspect.components import external
 from wheelgap.introspect.model import Cuda, Opaque
+from wheelgap.introspect.signatures.components import external
 
 TURBO = Component(
     "libjpeg-turbo", "2.0.2", "static", "a.so", traits={"simd": True, "turbojpeg": True}

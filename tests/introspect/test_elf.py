@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from tests.introspect import samples
 from tests.introspect.test_signatures import CASES
-from wheelgap.introspect import elf
-from wheelgap.introspect.elf import DamagedElf, Elf
+from wheelgap.introspect.binaries import elf
+from wheelgap.introspect.binaries.elf import DamagedElf, Elf
 from wheelgap.introspect.scan import scan
 
 SOURCE = """

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.introspect.samples import cubin_start, fat_binary, gpu_source, library, without_sections
 from wheelgap.introspect import fatbin, fingerprint, gpus
-from wheelgap.introspect.elf import DamagedElf, Elf
+from wheelgap.introspect.binaries.elf import DamagedElf, Elf
 from wheelgap.introspect.fatbin import Target
 
 PTX, SASS, LTO = 1, 2, 8

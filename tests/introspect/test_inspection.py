@@ -7,8 +7,8 @@ import pytest
 from tests.introspect import samples
 from tests.introspect.samples import library, on_x86
 from tests.wheels import build_wheel
+from wheelgap import cache
 from wheelgap.errors import BadInput
-from wheelgap.host import cache
 from wheelgap.introspect import assembly, fingerprint, stored
 
 MXNET = "void MXGetVersion(void) {} void MXNDArrayFree(void) {}\n"

@@ -4,8 +4,9 @@ import pytest
 
 from tests.introspect import samples
 from tests.introspect.samples import library, on_x86
-from wheelgap.introspect import families, fingerprint
-from wheelgap.introspect.components import component_name, external
+from wheelgap.introspect import fingerprint
+from wheelgap.introspect.signatures import families
+from wheelgap.introspect.signatures.components import component_name, external
 
 INFLATE = ["invalid distance too far back", "invalid stored block lengths"]
 ONEDNN_RECORD = """

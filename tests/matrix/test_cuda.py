@@ -4,9 +4,9 @@ import pytest
 
 from wheelgap import matrix
 from wheelgap.errors import BadInput, EnvironmentLacks
-from wheelgap.host.nvidia import Gpu
-from wheelgap.projects.mxnet import cuda_wheels as cuda
-from wheelgap.projects.mxnet.source import recipe
+from wheelgap.plugins.mxnet import cuda_wheels as cuda
+from wheelgap.plugins.mxnet.source import recipe
+from wheelgap.system.nvidia import Gpu
 
 RELINK = "route: relink, opencv: 4.10.0, libjpeg: turbo-3.1.2"
 

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from wheelgap import matrix
+from wheelgap.builders import provenance
 from wheelgap.errors import BadInput
-from wheelgap.host import records
 from wheelgap.matrix import Cell, schema
 from wheelgap.pipeline import planning
 from wheelgap.report.page import grid
-from wheelgap.routes import provenance
+from wheelgap.system import records
 
 CLEAN = """\
 format: 1

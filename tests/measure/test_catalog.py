@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from wheelgap.errors import BadInput
 from wheelgap.measure import catalog, requests, shapes
 from wheelgap.measure.model import Job, Measuring
-from wheelgap.projects.mxnet.workloads import GEMMS, workload_arguments
+from wheelgap.plugins.mxnet.workloads import GEMMS, workload_arguments
 
 
 def test_each_shape_is_a_job_of_its_own():

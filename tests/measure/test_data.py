@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from wheelgap.errors import BadInput
 from wheelgap.measure import data, photographs
-from wheelgap.projects.mxnet import recordio
+from wheelgap.plugins.mxnet import recordio
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (40, 48, 3), np.uint8)
 

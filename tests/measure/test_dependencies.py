@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.host import environments, records
-from wheelgap.host.pythons import OWN_PYTHON
+from wheelgap.environments import creating
+from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.measure import planner
 from wheelgap.measure.model import Comparison, Job, Side
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
 from wheelgap.report.page import reproducing
+from wheelgap.system import records
 
 WORK = "import demo; demo.work()"
 
@@ -21,8 +22,8 @@ WORK = "import demo; demo.work()"
 @pytest.fixture
 def wheels(served, monkeypatch, simulated_clock):
     """Two releases that import with any `low`. The first works only with the older one."""
-    monkeypatch.setattr(environments, "PYTHONS", (OWN_PYTHON,))
-    monkeypatch.setattr(environments, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(creating, "PYTHONS", (OWN_PYTHON,))
+    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
 
     def publish(name, version, year, source, **options):
         wheel = served.publish(name, version, source, **options)

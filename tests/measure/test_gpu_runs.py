@@ -13,7 +13,7 @@ from tests.timing import compare
 from wheelgap.measure import clocks
 from wheelgap.measure.model import GpuState, Job, Side
 from wheelgap.measure.runner import Runner
-from wheelgap.measure.worker import Unsupported, WorkerFailed
+from wheelgap.measure.workers.worker import Unsupported, WorkerFailed
 from wheelgap.report import bench as report
 
 PYTHON = Path(sys.executable)

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from tests.toolchain import compile_library
-from wheelgap.introspect.elf import open_elf
-from wheelgap.introspect.image import Image
+from wheelgap.introspect.binaries.constants import Image
+from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Job, Side
-from wheelgap.measure.overlay import Overlay, Rewrite, Toggle
 from wheelgap.measure.runner import Runner
+from wheelgap.measure.workers.overlay import Overlay, Rewrite, Toggle
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="writes x86-64 code")
 

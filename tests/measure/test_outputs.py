@@ -17,8 +17,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.timing import compare
-from wheelgap.measure import outputs, photographs, samples
+from wheelgap.measure import outputs, photographs
 from wheelgap.measure.model import Job, Side
+from wheelgap.measure.outputs import samples
 from wheelgap.workloads import sample_writer
 
 BASE = np.arange(100.0)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.host.environments import Environment
-from wheelgap.measure.mirror import Mirror
+from wheelgap.environments.creating import Environment
 from wheelgap.measure.model import Job, Side
-from wheelgap.measure.overlay import Installation, Overlay, lay_out
 from wheelgap.measure.runner import Runner
+from wheelgap.measure.workers.mirror import Mirror
+from wheelgap.measure.workers.overlay import Installation, Overlay, lay_out
 
 VERSION = Path(sysconfig.get_path("stdlib")).name
 WRITES = """import pathlib
@@ -107,7 +107,7 @@ def test_a_hybrid_that_finds_no_room_fails_alone_and_leaves_no_file(tmp_path, mo
         folders.append(folder)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr("wheelgap.measure.overlay.lay_out", fill)
+    monkeypatch.setattr("wheelgap.measure.workers.overlay.lay_out", fill)
     (script := tmp_path / "work.py").write_text("def turn(_): pass")
     runner = Runner([side := Side("a", Path(sys.executable))], Job(str(script)))
     runner.add_hybrid(side, 0, Overlay(imports=("json",)))

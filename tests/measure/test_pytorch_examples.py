@@ -14,7 +14,7 @@ from wheelgap.causes.kernels import traces
 from wheelgap.measure import catalog, outputs
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
-from wheelgap.projects import pytorch
+from wheelgap.plugins import pytorch
 
 EXAMPLES = Path(__file__).parents[2] / "examples/workloads"
 # The real profiler, told to record the CPU in the GPU's place.

@@ -161,7 +161,7 @@ def test_a_script_is_read_as_python_reads_it(tmp_path):
 
 
 def test_work_that_never_reaches_a_gpu_is_not_labelled_gpu(script, monkeypatch):
-    monkeypatch.setattr("wheelgap.host.machine.gpus", lambda: ("Pretend GPU",))
+    monkeypatch.setattr("wheelgap.system.machine.gpus", lambda: ("Pretend GPU",))
     with pytest.raises(BadInput, match=r"never reads context\.device"):
         Runner([side("a")], Job(script("def turn(context): pass").workload, "gpu"))
     runner = Runner([side("a")], Job(script("def turn(context): context.device").workload, "gpu"))

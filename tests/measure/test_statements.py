@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wheelgap.errors import BadInput
-from wheelgap.host import records
 from wheelgap.matrix.statements import Statement
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Comparison, Job, Side
 from wheelgap.measure.runner import Runner
 from wheelgap.pipeline import scripts
 from wheelgap.report.page import reproducing
+from wheelgap.system import records
 
 PYTHON = sys.executable
 STAGED = """

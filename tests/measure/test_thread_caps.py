@@ -12,13 +12,13 @@ from tests.causes import cases
 from tests.timing import compare
 from tests.toolchain import compile_library
 from wheelgap.errors import BadInput
-from wheelgap.host import machine
 from wheelgap.measure import catalog, requests, sustaining
 from wheelgap.measure.model import Feeding, Job, Measuring, Side, Skipped
-from wheelgap.projects.mxnet.workloads import mxnet_thread_cap
+from wheelgap.plugins.mxnet.workloads import mxnet_thread_cap
 from wheelgap.report import bench as report
 from wheelgap.report.conditions import Conditions
 from wheelgap.report.page import reproducing
+from wheelgap.system import machine
 
 CAPPED = """
 import os, time

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.host.environments import Environment
+from wheelgap.environments.creating import Environment
 from wheelgap.matrix.statements import Statement
-from wheelgap.measure import timing_inputs, worker, working_folder
 from wheelgap.measure.model import Inputs, Job, Side
 from wheelgap.measure.runner import Runner
+from wheelgap.measure.workers import timing_inputs, worker, working_folder
 
 PYTHON = Path(sys.executable)
 
@@ -170,7 +170,7 @@ def test_one_that_fills_the_disk_costs_only_its_own_side(monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("wheelgap.host.cache.new_log", full)
+    monkeypatch.setattr("wheelgap.cache.new_log", full)
     fill = "context.arguments['name'] == 'a' and open('/dev/full', 'wb', 0).write(b'x')"
     failures = run(fill, "ab").failures
     assert list(failures) == [0] and "No space left" in failures[0].reason

@@ -7,8 +7,8 @@ import pytest
 
 from tests.pipeline.workers import Pretended
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host.nvidia import Gpu
 from wheelgap.pipeline import fit_to_workers, planning
+from wheelgap.system.nvidia import Gpu
 
 MATRIX = """
 builds:

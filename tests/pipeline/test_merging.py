@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from wheelgap.builders.model import Failure
 from wheelgap.errors import BadInput
 from wheelgap.gate.model import Finding, Result
 from wheelgap.matrix import Cell
 from wheelgap.pipeline import merging, store
 from wheelgap.report import run_markdown, run_terminal
-from wheelgap.routes.model import Failure
 
 RELINKED = "relink-1.9.1-cv4.10.0-turbo3.1.2"
 

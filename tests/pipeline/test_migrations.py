@@ -1,8 +1,8 @@
 import json
 from pathlib import Path
 
-from wheelgap.host import records
 from wheelgap.pipeline import reading
+from wheelgap.system import records
 
 STORED = Path(__file__).parent / "stored/format-1/run.json"
 

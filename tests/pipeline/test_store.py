@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from wheelgap.builders.model import Failure
 from wheelgap.gate.model import Finding, Result
 from wheelgap.measure.model import Skipped
 from wheelgap.pipeline import store
 from wheelgap.pipeline.journal import Journal
 from wheelgap.report import run_markdown, run_terminal
-from wheelgap.routes.model import Failure
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 RELINKED = "relink-1.9.1-cv4.10.0-turbo3.1.2"

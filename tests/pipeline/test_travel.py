@@ -11,16 +11,15 @@ import pytest
 
 from tests.pipeline.workers import Roster
 from tests.wheels import build_wheel
-from wheelgap import routes
+from wheelgap import builders, cache
+from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import ToolFailed
-from wheelgap.host import cache
 from wheelgap.matrix import Cell, Implementation
 from wheelgap.pipeline import cached_cells, preparing, scripts
 from wheelgap.pipeline.cluster import file_transfer, serving
 from wheelgap.pipeline.cluster.remote import Remote
 from wheelgap.pipeline.executor import Gpus, this_host
 from wheelgap.pipeline.graph import Graph
-from wheelgap.routes.model import BuiltWheel
 
 
 @pytest.fixture
@@ -122,11 +121,11 @@ def test_cells_spread_out_and_what_they_share_is_built_once(worker, monkeypatch)
         (path,) = cache.entry("wheels", cell.id, fill).glob("*.whl")
         return BuiltWheel(cell.id, path, cache.sha256(path), False)
 
-    monkeypatch.setattr(routes, "shared", keys)
-    monkeypatch.setattr(routes, "build_shared", build_shared)
-    monkeypatch.setattr(routes, "build", build_cell)
-    monkeypatch.setattr(routes, "check_available", lambda cells, here: None)
-    monkeypatch.setattr(routes, "is_cached", lambda cell: bool(cache.find("wheels", cell.id)))
+    monkeypatch.setattr(builders, "shared", keys)
+    monkeypatch.setattr(builders, "build_shared", build_shared)
+    monkeypatch.setattr(builders, "build", build_cell)
+    monkeypatch.setattr(builders, "check_available", lambda cells, here: None)
+    monkeypatch.setattr(builders, "is_cached", lambda cell: bool(cache.find("wheels", cell.id)))
     monkeypatch.setattr(preparing.introspect, "fingerprint", cache.sha256)
     libjpeg = Implementation("turbo", "3.1.2")
     cells = [Cell("relink", mxnet, "4.10.0", libjpeg) for mxnet in ("1.8.0", "1.9.1")]

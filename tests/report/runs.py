@@ -5,14 +5,14 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from wheelgap.builders.model import Failure
 from wheelgap.causes.model import Cause, Cleared, Estimate, Listed, Profile, Spot
 from wheelgap.gate.model import Finding, NotChecked, Result
-from wheelgap.host import records
 from wheelgap.matrix import Implementation
 from wheelgap.measure.model import Feeding, Outputs, Skipped
 from wheelgap.pipeline import store
 from wheelgap.report.run_record import Run
-from wheelgap.routes.model import Failure
+from wheelgap.system import records
 
 STORED = Path(__file__).parents[1] / "pipeline" / "stored" / "format-1"
 BASELINE = "pip-1.9.1"

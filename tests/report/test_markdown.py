@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from benchmarks.large_report import enlarged
 from tests.report import markup, runs
 from tests.report.markup import text
+from wheelgap.builders.model import Failure
 from wheelgap.report import run_markdown
 from wheelgap.report.markdown import Section, escaped, fenced, fitted, table
-from wheelgap.routes.model import Failure
 
 PIECES = [*"\\`*_[]()<>|&~#$@!-+=:. \n1aé", "```", "---", "1. ", "<b>", "&amp;", "    "]
 MARKUP = st.lists(st.sampled_from(PIECES), min_size=1).map("".join).filter(str.strip)

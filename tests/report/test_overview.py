@@ -7,12 +7,12 @@ import pytest
 from tests.causes import cases
 from tests.report import runs
 from tests.report.runs import BASELINE, RELINKED, gap_of, real, remeasured, with_gaps
+from wheelgap.builders.model import Failure
 from wheelgap.gate.model import NotChecked, Result
 from wheelgap.measure.model import Skipped
 from wheelgap.report import run_markdown, run_terminal
 from wheelgap.report.measurements import Measurements
 from wheelgap.report.overview import Overview
-from wheelgap.routes.model import Failure
 
 
 def undecided(run):

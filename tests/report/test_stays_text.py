@@ -11,11 +11,11 @@ from tests.report.markup import text
 from tests.report.runs import BASELINE, INDEXES, MARKUP, SECRET
 from tests.wheels import build_wheel
 from wheelgap import introspect
-from wheelgap.host.text import printable
+from wheelgap.builders.model import Failure
 from wheelgap.pipeline import store
 from wheelgap.report import page, run_markdown
 from wheelgap.report.run_record import Difference
-from wheelgap.routes.model import Failure
+from wheelgap.system.text import printable
 
 SCRIPT = "<script>alert(1)</script><img src=x onerror=alert(1)></pre>\"'>]]>&amp;<!-- {{ 7*7 }}"
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\u202e]")

@@ -19,9 +19,9 @@ from wheelgap.causes.model import (
     of_experiment,
     per_item,
 )
+from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.causes.search import Search
 from wheelgap.causes.trials import Trial
-from wheelgap.profiling.footprint import Footprint
 
 # A share beyond this says only that the gap is what is left of larger effects that cancel.
 _MOST_SHARE = 2.0

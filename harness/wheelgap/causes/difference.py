@@ -7,10 +7,10 @@ from typing import Literal, TypeVar
 
 from wheelgap.causes.case import A, Case
 from wheelgap.causes.model import Spot
-from wheelgap.host.text import some
+from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.measure.model import Side
-from wheelgap.measure.overlay import Rewrite, Toggle
-from wheelgap.profiling.footprint import Footprint
+from wheelgap.measure.workers.overlay import Rewrite, Toggle
+from wheelgap.system.text import some
 
 # A caller comes before what it calls, and the kinds from `release` on are whole files.
 Kind = Literal[

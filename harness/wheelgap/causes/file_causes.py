@@ -10,8 +10,8 @@ from wheelgap.causes.model import Cause
 from wheelgap.causes.profiles import Slice
 from wheelgap.causes.reasons import Reason, Suspect
 from wheelgap.causes.trials import Block
-from wheelgap.host.text import some
-from wheelgap.introspect import families
+from wheelgap.introspect.signatures import families
+from wheelgap.system.text import some
 
 
 def describe(sides: Sides, cause: Cause, members: Block, own: Slice | None, worse: int) -> Cause:

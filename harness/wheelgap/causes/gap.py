@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from wheelgap.cache import failure_reasons
 from wheelgap.causes import conclusion, differences, profiles, stages
 from wheelgap.causes.case import A, B, Case
 from wheelgap.causes.causes import Evidence
@@ -18,10 +19,10 @@ from wheelgap.causes.kernels import capture, spots
 from wheelgap.causes.lab import Lab
 from wheelgap.causes.model import Effort, Gap
 from wheelgap.causes.profiles import Profiles
+from wheelgap.causes.profiling import perf
 from wheelgap.causes.search import Search
 from wheelgap.causes.shares import FEWEST_ROUNDS
 from wheelgap.errors import EnvironmentLacks, ToolFailed
-from wheelgap.host import failure_reasons, progress
 from wheelgap.measure import schedule, stretches
 from wheelgap.measure.model import Comparison, Skipped
 from wheelgap.measure.planner import Planner
@@ -29,7 +30,7 @@ from wheelgap.measure.rounds import Round
 from wheelgap.measure.sampling import SHORT_SECONDS, is_large
 from wheelgap.measure.schedule import Wanted
 from wheelgap.measure.session import Ask, Question, Session
-from wheelgap.profiling import perf
+from wheelgap.system import progress
 
 # The seconds of turns for each hybrid in one round, unless every gap is large.
 SECONDS_A_HYBRID = 0.3

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgap.causes.difference import Difference, Files, Sides, Step, Swap
+from wheelgap.causes.profiling.distributions import Package
+from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.introspect import builds
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Side
-from wheelgap.measure.origins import Imported
-from wheelgap.measure.overlay import Installation, Overlay
-from wheelgap.profiling.distributions import Package
-from wheelgap.profiling.footprint import Footprint
+from wheelgap.measure.workers.origins import Imported
+from wheelgap.measure.workers.overlay import Installation, Overlay
 
 # Which packages a child process imports is not known. This many of their files, which take a
 # fraction of a second, are copied in case it writes to them.

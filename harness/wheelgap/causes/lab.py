@@ -9,13 +9,13 @@ from wheelgap.causes import profiles
 from wheelgap.causes.case import Case
 from wheelgap.causes.difference import Sides
 from wheelgap.causes.hybrids import Hybrid
+from wheelgap.causes.profiling.attribution import Attribution
+from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.causes.shares import Lanes, Rounds
 from wheelgap.measure import outputs, statistics
-from wheelgap.measure.overlay import Overlay
 from wheelgap.measure.rounds import Round
 from wheelgap.measure.session import Session
-from wheelgap.profiling.attribution import Attribution
-from wheelgap.profiling.footprint import Footprint
+from wheelgap.measure.workers.overlay import Overlay
 
 
 class Lab:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from wheelgap.causes.case import A, B, Case
 from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Profile, Spot
-from wheelgap.measure import proc_threads
+from wheelgap.causes.profiling import perf, waiting
+from wheelgap.causes.profiling.attribution import Place, Places
 from wheelgap.measure.model import Observed
 from wheelgap.measure.rounds import Round
-from wheelgap.profiling import perf, waiting
-from wheelgap.profiling.attribution import Place, Places
+from wheelgap.measure.workers import proc_threads
 
 Profiles = tuple[Profile, Profile]
 

@@ -7,10 +7,10 @@ from wheelgap.causes.case import A, B
 from wheelgap.causes.differences.features import SWITCHES, has
 from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Spot, per_item
 from wheelgap.causes.profiles import Slice
-from wheelgap.introspect import families
 from wheelgap.introspect.build_changes import is_optimised, own_flags
 from wheelgap.introspect.builds import Build
 from wheelgap.introspect.model import Component
+from wheelgap.introspect.signatures import families
 
 _VECTOR_CONTRAST = 0.35
 _MOST_PLACES, _LEAST_PART = 3, 0.1

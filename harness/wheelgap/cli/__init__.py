@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from wheelgap.cli.stdout import show
 from wheelgap.errors import EnvironmentLacks, WheelgapError
-from wheelgap.host.text import printable
+from wheelgap.system.text import printable
 
 COMMANDS = {
     "run": "the main job: every default cell, from build to report",
@@ -85,7 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except Exception as error:
-        from wheelgap.host import failure_reasons
+        from wheelgap.cache import failure_reasons
 
         return _fail(
             failure_reasons.reason(error, "".join(arguments[:1])), EnvironmentLacks.exit_code

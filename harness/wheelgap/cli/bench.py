@@ -4,10 +4,10 @@ import argparse
 import shlex
 
 from wheelgap.cli import common, measuring
-from wheelgap.host.secrets import redact
-from wheelgap.measure import against_first, catalog
+from wheelgap.measure import bench, catalog
 from wheelgap.measure.model import BUDGET_SECONDS
 from wheelgap.report import bench as report
+from wheelgap.system.secrets import redact
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    found = against_first.measure([args.a, *args.others], measuring.read(args), args.matrix)
+    found = bench.measure([args.a, *args.others], measuring.read(args), args.matrix)
     text = report.render(found.comparisons, found.skipped)
     common.emit(args, text, command=redact(shlex.join(["wheelgap", *args.typed])), **vars(found))
     return measuring.exit_code(found.comparisons)

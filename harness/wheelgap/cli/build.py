@@ -5,12 +5,12 @@ import os
 import textwrap
 from pathlib import Path
 
-from wheelgap import matrix, routes
+from wheelgap import builders, matrix
+from wheelgap.builders import condabuild, delivery
+from wheelgap.builders.model import BuiltWheel, Failure
 from wheelgap.cli import common
 from wheelgap.errors import BadInput, BuildFailed
 from wheelgap.matrix import projects
-from wheelgap.routes import condabuild, delivery
-from wheelgap.routes.model import BuiltWheel, Failure
 from wheelgap.targets import installation
 
 
@@ -43,8 +43,8 @@ def execute(args: argparse.Namespace) -> int:
     cells = _cells(args)
     if args.solve:
         return _solve(args, cells)
-    routes.check_available(cells)
-    outcomes = [routes.attempt(cell) for cell in cells]
+    builders.check_available(cells)
+    outcomes = [builders.attempt(cell) for cell in cells]
     wheels = [one for one in outcomes if isinstance(one, BuiltWheel)]
     if args.out:
         inputs = [path for cell in cells for path in cell.files.values()]
@@ -61,7 +61,7 @@ def _cells(args: argparse.Namespace) -> list[matrix.Cell]:
     if any(typed.startswith(installation.PREFIX) for typed in args.cells):
         raise BadInput("env:PYTHON is never packed. Give the folder of the package in it.")
     own = [typed for typed in args.cells if _is_path(typed)]
-    cells = [routes.own_build(Path(os.path.abspath(typed))) for typed in own]
+    cells = [builders.own_build(Path(os.path.abspath(typed))) for typed in own]
     if (named := [typed for typed in args.cells if typed not in own]) or not own:
         cells += matrix.select(matrix.load(args.matrix), named)
     return cells
@@ -74,7 +74,7 @@ def _is_path(typed: str) -> bool:
 
 
 def _solve(args: argparse.Namespace, cells: list[matrix.Cell]) -> int:
-    wanted = {cell.id: routes.packages(cell) for cell in cells}
+    wanted = {cell.id: builders.packages(cell) for cell in cells}
     distinct = {package.key: package for packages in wanted.values() for package in packages}
     answers = dict(zip(distinct, condabuild.solve(list(distinct.values())), strict=True))
     solved, lines = [], []
@@ -97,7 +97,7 @@ def _solve(args: argparse.Namespace, cells: list[matrix.Cell]) -> int:
 
 
 def _again(args: argparse.Namespace) -> int:
-    from wheelgap.routes import rebuilding
+    from wheelgap.builders import rebuilding
 
     if args.cells:
         raise BadInput("--again takes its cell from the wheel. Leave out the cell ids.")

@@ -6,11 +6,14 @@ import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
+from wheelgap import cache
+from wheelgap.cache import in_use as cache_in_use
+from wheelgap.cache import inventory, pruning
+from wheelgap.cache.inventory import Inventory, Item
 from wheelgap.cli import common
 from wheelgap.errors import BadInput, did_you_mean
-from wheelgap.host import cache, cache_in_use, disk, inventory, progress, pruning
-from wheelgap.host.inventory import Inventory, Item
-from wheelgap.host.text import amount, counted, some
+from wheelgap.system import disk, progress
+from wheelgap.system.text import amount, counted, some
 
 _DAY = 24 * 3600
 _AGES = {

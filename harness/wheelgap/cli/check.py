@@ -10,12 +10,12 @@ from wheelgap import gate, matrix
 from wheelgap.cli import common, destinations, measuring
 from wheelgap.errors import BadInput
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
-from wheelgap.host import records
 from wheelgap.matrix import Override, Policy
 from wheelgap.matrix.model import SEVERITIES
 from wheelgap.matrix.policy import slowdown
 from wheelgap.measure import requests
 from wheelgap.report import findings, junit
+from wheelgap.system import records
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

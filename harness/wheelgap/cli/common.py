@@ -5,8 +5,8 @@ from pathlib import Path
 
 from wheelgap.cli import destinations
 from wheelgap.cli.stdout import show as show
-from wheelgap.host import records
-from wheelgap.host.text import printable
+from wheelgap.system import records
+from wheelgap.system.text import printable
 
 _OUT_HELP = "also write the JSON document into DIR"
 _NOT_INPUTS = ("command", "typed", "out", "junit", "sbom")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wheelgap.errors import BadInput
-from wheelgap.host import records
+from wheelgap.system import records
 
 # What a report starts with, by the suffix that it usually has.
 _OPENINGS = {".json": b"{", ".xml": b"<"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from wheelgap.cli import common, readiness
 from wheelgap.cli.readiness import Check
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host import progress
+from wheelgap.system import progress
 
 _STATES = {True: "ok", False: "missing", None: "unknown"}
 

@@ -6,9 +6,9 @@ import shlex
 from wheelgap.causes import requests
 from wheelgap.causes.model import Effort
 from wheelgap.cli import common, measuring
-from wheelgap.host.secrets import redact
 from wheelgap.report import gaps as report
 from wheelgap.report.bench import footer
+from wheelgap.system.secrets import redact
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

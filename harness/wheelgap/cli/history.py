@@ -4,10 +4,10 @@ import argparse
 
 from wheelgap.cli import common
 from wheelgap.cli.report import print_page
-from wheelgap.host import records
-from wheelgap.host.text import printable
 from wheelgap.pipeline import history, store
 from wheelgap.report import history as report
+from wheelgap.system import records
+from wheelgap.system.text import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 from wheelgap import introspect, targets
 from wheelgap.cli import common, destinations
 from wheelgap.errors import BadInput, WheelgapError
-from wheelgap.host import records
-from wheelgap.host.text import printable
 from wheelgap.report import inside
+from wheelgap.system import records
+from wheelgap.system.text import printable
 
 _STDOUT = "-"
 _LIKE_A_TARGET = re.compile(

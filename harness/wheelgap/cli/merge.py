@@ -8,8 +8,8 @@ from pathlib import Path
 
 from wheelgap.cli import common
 from wheelgap.cli.stored import show
-from wheelgap.host.secrets import redact
 from wheelgap.pipeline import merging, store
+from wheelgap.system.secrets import redact
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

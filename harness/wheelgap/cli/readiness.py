@@ -13,20 +13,13 @@ from importlib import metadata
 
 from packaging.requirements import Requirement
 
-from wheelgap import matrix, registry
+from wheelgap import cache, matrix, registry
+from wheelgap.cache import failure_reasons
+from wheelgap.environments import conda
 from wheelgap.errors import EnvironmentLacks, WheelgapError
-from wheelgap.host import (
-    cache,
-    conda,
-    disk,
-    failure_reasons,
-    index,
-    machine,
-    nvidia,
-    pipconfig,
-    process,
-)
-from wheelgap.host.text import amount, counted
+from wheelgap.index import pipconfig, published
+from wheelgap.system import disk, machine, nvidia, process
+from wheelgap.system.text import amount, counted
 
 PATIENCE_SECONDS = 30.0
 # The compilers, one OpenCV, and the environments of a few CPU wheels.
@@ -137,7 +130,7 @@ def _index() -> str:
             f"It is out of reach ({reason}). Check the network, the proxy and `pip config list`."
         )
     project = matrix.project_at().name
-    if not (found := index.versions(project)):
+    if not (found := published.versions(project)):
         raise EnvironmentLacks(
             f"There is no {project} at {where}. Set PIP_INDEX_URL to an index that mirrors it."
         )
@@ -152,7 +145,7 @@ def _conda_forge() -> str:
 
 def _perf() -> str:
     """The user's own perf has to profile a process. Installing ours is no quick matter."""
-    from wheelgap.profiling import perf
+    from wheelgap.causes.profiling import perf
 
     perf.expect_permission()
     if not (program := perf.users_own()):

@@ -7,13 +7,13 @@ import sys
 from wheelgap.cli import common
 from wheelgap.errors import BadInput
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
-from wheelgap.host import records
-from wheelgap.host.text import printable
 from wheelgap.measure import scaling
 from wheelgap.pipeline import reading, store
 from wheelgap.report import junit, run_markdown, run_terminal
 from wheelgap.report.overview import Overview, Stored
 from wheelgap.report.run_record import Run
+from wheelgap.system import records
+from wheelgap.system.text import printable
 
 _FORMS = {
     "html": "print the report as one self-contained page",

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from wheelgap.cli import common
-from wheelgap.host.text import printable
 from wheelgap.pipeline import store
 from wheelgap.report import run_terminal
 from wheelgap.report.run_record import Run
+from wheelgap.system.text import printable
 
 
 def show(run: Run, out: Path, *, as_json: bool) -> int:

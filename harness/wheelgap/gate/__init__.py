@@ -1,6 +1,6 @@
 """Fingerprints and measurements to findings: whether a wheel may ship.
 
-Each name here is imported on first use, so that `wheelgap.libraries` can import the light modules.
+Each name here is imported on first use, so that `wheelgap.plugins` can import the light modules.
 """
 
 from typing import TYPE_CHECKING

@@ -13,10 +13,11 @@ from packaging.tags import Tag, parse_tag
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from wheelgap import targets
+from wheelgap import cache, targets
 from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.gate.rule import Inspected, Undecided
-from wheelgap.host import cache, index, pythons, wheel_choice
+from wheelgap.index import published as index
+from wheelgap.index import pythons, wheel_choice
 from wheelgap.introspect.model import Wheel
 from wheelgap.targets import Target, same_python
 

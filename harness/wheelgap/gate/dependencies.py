@@ -7,10 +7,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelgap.host import dependency_search, resolution
-from wheelgap.host.pythons import OWN_PYTHON as OWN_PYTHON
-from wheelgap.host.requirements import Needs, applying
-from wheelgap.host.resolution import Request, Table, Unsatisfiable
+from wheelgap.environments import dependency_search
+from wheelgap.index import resolution
+from wheelgap.index.pythons import OWN_PYTHON
+from wheelgap.index.requirements import Needs, applying
+from wheelgap.index.resolution import Request, Table, Unsatisfiable
 
 _FLOORS = (">=", ">", "~=", "==")
 

@@ -9,15 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelgap import cache
+from wheelgap.builders import installed
+from wheelgap.environments import creating, shadowing, virtualenvs
+from wheelgap.environments.creating import Environment
 from wheelgap.errors import ToolFailed
 from wheelgap.gate import scope
 from wheelgap.gate.dependencies import Resolution
 from wheelgap.gate.machine_libraries import supplied_by_machine
 from wheelgap.gate.rule import Subject
-from wheelgap.host import cache, dist_info, environments, process, progress, shadowing, virtualenvs
-from wheelgap.host.environments import Environment
-from wheelgap.host.requirements import Needs
-from wheelgap.routes import installed
+from wheelgap.index.requirements import Needs
+from wheelgap.system import process, progress
+from wheelgap.wheelfile import dist_info
 
 _DONE = "wheelgap: done"
 _IMPORT = f"""
@@ -79,8 +82,8 @@ class Imported:
 
 def install(subject: Subject, needs: Needs, resolution: Resolution) -> Environment:
     """The wheel with exactly these dependencies. Raises `ToolFailed`."""
-    own = resolution.python == environments.OWN_PYTHON
-    base = Path(sys.executable).resolve() if own else environments.python(resolution.python)
+    own = resolution.python == creating.OWN_PYTHON
+    base = Path(sys.executable).resolve() if own else creating.python(resolution.python)
     prefix = virtualenvs.install(subject.target.path, needs, base, resolution.table)
     nvidias = installed.libraries(subject.target.path)
     folders = (*nvidias.folders, *_runtime_folders(subject))
@@ -169,5 +172,5 @@ def _python(
         what=what,
         env=variables,
         cwd=environment.prefix,
-        timeout=environments.IMPORT_SECONDS,
+        timeout=creating.IMPORT_SECONDS,
     )

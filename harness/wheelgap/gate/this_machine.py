@@ -10,9 +10,9 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from wheelgap.errors import BadInput
 from wheelgap.gate.machine_libraries import supplied_by_machine
 from wheelgap.gate.rule import Subject, listed
-from wheelgap.host import requirements
-from wheelgap.host.pythons import PYTHONS, oldest_first, suiting
-from wheelgap.host.requirements import Needs
+from wheelgap.index import requirements
+from wheelgap.index.pythons import PYTHONS, oldest_first, suiting
+from wheelgap.index.requirements import Needs
 from wheelgap.targets import Target
 
 _MISSING_LIBRARY = re.compile(r"([\w.+-]+): cannot open shared object file")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from wheelgap import targets
+from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks
 from wheelgap.gate.rule import Inspected, Subject
-from wheelgap.host.wanted_dependencies import Dependencies
 from wheelgap.measure import catalog, planner
 from wheelgap.measure.model import BUDGET_SECONDS, Comparison, Job, Measuring, Side, Skipped
 from wheelgap.measure.sampling import Rules

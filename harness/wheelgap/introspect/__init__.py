@@ -1,6 +1,6 @@
 """Wheel to fingerprint: ELF files, ldd, auditwheel, embedded components and GPU code.
 
-Each name here is imported on first use, so that `wheelgap.libraries` can import the light modules.
+Each name here is imported on first use, so that `wheelgap.plugins` can import the light modules.
 """
 
 from typing import TYPE_CHECKING
@@ -10,13 +10,13 @@ from wheelgap import lazy_imports
 __all__ = ["Change", "Component", "Fingerprint", "diff", "examine", "fingerprint", "unpack"]
 
 if TYPE_CHECKING:
-    from wheelgap.host.archive import unpack
     from wheelgap.introspect.changes import diff
     from wheelgap.introspect.inspection import examine, fingerprint
     from wheelgap.introspect.model import Change, Component, Fingerprint
+    from wheelgap.wheelfile.archive import unpack
 else:
     _HOMES = {
-        "unpack": "host.archive",
+        "unpack": "wheelfile.archive",
         "diff": "introspect.changes",
         "examine": "introspect.inspection",
         "fingerprint": "introspect.inspection",

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.introspect import components, gpus, loader, policy
+from wheelgap.introspect import gpus, policy
 from wheelgap.introspect.contents import Contents
+from wheelgap.introspect.linking import loader
 from wheelgap.introspect.model import Binary, Component, Fingerprint, Listing, Platform
 from wheelgap.introspect.scan import Scanned, scan
+from wheelgap.introspect.signatures import components
 
 
 def from_contents(blank: Fingerprint, contents: Contents) -> Fingerprint:

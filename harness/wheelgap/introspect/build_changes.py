@@ -4,9 +4,9 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from wheelgap.introspect import families
 from wheelgap.introspect.builds import Build, stem
 from wheelgap.introspect.model import Change
+from wheelgap.introspect.signatures import families
 
 _DIGITS = 12
 

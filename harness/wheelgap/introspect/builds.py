@@ -8,13 +8,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelgap.host import cache, progress
-from wheelgap.host.archive import Archive
-from wheelgap.introspect import compiler_switches, contents, elf, inspection, stored
+from wheelgap import cache
+from wheelgap.introspect import contents, inspection, stored
+from wheelgap.introspect.binaries import compiler_switches, elf
 from wheelgap.introspect.examination import reading
 from wheelgap.introspect.metadata import Metadata
 from wheelgap.introspect.model import Component, Fingerprint
 from wheelgap.introspect.scan import scan
+from wheelgap.system import progress
+from wheelgap.wheelfile.archive import Archive
 
 # Repair tools rewrite the other sections, which changes nothing that runs.
 _CODE_SECTIONS = (".text", ".rodata", ".data", ".nv_fatbin")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.introspect import families, feature_sets, import_names
-from wheelgap.introspect.families import LAST_RANK, PRESENCE_RANK, UNDECIDED, TraitKind
 from wheelgap.introspect.model import Change, Component, Fingerprint, Trait
+from wheelgap.introspect.signatures import families, feature_sets, import_names
+from wheelgap.introspect.signatures.families import LAST_RANK, PRESENCE_RANK, UNDECIDED, TraitKind
 
 _RANKS = {"optimised": 0, "compiled files": 55, "present": PRESENCE_RANK, "code": LAST_RANK + 1}
 _REPAIR_HASH = re.compile(r"[-.][0-9a-f]{8}(?=[-.])")

@@ -17,13 +17,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from wheelgap.errors import BadInput
-from wheelgap.host import archive
-from wheelgap.introspect.loader import Layout, origin_folders
+from wheelgap.introspect.linking.loader import Layout, origin_folders
 from wheelgap.introspect.metadata import Metadata
 from wheelgap.introspect.model import Wheel
+from wheelgap.wheelfile import archive
 
 if TYPE_CHECKING:
-    from wheelgap.introspect.mapped import Mapped
+    from wheelgap.introspect.linking.mapped import Mapped
 
 # Where an installer puts a wheel's files, below the environment's prefix.
 _SITE = "lib/python3/site-packages"
@@ -98,7 +98,7 @@ def of_tree(root: Path) -> Contents:
 
 def of_library(path: Path) -> Contents:
     """The library, and those that it reaches through $ORIGIN, since they travel with it."""
-    from wheelgap.introspect.mapped import Mapped
+    from wheelgap.introspect.linking.mapped import Mapped
 
     path = path.absolute()
     folder = path.parent.resolve()
@@ -111,7 +111,7 @@ def of_libraries(paths: Sequence[Path], root: Path, mapped: "Mapped") -> Content
     A library is left out where the process of `mapped` took another file in its place. One that is
     reached through several links is there once.
     """
-    from wheelgap.introspect import elf
+    from wheelgap.introspect.binaries import elf
     from wheelgap.introspect.scan import search_path
 
     places = {posixpath.relpath(path, root): str(path) for path in paths}

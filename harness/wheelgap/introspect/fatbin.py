@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wheelgap.introspect.elf import MAGIC as ELF_MAGIC
-from wheelgap.introspect.elf import R_X86_64_RELATIVE, DamagedElf, Elf
+from wheelgap.introspect.binaries.elf import MAGIC as ELF_MAGIC
+from wheelgap.introspect.binaries.elf import R_X86_64_RELATIVE, DamagedElf, Elf
 
 # Magic, version 1, and the header's size; the size of all entries follows.
 MAGIC = struct.pack("<IHH", 0xBA55ED50, 1, 16)

@@ -10,13 +10,14 @@ from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from wheelgap import cache
 from wheelgap.errors import BadInput
-from wheelgap.host import cache, progress
-from wheelgap.host.archive import Archive
-from wheelgap.host.text import decode, one_line
-from wheelgap.introspect import audit, stored
+from wheelgap.introspect import auditwheel_show, stored
 from wheelgap.introspect.examination.model import Examination
 from wheelgap.introspect.model import Audit, Fingerprint, Kind, Listing
+from wheelgap.system import progress
+from wheelgap.system.text import decode, one_line
+from wheelgap.wheelfile.archive import Archive
 
 if TYPE_CHECKING:
     from wheelgap.introspect.builds import Build
@@ -146,9 +147,10 @@ def _read_wheel(path: Path, blank: Fingerprint, key: str, quick: bool) -> Finger
     metadata = Metadata(source)
     with cache.scratch() as prefix, contextlib.ExitStack() as stack:
         # auditwheel takes longest by far, so all the rest happens while it runs.
-        audited = None if quick else stack.enter_context(audit.started(path))
+        audited = None if quick else stack.enter_context(auditwheel_show.started(path))
         unpacked = _unpack(source, metadata, prefix)
-        from wheelgap.introspect import assembly, ldd
+        from wheelgap.introspect import assembly
+        from wheelgap.introspect.linking import ldd
 
         found = assembly.from_contents(blank, unpacked)
         stored.save(key, found)
@@ -158,7 +160,7 @@ def _read_wheel(path: Path, blank: Fingerprint, key: str, quick: bool) -> Finger
         found = replace(found, ldd=tuple(ldd.listings(found.binaries, unpacked.layout)))
         try:
             found = replace(found, auditwheel=audited() if found.binaries or found.opaque else None)
-        except audit.Interrupted as trouble:
+        except auditwheel_show.Interrupted as trouble:
             return replace(found, auditwheel=Audit(problem=str(trouble)))
     stored.save(host_key, found)
     return found
@@ -168,7 +170,8 @@ def _unpack(source: Archive, metadata: "Metadata", prefix: Path) -> "Contents":
     """Inflating leaves the interpreter free, so another thread imports the readers meanwhile."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from wheelgap.introspect import contents, families
+    from wheelgap.introspect import contents
+    from wheelgap.introspect.signatures import families
 
     with ThreadPoolExecutor(1) as pool:
         pool.submit(importlib.import_module, "wheelgap.introspect.scan")
@@ -204,7 +207,8 @@ def _of_library(path: Path, quick: bool) -> Fingerprint:
 
 def in_place(kind: Kind, files: "Contents", quick: bool) -> Fingerprint:
     """The fingerprint of files that are on disk already."""
-    from wheelgap.introspect import assembly, ldd
+    from wheelgap.introspect import assembly
+    from wheelgap.introspect.linking import ldd
 
     layout = files.layout
     hashes = {file: stored.sha256(Path(place)) for file, place in layout.places.items()}
@@ -217,7 +221,8 @@ def in_place(kind: Kind, files: "Contents", quick: bool) -> Fingerprint:
 
 
 def _of_text(path: Path) -> Fingerprint:
-    from wheelgap.introspect import assembly, ldd
+    from wheelgap.introspect import assembly
+    from wheelgap.introspect.linking import ldd
 
     with path.open("rb") as stream:
         raw = stream.read(_LARGEST_TEXT + 1)

@@ -5,18 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.host import progress
-from wheelgap.introspect import (
-    components,
-    contents,
-    import_names,
-    inspection,
-    loaded_libraries,
-    stored,
-)
+from wheelgap.introspect import contents, inspection, stored
 from wheelgap.introspect.examination.model import Examination
-from wheelgap.introspect.mapped import Mapped
+from wheelgap.introspect.linking import loaded_libraries
+from wheelgap.introspect.linking.mapped import Mapped
 from wheelgap.introspect.model import Fingerprint, Installed, Wheel
+from wheelgap.introspect.signatures import components, import_names
+from wheelgap.system import progress
 
 
 def fingerprint(

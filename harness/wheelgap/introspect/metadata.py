@@ -15,10 +15,10 @@ from packaging.utils import (
 )
 
 from wheelgap.errors import BadInput
-from wheelgap.host.archive import Archive
-from wheelgap.host.dist_info import DistInfo, module_name
 from wheelgap.introspect import refusals
 from wheelgap.introspect.model import Wheel
+from wheelgap.wheelfile.archive import Archive
+from wheelgap.wheelfile.dist_info import DistInfo, module_name
 
 _OTHER_SYSTEMS = {"macosx": "macOS", "win": "Windows", "ios": "iOS", "android": "Android"}
 _OTHER_SYSTEMS |= {"pyodide": "WebAssembly", "pyemscripten": "WebAssembly"}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from packaging.markers import UndefinedComparison
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from wheelgap.host.dist_info import MOST_METADATA_BYTES, DistInfo, parse_requirement
+from wheelgap.wheelfile.dist_info import MOST_METADATA_BYTES, DistInfo, parse_requirement
 
 _SCRIPT_GROUPS = ("console_scripts", "gui_scripts")
 _CALLABLE = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*\s*(\[[^\]]*\])?")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelgap import registry
-from wheelgap.host.environments import Libraries
-from wheelgap.host.nvidia import Gpu
+from wheelgap.environments.creating import Libraries
 from wheelgap.introspect.model import Fingerprint
+from wheelgap.system.nvidia import Gpu
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from wheelgap.introspect import components, elf, fatbin, feature_sets, packing, policy
-from wheelgap.introspect.elf import DamagedElf, Elf, UnsupportedElf
-from wheelgap.introspect.image import Image
+from wheelgap.introspect import fatbin, policy
+from wheelgap.introspect.binaries import elf, packed
+from wheelgap.introspect.binaries.constants import Image
+from wheelgap.introspect.binaries.elf import DamagedElf, Elf, UnsupportedElf
 from wheelgap.introspect.model import Binary, Component, Opaque
+from wheelgap.introspect.signatures import components, feature_sets
 
 _GPU_ARCHITECTURES = ("cuda", "amdgpu")
 _COMPILERS = {
@@ -48,7 +50,7 @@ def scan(path: Path, file: str) -> Scanned:
             if not _is_loadable(opened):
                 return scanned
             scanned = _declared(opened, file)
-            if reason := packing.packer(opened):
+            if reason := packed.packer(opened):
                 return replace(scanned, opaque=Opaque(file, reason, "packed"))
             return _embedded(opened, file, scanned)
     except UnsupportedElf as error:

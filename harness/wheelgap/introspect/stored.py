@@ -11,13 +11,13 @@ import time
 from pathlib import Path
 from typing import TypeVar
 
-from wheelgap.host import cache
+from wheelgap import cache
 
 Record = TypeVar("Record")
 
 _KIND = "fingerprints"
 _PACKAGE = Path(__file__).parents[1]
-_INSPECTING = ("introspect", "libraries", "projects")
+_INSPECTING = ("introspect", "plugins")
 # A file written this recently could be written again without its times changing.
 _SETTLED_NANOSECONDS = 2_000_000_000
 _LOADER_PATHS = ("/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/usr/local/lib")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelgap.host import secrets
 from wheelgap.matrix import limits, patterns
 from wheelgap.matrix.model import DEVICES, Cell, Compare, Settings
 from wheelgap.matrix.nodes import Node
 from wheelgap.matrix.statements import Statement
+from wheelgap.system import secrets
 
 KEYS = ("name", "default", "baseline", "candidates", "workloads", "settings", "device")
 

@@ -26,7 +26,7 @@ class Route:
     # The axes that it takes, and those of them that it needs.
     keys: tuple[str, ...]
     required: tuple[str, ...]
-    # A `routes.model.Builder`, as "module:NAME". It is imported only when a cell is built.
+    # A `builders.model.Builder`, as "module:NAME". It is imported only when a cell is built.
     builder: str
     # Raises `BadInput` for values that cannot go together.
     check: Callable[["Cell"], None] = lambda cell: None
@@ -56,7 +56,7 @@ class Starter:
 
 @dataclass(frozen=True, eq=False)
 class Project:
-    """A distribution, offered by a module of `wheelgap.projects` under the topic "projects".
+    """A distribution, offered by a module of `wheelgap.plugins` under the topic "projects".
 
     The first of `axes` is its version, and their order is that of the id's parts.
     """

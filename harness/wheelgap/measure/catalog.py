@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from wheelgap import registry
 from wheelgap.errors import BadInput, did_you_mean
-from wheelgap.host import machine
 from wheelgap.matrix.statements import Statement
 from wheelgap.measure import settings, user_code
 from wheelgap.measure.model import Job, Measuring
 from wheelgap.measure.workload import Workload
+from wheelgap.system import machine
 
 SCRIPTS = user_code.SCRIPTS
 HOW_TO_GIVE_ONE = (

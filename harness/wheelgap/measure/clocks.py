@@ -4,9 +4,9 @@ import time
 from collections.abc import Collection, Iterator
 
 from wheelgap.errors import WheelgapError
-from wheelgap.host import process
 from wheelgap.measure.model import GpuState, Observed
-from wheelgap.measure.worker import Worker
+from wheelgap.measure.workers.worker import Worker
+from wheelgap.system import process
 
 LOAD_SECONDS = 2.0
 FIELDS = (

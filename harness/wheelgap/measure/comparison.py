@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import geometric_mean
 
-from wheelgap.host import machine
-from wheelgap.host.text import counted
-from wheelgap.measure import clocks, input_bottleneck, older_dependencies, runtimes, sustaining
+from wheelgap.measure import clocks, input_bottleneck, sustaining
 from wheelgap.measure.model import Comparison, Observed, Outputs
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import Sampling
+from wheelgap.measure.workers import older_dependencies, runtimes
+from wheelgap.system import machine
+from wheelgap.system.text import counted
 
 # For each of a side's rounds, the seconds per item of each probe and of the whole workload (None).
 Probed = Sequence[Mapping[str | None, float]]

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from wheelgap.host import machine
-from wheelgap.measure import proc_threads
-from wheelgap.measure.roster import Roster
 from wheelgap.measure.rounds import FEWEST_CYCLES, MOST_OVERRUN, Round
 from wheelgap.measure.stretches import Length
+from wheelgap.measure.variants import Roster
+from wheelgap.measure.workers import proc_threads
+from wheelgap.system import machine
 
 # The most processes in one round. Those on a GPU share its memory.
 _MOST_PROCESSES = {"cpu": 20, "gpu": 6}

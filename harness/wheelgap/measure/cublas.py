@@ -7,16 +7,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelgap.environments import creating
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host import environments, machine, process, progress
 from wheelgap.introspect import runtimes
 from wheelgap.measure import catalog, planner, shapes
 from wheelgap.measure.model import Comparison, Job, Observed, Side, Skipped
-from wheelgap.measure.roster import GPU_VARIABLES
 from wheelgap.measure.runner import GPU_START_SECONDS
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
 from wheelgap.measure.shapes import Gemm
+from wheelgap.measure.variants import GPU_VARIABLES
+from wheelgap.system import machine, process, progress
 
 # Each with the layout that it has in cuBLAS, and so in the names of its kernels.
 PRODUCTS = {"forward": "tn", "data-gradient": "nn", "weight-gradient": "nt"}
@@ -64,7 +65,7 @@ def against_first(
 
 def tried(label: str, library: Path) -> Build:
     """A build, after one small product on this GPU."""
-    environment = environments.for_wheel(_PYTHON)
+    environment = creating.for_wheel(_PYTHON)
     with progress.step(f"Trying {label}"):
         done = process.run(
             environment.command(_SCRIPT, library),

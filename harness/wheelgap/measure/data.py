@@ -12,11 +12,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelgap import registry
+from wheelgap import cache, registry
 from wheelgap.errors import BadInput
-from wheelgap.host import cache, progress, records
-from wheelgap.host.text import some
 from wheelgap.measure.workload import ImageArchive, Listing, Source
+from wheelgap.system import progress, records
+from wheelgap.system.text import some
 
 IMAGES_PER_THREAD = 32
 DISTINCT_PHOTOGRAPHS = 64

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from wheelgap.host.machine import Machine
-from wheelgap.host.wanted_dependencies import Dependencies
+from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.matrix.statements import Statement
+from wheelgap.system.machine import Machine
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 # The stretches agree with the short turns; or they disagree, and the result is theirs; or they

@@ -5,11 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgap import targets
+from wheelgap.environments import creating
+from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.errors import BadInput
-from wheelgap.host import environments, machine, process, requirements
-from wheelgap.host.wanted_dependencies import Dependencies
+from wheelgap.index import requirements
 from wheelgap.measure import catalog, data, settings, sustaining
 from wheelgap.measure.model import Job, Measuring, Side
+from wheelgap.system import machine, process
 from wheelgap.targets import same_python
 
 _IS_INSTALLED = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
@@ -81,15 +83,15 @@ def _sides(typed: Sequence[str], matrix: Path | None) -> list[Side]:
 
 def _runnable(typed: str, matrix: Path | None) -> targets.Target:
     target = targets.resolve_runnable(typed, matrix)
-    if not environments.is_interpreter(target.path):
+    if not creating.is_interpreter(target.path):
         requirements.read(target.path)
     return target
 
 
 def _default_workload(sides: Sequence[Side]) -> str:
     """That of the first wheel's package or, among interpreters alone, of one that A has."""
-    side = next((each for each in sides if not environments.is_interpreter(each.wheel)), sides[0])
-    if environments.is_interpreter(side.wheel):
+    side = next((each for each in sides if not creating.is_interpreter(each.wheel)), sides[0])
+    if creating.is_interpreter(side.wheel):
         offered = [each for each in catalog.built_in().values() if each.is_interpreter_default]
         name = next((each.name for each in offered if _has(side, str(each.package))), None)
     else:
@@ -100,7 +102,7 @@ def _default_workload(sides: Sequence[Side]) -> str:
 
 
 def _has(interpreter: Side, module: str) -> bool:
-    environment = environments.for_wheel(interpreter.wheel)
+    environment = creating.for_wheel(interpreter.wheel)
     done = process.run(
         environment.command("-c", _IS_INSTALLED, module),
         what=f"Looking for {module} in {interpreter.label}",

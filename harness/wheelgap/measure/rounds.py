@@ -6,13 +6,16 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from wheelgap.host import cache, machine
-from wheelgap.measure import proc_threads, samples, statistics
+from wheelgap import cache
+from wheelgap.measure import statistics
 from wheelgap.measure.model import Turn
-from wheelgap.measure.roster import Roster
-from wheelgap.measure.samples import Sample
+from wheelgap.measure.outputs import samples
+from wheelgap.measure.outputs.samples import Sample
 from wheelgap.measure.stretches import Length
-from wheelgap.measure.worker import Worker, WorkerFailed
+from wheelgap.measure.variants import Roster
+from wheelgap.measure.workers import proc_threads
+from wheelgap.measure.workers.worker import Worker, WorkerFailed
+from wheelgap.system import machine
 
 TURN_SECONDS = 0.025
 # Long enough for the switch from one process's context to the other's to count for nothing.

@@ -9,24 +9,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.host import cache, machine, process
-from wheelgap.host.text import counted
-from wheelgap.measure import (
-    catalog,
-    clocks,
-    data,
-    origins,
-    proc_threads,
-    runtimes,
-    timing_inputs,
-)
+from wheelgap import cache
+from wheelgap.measure import catalog, clocks, data
 from wheelgap.measure.model import Job, Observed, Side
-from wheelgap.measure.origins import Imported
-from wheelgap.measure.overlay import Overlay
-from wheelgap.measure.roster import Roster
+from wheelgap.measure.outputs.samples import Sample
 from wheelgap.measure.rounds import Process, Round
-from wheelgap.measure.samples import Sample
-from wheelgap.measure.worker import (
+from wheelgap.measure.variants import Roster
+from wheelgap.measure.workers import origins, proc_threads, runtimes, timing_inputs
+from wheelgap.measure.workers.origins import Imported
+from wheelgap.measure.workers.overlay import Overlay
+from wheelgap.measure.workers.worker import (
     Profiled,
     Unsupported,
     Worker,
@@ -35,6 +27,8 @@ from wheelgap.measure.worker import (
     launch,
     profile,
 )
+from wheelgap.system import machine, process
+from wheelgap.system.text import counted
 
 PATIENCE_SECONDS = 60.0
 # Compiling a wheel's PTX for a newer GPU can take this long.

@@ -8,23 +8,16 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Protocol
 
-from wheelgap.host import progress
-from wheelgap.host.text import some
-from wheelgap.measure import (
-    comparison,
-    counts,
-    older_dependencies,
-    outputs,
-    schedule,
-    statistics,
-    stretches,
-)
+from wheelgap.measure import comparison, counts, outputs, schedule, statistics, stretches
 from wheelgap.measure.costs import Costs, worth_the_start
 from wheelgap.measure.model import Comparison, Job, Outputs, Pair, Side, Skipped
 from wheelgap.measure.rounds import Round, Row
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import SHORT_SECONDS, Next, Rules, Sampling
 from wheelgap.measure.schedule import Wanted
+from wheelgap.measure.workers import older_dependencies
+from wheelgap.system import progress
+from wheelgap.system.text import some
 
 # A request to a side may take its comparison's whole budget, and at least this long.
 LEAST_PATIENCE_SECONDS = 30.0

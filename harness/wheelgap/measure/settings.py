@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from wheelgap.errors import BadInput
-from wheelgap.host import secrets
+from wheelgap.system import secrets
 
 MAX_THREADS = 1024
 _NAME = r"(?:env\.)?[A-Za-z_]\w*"

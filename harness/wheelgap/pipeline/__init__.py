@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 
-from wheelgap import gate, introspect, routes
-from wheelgap.host import machine, progress
+from wheelgap import builders, gate, introspect
+from wheelgap.builders.model import Failure
 from wheelgap.introspect.model import Change
 from wheelgap.matrix import Cell
 from wheelgap.pipeline import cluster, fit_to_workers, forecast, gating, store
@@ -18,7 +18,7 @@ from wheelgap.pipeline.model import Plan
 from wheelgap.pipeline.preparing import Preparation, Ready
 from wheelgap.report import gaps as report
 from wheelgap.report.run_record import Difference, Run
-from wheelgap.routes.model import Failure
+from wheelgap.system import machine, progress
 
 LONG_BUILD_SECONDS = 90.0
 
@@ -81,7 +81,7 @@ def _before_the_compile(plan: Plan, workers: Sequence[Worker]) -> list[Cell]:
     # A cluster builds and times side by side, and its caches are not known here.
     if not early or not workers[0].in_process:
         return []
-    compiling = routes.cost(cell for cell in plan.cells if not cell.way.published)
+    compiling = builders.cost(cell for cell in plan.cells if not cell.way.published)
     is_long = compiling.wall_seconds() > LONG_BUILD_SECONDS
     return [cell for cell in plan.cells if cell in early and is_long]
 

@@ -6,14 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap import routes
+from wheelgap import builders, cache
+from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import WheelgapError
-from wheelgap.host import cache
 from wheelgap.matrix import Cell
 from wheelgap.pipeline.cluster import file_transfer
 from wheelgap.pipeline.code_version import edition
 from wheelgap.pipeline.executor import Lost, Worker
-from wheelgap.routes.model import BuiltWheel
 
 PACKAGES = "packages"
 
@@ -28,7 +27,7 @@ def survey(cells: Sequence[Cell], workers: Sequence[Worker]) -> dict[Worker, Hel
     for cell in cells if apart else ():
         # Its own task will say what is wrong with a cell.
         with contextlib.suppress(WheelgapError, OSError):
-            shipments[cell] = routes.shipment(cell)
+            shipments[cell] = builders.shipment(cell)
     with ThreadPoolExecutor() as pool:
         return dict(zip(apart, pool.map(lambda w: _ask(w, shipments), apart), strict=True))
 
@@ -38,8 +37,8 @@ def held(cells: Sequence[Cell]) -> Held:
     names: set[str] = set()
     for cell in cells:
         with contextlib.suppress(WheelgapError, OSError):
-            names.update(key for key in routes.shared(cell) if cache.find(PACKAGES, key))
-            names.update([cell.id] if routes.is_cached(cell) else [])
+            names.update(key for key in builders.shared(cell) if cache.find(PACKAGES, key))
+            names.update([cell.id] if builders.is_cached(cell) else [])
     return frozenset(names)
 
 
@@ -62,7 +61,7 @@ def with_files(cell: Cell, files: dict[str, Path]) -> Cell:
 
 def _arrival_key(cell: Cell) -> str:
     """A cell that has a name keeps its id when its options or its sources change."""
-    files = {key: cache.sha256(path) for key, path in routes.shipment(cell).items()}
+    files = {key: cache.sha256(path) for key, path in builders.shipment(cell).items()}
     values = {key: repr(value) for key, value in cell.values.items()} | files
     return cache.key(cell.id, cell.project, values, edition())
 

@@ -6,7 +6,7 @@ from importlib import metadata
 from pathlib import Path
 
 import wheelgap
-from wheelgap.routes import condabuild
+from wheelgap.builders import condabuild
 
 
 @functools.cache

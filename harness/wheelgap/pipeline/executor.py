@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host import machine, nvidia, process
-from wheelgap.host.machine import Machine
+from wheelgap.system import machine, nvidia, process
+from wheelgap.system.machine import Machine
 
 Result = TypeVar("Result")
 

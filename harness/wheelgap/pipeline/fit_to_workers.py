@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from wheelgap import routes
+from wheelgap import builders
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.matrix import Cell, Pair
 from wheelgap.measure import catalog
@@ -66,7 +66,7 @@ def _misfit(pair: Pair, worker: Worker) -> str | None:
     """Why a published wheel of the pair is not to be expected to run on the worker's GPU."""
     try:
         for cell in (pair.baseline, pair.candidate):
-            routes.builder(cell).check_gpus(cell, worker.gpus.found)
+            builders.builder(cell).check_gpus(cell, worker.gpus.found)
     except EnvironmentLacks as error:
         return str(error)
     return None

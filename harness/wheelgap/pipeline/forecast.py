@@ -4,12 +4,12 @@ import math
 import shutil
 from collections.abc import Sequence
 
-from wheelgap import routes
-from wheelgap.host import cache, machine
-from wheelgap.host.text import counted
+from wheelgap import builders, cache
+from wheelgap.builders.model import Cost
 from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.model import Plan
-from wheelgap.routes.model import Cost
+from wheelgap.system import machine
+from wheelgap.system.text import counted
 
 # Inspecting and installing a wheel that is new to the cache.
 _NEW_WHEEL = Cost(core_seconds=30, megabytes=300)
@@ -18,8 +18,8 @@ _NEW_WHEEL = Cost(core_seconds=30, megabytes=300)
 def describe(plan: Plan, workers: Sequence[Worker] = ()) -> str:
     if not all(worker.shares_files for worker in workers):
         return _on_cluster(plan, workers)
-    cost = routes.cost(plan.cells)
-    new = sum(not routes.is_cached(cell) for cell in plan.cells)
+    cost = builders.cost(plan.cells)
+    new = sum(not builders.is_cached(cell) for cell in plan.cells)
     building = cost.wall_seconds() + new * _NEW_WHEEL.wall_seconds()
     measuring = plan.seconds if plan.timings else 0
     gigabytes = (cost.megabytes + new * _NEW_WHEEL.megabytes) / 1000

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from wheelgap import gate
+from wheelgap.builders.model import Failure
 from wheelgap.errors import BuildFailed
 from wheelgap.matrix import Policy
 from wheelgap.pipeline import preparing, scripts
@@ -13,7 +14,6 @@ from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.graph import Graph, Task
 from wheelgap.pipeline.model import Plan
 from wheelgap.pipeline.preparing import Ready
-from wheelgap.routes.model import Failure
 from wheelgap.targets import Target
 
 

@@ -11,10 +11,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
+from wheelgap.cache import failure_reasons
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host import failure_reasons, progress
 from wheelgap.pipeline.executor import Executor, InProcess, Lost, Result, Worker
 from wheelgap.report.run_record import Placement
+from wheelgap.system import progress
 
 ATTEMPTS = 3
 # Long enough for a supervisor to start a lost worker again.

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from wheelgap.errors import BadInput, did_you_mean
-from wheelgap.host import progress
 from wheelgap.matrix import patterns
 from wheelgap.matrix.statements import Statement
 from wheelgap.measure import settings
@@ -18,6 +17,7 @@ from wheelgap.report.conditions import Conditions
 from wheelgap.report.overview import Overview
 from wheelgap.report.run_record import Run
 from wheelgap.report.series import Damaged, History, Listed, Point, Series
+from wheelgap.system import progress
 
 # A project, its two sides and their conditions. An id does not name its project.
 _Key = tuple[str, str, str, Conditions]

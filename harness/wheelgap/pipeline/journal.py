@@ -5,9 +5,10 @@ import time
 from importlib import metadata
 from pathlib import Path
 
+from wheelgap import cache
 from wheelgap.causes.model import Gap
-from wheelgap.host import cache, records
 from wheelgap.pipeline.executor import Host, this_host
+from wheelgap.system import records
 
 # After this long the machine may well have changed in ways that its description does not show.
 _FRESH_SECONDS = 12 * 3600

@@ -8,9 +8,9 @@ import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 
+from wheelgap import cache
+from wheelgap.cache import failure_reasons
 from wheelgap.causes.model import Effort, Gap
-from wheelgap.host import cache, failure_reasons, progress
-from wheelgap.host.text import some
 from wheelgap.measure import data
 from wheelgap.measure.model import Side, Skipped
 from wheelgap.measure.sampling import Rules
@@ -23,6 +23,8 @@ from wheelgap.pipeline.journal import Journal
 from wheelgap.pipeline.model import Plan, Timing
 from wheelgap.pipeline.preparing import Ready
 from wheelgap.pipeline.worker_calls import Answer
+from wheelgap.system import progress
+from wheelgap.system.text import some
 
 # The most pairs in one task of a cluster, and so the most that a lost worker takes with it.
 _MOST_PAIRS = {"cpu": 6, "gpu": 1}

@@ -7,14 +7,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
+from wheelgap.builders.model import Failure
 from wheelgap.causes.model import Gap
 from wheelgap.errors import BadInput
 from wheelgap.gate.model import Result
-from wheelgap.host.text import counted
 from wheelgap.measure.model import Comparison
 from wheelgap.pipeline import store
 from wheelgap.report.run_record import Run
-from wheelgap.routes.model import Failure
+from wheelgap.system.text import counted
 
 Entry = TypeVar("Entry")
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from wheelgap import matrix, targets
 from wheelgap.errors import BadInput, did_you_mean
-from wheelgap.host.secrets import redact
 from wheelgap.matrix import Cell, Compare, Matrix, Pair
 from wheelgap.measure import catalog, data, sustaining
 from wheelgap.measure.model import MARGIN, Job
 from wheelgap.pipeline import cluster, store
 from wheelgap.pipeline.model import Plan, Timing
+from wheelgap.system.secrets import redact
 from wheelgap.targets import same_python
 
 

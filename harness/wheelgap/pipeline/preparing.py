@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from wheelgap import introspect, routes
+from wheelgap import builders, cache, introspect
+from wheelgap.builders.model import BuiltWheel, Failure
 from wheelgap.errors import WheelgapError
-from wheelgap.host import cache, progress
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.matrix import Cell
 from wheelgap.pipeline import cached_cells
@@ -17,7 +17,7 @@ from wheelgap.pipeline.cached_cells import PACKAGES
 from wheelgap.pipeline.executor import Lost, Worker
 from wheelgap.pipeline.graph import Graph, Task
 from wheelgap.pipeline.model import Plan
-from wheelgap.routes.model import BuiltWheel, Failure
+from wheelgap.system import progress
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class _Builds:
         # A wheel that has arrived outlives its worker: only the inspection is done again.
         if cell not in self._wheels:
             self._wheels[cell] = (
-                routes.build(cell) if cell.id in self._here else _build(cell, keys, worker)
+                builders.build(cell) if cell.id in self._here else _build(cell, keys, worker)
             )
         wheel = self._wheels[cell]
         inside = worker.call(introspect.fingerprint, worker.send(wheel.path))
@@ -121,7 +121,7 @@ class _Builds:
                 partial(_obtain_packages, cell, keys),
                 failed=str,
                 suits=lambda workers: self._holders(keys[0], workers) or workers,
-                affinity=routes.builder(cell).affinity(cell),
+                affinity=builders.builder(cell).affinity(cell),
             )
         return self.package_tasks[keys]
 
@@ -130,18 +130,18 @@ class _Builds:
 
 
 def _builders(cell: Cell, workers: Sequence[Worker]) -> Sequence[Worker]:
-    by_a_gpu = routes.builder(cell).prefers_gpu_worker(cell)
+    by_a_gpu = builders.builder(cell).prefers_gpu_worker(cell)
     return [worker for worker in workers if by_a_gpu and worker.gpus.found] or workers
 
 
 def _check_available(cells: Sequence[Cell], builds_all: bool) -> None:
-    routes.check_available(cells, here=builds_all)
+    builders.check_available(cells, here=builds_all)
 
 
 def _shared(cell: Cell) -> tuple[str, ...]:
     # Its own task will say what is wrong with a cell.
     with contextlib.suppress(WheelgapError, OSError):
-        return routes.shared(cell)
+        return builders.shared(cell)
     return ()
 
 
@@ -162,7 +162,7 @@ def _build(cell: Cell, keys: Sequence[str], worker: Worker) -> BuiltWheel:
 
 
 def _shipped(cell: Cell, worker: Worker) -> Cell:
-    files = {} if worker.shares_files else routes.shipment(cell)
+    files = {} if worker.shares_files else builders.shipment(cell)
     return cached_cells.with_files(cell, {key: worker.send(path) for key, path in files.items()})
 
 
@@ -172,13 +172,13 @@ def _sent(keys: Sequence[str], worker: Worker) -> dict[str, Path]:
 
 def _build_wheel(cell: Cell, packages: dict[str, Path]) -> BuiltWheel:
     _adopt(packages)
-    return routes.build(cell)
+    return builders.build(cell)
 
 
 def _build_packages(cell: Cell, packages: dict[str, Path]) -> dict[str, Path]:
     _adopt(packages)
-    routes.build_shared(cell)
-    return {key: cache.folder(PACKAGES) / key for key in routes.shared(cell)}
+    builders.build_shared(cell)
+    return {key: cache.folder(PACKAGES) / key for key in builders.shared(cell)}
 
 
 def _adopt(packages: dict[str, Path]) -> None:
@@ -196,5 +196,5 @@ def _failure(cell: Cell, reason: str) -> Failure:
 
 def _longest_first(cell: Cell) -> float:
     with contextlib.suppress(WheelgapError, OSError):
-        return -routes.cost([cell]).wall_seconds()
+        return -builders.cost([cell]).wall_seconds()
     return 0

@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 
 from wheelgap.errors import BadInput
-from wheelgap.host import records
 from wheelgap.pipeline import migrations
 from wheelgap.report.measurements import Measurements
 from wheelgap.report.overview import Stored
 from wheelgap.report.run_record import Run
+from wheelgap.system import records
 
 
 def read(path: Path) -> Stored:

@@ -7,10 +7,10 @@ from itertools import count
 from pathlib import Path
 
 from wheelgap.errors import BadInput, did_you_mean
-from wheelgap.host import progress, records
 from wheelgap.pipeline import reading
 from wheelgap.report import run_markdown
 from wheelgap.report.run_record import Run
+from wheelgap.system import progress, records
 
 DEFAULT_FOLDER = Path("wheelgap-out")
 RECORD = "run.json"

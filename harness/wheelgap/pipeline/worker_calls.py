@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from wheelgap.builders import installed
+from wheelgap.cache import failure_reasons
 from wheelgap.causes import gap
 from wheelgap.causes.model import Effort, Gap
-from wheelgap.host import failure_reasons, secrets
-from wheelgap.host.environments import Environment
-from wheelgap.measure import data, timing_inputs
+from wheelgap.environments.creating import Environment
+from wheelgap.measure import data
 from wheelgap.measure.model import Comparison, Inputs, Job, Side, Skipped
 from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
+from wheelgap.measure.workers import timing_inputs
 from wheelgap.pipeline import scripts
 from wheelgap.pipeline.executor import Worker
-from wheelgap.routes import installed
+from wheelgap.system import secrets
 
 Sides = tuple[Side, Side]
 # None for an ask that would only repeat the same comparison on one thread.

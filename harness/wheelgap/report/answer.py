@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wheelgap.causes.model import Gap
-from wheelgap.host.text import counted, some
 from wheelgap.measure.model import Comparison
 from wheelgap.report import bench
 from wheelgap.report.conditions import is_capped, work
+from wheelgap.system.text import counted, some
 
 _LEAST_SHOWN = 0.005  # a smaller share would print as 0%
 _MOST_NAMED = 3

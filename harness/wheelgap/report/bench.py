@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from wheelgap.host.text import counted
 from wheelgap.measure import scaling, stretches
 from wheelgap.measure.model import Comparison, Feeding, GpuState, Observed, Skipped, Threads
 from wheelgap.report.conditions import grouped, is_capped, work
+from wheelgap.system.text import counted
 
 
 def speed(comparison: Comparison) -> str:

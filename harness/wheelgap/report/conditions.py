@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from wheelgap.host.machine import Machine
-from wheelgap.host.text import counted
 from wheelgap.measure.model import Comparison
+from wheelgap.system.machine import Machine
+from wheelgap.system.text import counted
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from wheelgap.host.text import counted
 from wheelgap.measure import cublas
 from wheelgap.measure.cublas import Build
 from wheelgap.measure.model import Comparison, Skipped
 from wheelgap.report import bench
+from wheelgap.system.text import counted
 
 
 def render(

@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Iterator
 
 from wheelgap.causes.model import Gap, Offer, of_estimate, of_experiment, per_item
-from wheelgap.host.progress import duration
-from wheelgap.host.text import some
 from wheelgap.report import answer, bench, kernels, profiles
 from wheelgap.report.conditions import grouped
+from wheelgap.system.progress import duration
+from wheelgap.system.text import some
 
 _WIDTH = 100
 _SHOWN_KERNELS = 5

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from wheelgap.gate.model import EVERY_RULE, FAILED, Finding, Result
-from wheelgap.host.text import counted, one_line, printable
 from wheelgap.matrix.model import SEVERITIES
 from wheelgap.report.conditions import grouped
 from wheelgap.report.markdown import escaped
+from wheelgap.system.text import counted, one_line, printable
 
 _RUN_THE_TARGET = ("import", "speed")
 _WIDTH = 100

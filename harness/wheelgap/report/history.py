@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from wheelgap.host.text import counted
 from wheelgap.report.inside import columns
 from wheelgap.report.series import History, Point, Series
+from wheelgap.system.text import counted
 
 _WIDTH = 25
 

@@ -3,8 +3,8 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from wheelgap.introspect import families, feature_sets
 from wheelgap.introspect.model import Component, Cuda, Dependency, Fingerprint
+from wheelgap.introspect.signatures import families, feature_sets
 
 _LABEL_WIDTH = 12
 _MOST_NAMED = 3

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from wheelgap.gate.model import EVERY_RULE, Result
-from wheelgap.host.text import printable
 from wheelgap.report.findings import by_target, details
+from wheelgap.system.text import printable
 
 _NAME = "wheelgap check"
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from wheelgap.host.text import printable
+from wheelgap.system.text import printable
 
 # Inline markup, the starts of a list or a rule, and what makes GitHub link a bare address.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|^[-+=]|:(?=//)|(?<=www)\.", re.I)

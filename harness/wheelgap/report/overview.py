@@ -9,12 +9,12 @@ from typing import Literal
 from wheelgap.causes import axes
 from wheelgap.causes.model import Gap
 from wheelgap.gate.model import FAILED, Result
-from wheelgap.host.text import counted
 from wheelgap.measure.model import Comparison, Skipped
 from wheelgap.report import answer, findings
 from wheelgap.report.conditions import Conditions, Hardware, grouped
 from wheelgap.report.measurements import Measurements
 from wheelgap.report.run_record import Run
+from wheelgap.system.text import counted
 
 Standing = Literal["fails", "no wheel", "undecided", "passes", "ungated", "not built"]
 Stored = Run | Measurements

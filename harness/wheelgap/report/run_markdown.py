@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from wheelgap.host.text import printable
 from wheelgap.measure.model import Comparison
 from wheelgap.report import answer, axes, bench, differences, evidence, findings, run_terminal
 from wheelgap.report.markdown import Section, escaped, fenced, fitted, row, table
 from wheelgap.report.overview import Candidate, Overview, Stored, Timed
 from wheelgap.report.run_record import Run
+from wheelgap.system.text import printable
 
 # GitHub takes 1 MiB from a step, and 65,536 characters in a comment. The rest is the user's.
 SUMMARY_BYTES = 1_000_000

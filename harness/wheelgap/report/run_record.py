@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from wheelgap.builders.model import BuiltWheel, Failure
 from wheelgap.causes.model import Gap
 from wheelgap.errors import BuildFailed
 from wheelgap.gate.model import FAILED, Result
-from wheelgap.host.machine import Machine
 from wheelgap.introspect.model import Change, Fingerprint
 from wheelgap.matrix import Cell
 from wheelgap.measure.model import Comparison, Skipped
-from wheelgap.routes.model import BuiltWheel, Failure
+from wheelgap.system.machine import Machine
 
 
 @dataclass(frozen=True)

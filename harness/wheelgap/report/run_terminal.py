@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 from wheelgap.causes import axes
 from wheelgap.gate.model import Result
-from wheelgap.host.progress import duration
-from wheelgap.introspect import families
-from wheelgap.introspect.families import Family
 from wheelgap.introspect.model import Component, Fingerprint
+from wheelgap.introspect.signatures import families
+from wheelgap.introspect.signatures.families import Family
 from wheelgap.report import axes as axes_report
 from wheelgap.report import bench, gaps
 from wheelgap.report.inside import columns
 from wheelgap.report.measurements import Measurements
 from wheelgap.report.overview import Overview
 from wheelgap.report.run_record import Run
+from wheelgap.system.progress import duration
 
 
 def render(run: Run) -> str:

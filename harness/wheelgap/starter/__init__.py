@@ -10,8 +10,9 @@ from pathlib import Path
 from packaging.version import Version
 
 from wheelgap.errors import BadInput
-from wheelgap.host import index, requirements, sdists
-from wheelgap.host.pythons import PYTHONS, is_free_threaded, oldest_first
+from wheelgap.index import published as index
+from wheelgap.index import requirements, sdists
+from wheelgap.index.pythons import PYTHONS, is_free_threaded, oldest_first
 from wheelgap.matrix import Cell, Project, schema
 
 SCRIPT = "workload.py"

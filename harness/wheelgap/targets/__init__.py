@@ -55,10 +55,10 @@ def resolve(typed: str, matrix_file: Path | None = None, project: str | None = N
         found = installation.load(python, project, matrix_file)
         return Target(typed, found.place, python, found)
     if named := cell(typed, matrix_file):
-        from wheelgap import routes
+        from wheelgap import builders
 
-        routes.check_available([named])
-        return Target(named.id, routes.build(named).path, python=named.runs_on)
+        builders.check_available([named])
+        return Target(named.id, builders.build(named).path, python=named.runs_on)
     if os.sep in typed or _FILE_NAME.fullmatch(typed):
         raise BadInput(f"There is no file '{typed}'. Check the path.")
     if not is_requirement(typed, matrix_file):
@@ -68,14 +68,14 @@ def resolve(typed: str, matrix_file: Path | None = None, project: str | None = N
 
 def download(label: str, requirement: str, python: str | None = None) -> Target:
     """A requirement's wheel, for one Python or for any. Raises as `index.wheel` does."""
-    from wheelgap.host import index
+    from wheelgap.index import published
 
-    wheel = index.wheel(requirement, python=python)
+    wheel = published.wheel(requirement, python=python)
     return _with_extras(label, wheel, Requirement(requirement).extras)
 
 
 def _with_extras(label: str, wheel: Path, extras: Collection[str]) -> Target:
-    from wheelgap.host import requirements
+    from wheelgap.index import requirements
 
     checked = requirements.read(wheel).checked_extras(extras) if extras else ()
     return Target(label, wheel, extras=checked)
@@ -139,12 +139,12 @@ def resolve_runnable(typed: str, matrix_file: Path | None = None) -> Target:
 
 def runnable(target: Target) -> Path:
     """The wheel or interpreter that runs a target. A built tree or a library is packed first."""
-    from wheelgap import routes
-    from wheelgap.host import environments
+    from wheelgap import builders
+    from wheelgap.environments import creating
 
-    if environments.is_interpreter(target.path):
+    if creating.is_interpreter(target.path):
         return target.path
-    return target.interpreter or routes.runnable(target.path).absolute()
+    return target.interpreter or builders.runnable(target.path).absolute()
 
 
 def fingerprint(target: Target, *, quick: bool = False, follow: bool = True) -> "Fingerprint":
@@ -158,7 +158,7 @@ def fingerprint(target: Target, *, quick: bool = False, follow: bool = True) -> 
     found = introspect.fingerprint(target.path, quick=quick)
     if not (follow and found.kind in ("tree", "library") and found.features):
         return found
-    from wheelgap.introspect import loaded_libraries
+    from wheelgap.introspect.linking import loaded_libraries
 
     return loaded_libraries.with_listed(found, introspect.fingerprint(target.path))
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from packaging.utils import InvalidName, canonicalize_name
 
 from wheelgap.errors import BadInput
-from wheelgap.host.dist_info import module_name, parse_record
-from wheelgap.introspect import import_names
 from wheelgap.introspect.model import Installed
+from wheelgap.introspect.signatures import import_names
+from wheelgap.wheelfile.dist_info import module_name, parse_record
 
 # Some distributions install these beside their package by mistake.
 _STRAYS = ("test", "tests", "docs", "examples", "benchmarks", "setup", "conftest", "__pycache__")

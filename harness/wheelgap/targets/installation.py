@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from wheelgap import matrix
+from wheelgap import cache, matrix
 from wheelgap.errors import BadInput
-from wheelgap.host import cache, process, progress
-from wheelgap.introspect import import_names
 from wheelgap.introspect.model import Installed
+from wheelgap.introspect.signatures import import_names
+from wheelgap.system import process, progress
 from wheelgap.targets import distributions
 
 PREFIX = "env:"
@@ -35,12 +35,12 @@ class Installation:
 
 def interpreter(typed: str) -> Path:
     """The interpreter that `env:PYTHON` or `env:FOLDER` names. Raises `BadInput` if none."""
-    from wheelgap.host import environments
+    from wheelgap.environments import creating
 
     named = os.path.expanduser(typed.removeprefix(PREFIX))
     # Not resolved: a virtual environment's interpreter is a link, and differs from where it leads.
     found = shutil.which(named) or (named and shutil.which(os.path.join(named, "bin/python")))
-    if not found or not environments.is_interpreter(Path(found)):
+    if not found or not creating.is_interpreter(Path(found)):
         raise BadInput(f"'{typed}' names no Python. Write it as env:.venv/bin/python.")
     return Path(found).absolute()
 
@@ -49,7 +49,7 @@ def load(python: Path, project: str | None, matrix_file: Path | None) -> Install
     """Import a distribution with its extension modules, and see what that loads.
 
     With no `project`, it is the first that is installed of the matrix's and of those that
-    `wheelgap.projects` knows. Raises `BadInput` if there is none.
+    `wheelgap.plugins` knows. Raises `BadInput` if there is none.
     """
     names = [distributions.checked_name(project)] if project else _defaults(matrix_file)
     guesses = {name: distributions.guessed_modules(name) for name in names}
@@ -75,7 +75,7 @@ def _defaults(matrix_file: Path | None) -> list[str]:
 
 def _imported(python: Path, name: str, modules: tuple[str, ...]) -> Installation:
     from wheelgap.introspect import installations
-    from wheelgap.introspect.mapped import Mapped
+    from wheelgap.introspect.linking.mapped import Mapped
 
     seen = _probe(python, "import", list(modules))
     places = {module: Path(place).resolve() for module, place in seen["places"].items()}
@@ -111,10 +111,10 @@ def _imported(python: Path, name: str, modules: tuple[str, ...]) -> Installation
 
 def _probe(python: Path, action: Literal["find", "import"], modules: list[str]) -> dict[str, Any]:
     """The answer of workloads/installed_probe.py, in which a crash counts as a failed import."""
-    from wheelgap.host import environments
+    from wheelgap.environments import creating
 
-    (environment,) = environments.for_wheels([python])
-    assert isinstance(environment, environments.Environment)
+    (environment,) = creating.for_wheels([python])
+    assert isinstance(environment, creating.Environment)
     what = f"Importing from {python}"
     with cache.scratch() as folder, progress.step(what):
         answer = folder / "answer.json"
@@ -123,7 +123,7 @@ def _probe(python: Path, action: Literal["find", "import"], modules: list[str]) 
             what=what,
             env=environment.variables(),
             cwd=folder,
-            timeout=environments.IMPORT_SECONDS,
+            timeout=creating.IMPORT_SECONDS,
             check=action == "find",
         )
         if not answer.exists():

@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from wheelgap import routes, targets
+from wheelgap import builders, targets
+from wheelgap.environments import creating
 from wheelgap.errors import WheelgapError
-from wheelgap.host import environments, index, process, pythons
+from wheelgap.index import published, pythons
 from wheelgap.matrix import Cell
+from wheelgap.system import process
 from wheelgap.targets import Target
 
 
@@ -27,7 +29,9 @@ def resolve(
     if wanted:
         sides: list[str | Path] = [requirement for _, requirement in wanted.values()]
         sides += [each.path for each in found.values()]
-        python = index.common_python(sides, first=list(filter(None, map(_python, found.values()))))
+        python = published.common_python(
+            sides, first=list(filter(None, map(_python, found.values())))
+        )
         for each, (label, requirement) in wanted.items():
             found[each] = targets.download(label, requirement, python)
     return {each: found[each] for each in names}
@@ -45,11 +49,11 @@ def of_cells(pairs: Sequence[tuple[Cell, Cell]]) -> dict[str, str]:
     chosen: dict[str, str] = {}
     for group in [cell for pair in pairs for cell in pair], *by_baseline.values():
         named = {python for cell in group if (python := cell.runs_on or chosen.get(cell.id))}
-        choices = {cell.id: routes.builder(cell).open_requirement(cell) for cell in group}
+        choices = {cell.id: builders.builder(cell).open_requirement(cell) for cell in group}
         wanted = {name: each for name, each in choices.items() if each and name not in chosen}
         files = [path for cell in group if cell.way.in_place for path in cell.files.values()]
         with contextlib.suppress(WheelgapError):  # the cell's own check says what is wrong
-            if wanted and (python := index.common_python([*wanted.values(), *files], [*named])):
+            if wanted and (python := published.common_python([*wanted.values(), *files], [*named])):
                 chosen |= dict.fromkeys(wanted, python)
     return chosen
 
@@ -57,19 +61,19 @@ def of_cells(pairs: Sequence[tuple[Cell, Cell]]) -> dict[str, str]:
 def open_choice(typed: str, matrix_file: Path | None) -> tuple[str, str] | None:
     """The label and the requirement of a target that may have a wheel for each Python."""
     if targets.is_requirement(typed, matrix_file):
-        index.offered(typed)
+        published.offered(typed)
         return typed, typed
     cell = targets.cell(typed, matrix_file)
-    if not cell or not (requirement := routes.builder(cell).open_requirement(cell)):
+    if not cell or not (requirement := builders.builder(cell).open_requirement(cell)):
         return None
-    routes.check_available([cell])
+    builders.check_available([cell])
     return cell.id, requirement
 
 
 def _python(target: Target) -> str | None:
     """The Python that a cell names, or that an installation has."""
     interpreter = target.interpreter or target.path
-    if not environments.is_interpreter(interpreter):
+    if not creating.is_interpreter(interpreter):
         return target.python
     command: process.Command = [interpreter, "-Ic", pythons.PRINT_NAME]
     done = process.run(command, what=target.label, timeout=60, check=False)

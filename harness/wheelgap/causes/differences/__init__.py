@@ -6,7 +6,7 @@ from wheelgap import registry
 from wheelgap.causes.case import A, B
 from wheelgap.causes.difference import FILE_KINDS, Difference, Finder, Sides
 from wheelgap.causes.differences import features, inputs, libraries, packages, settings
-from wheelgap.measure import origins
+from wheelgap.measure.workers import origins
 
 
 def find(sides: Sides, *, rebuild: bool = False) -> list[Difference]:

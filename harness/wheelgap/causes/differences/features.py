@@ -9,9 +9,9 @@ from wheelgap import registry
 from wheelgap.causes.difference import Difference, Sides, Swap, any_of, by_side
 from wheelgap.causes.knowledge import Switch
 from wheelgap.causes.model import Spot
+from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.introspect.model import Component
 from wheelgap.measure.model import Side
-from wheelgap.profiling.footprint import Footprint
 
 SWITCHES = registry.collect("switches", Switch)
 

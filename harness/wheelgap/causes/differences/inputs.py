@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap import routes
+from wheelgap import builders, cache
 from wheelgap.causes.case import A, Case
 from wheelgap.causes.difference import Difference, Sides, Swap, Way
 from wheelgap.causes.model import Offer
 from wheelgap.errors import BadInput, WheelgapError
-from wheelgap.host import cache
-from wheelgap.introspect import families, import_names
+from wheelgap.introspect.signatures import families, import_names
 from wheelgap.matrix import Cell, variants
 from wheelgap.matrix.axes import shown
 
@@ -39,7 +38,7 @@ def offers(case: Case) -> tuple[Offer, ...]:
         found = [
             Offer(_component(cells[case.slow], key), cell.id, cost.wall_seconds(), cost.megabytes)
             for key, cells, cell in _neighbours(case)
-            for cost in [routes.cost([cell])]
+            for cost in [builders.cost([cell])]
         ]
     except WheelgapError:  # the index lacks a source, or is out of reach
         return ()
@@ -65,7 +64,7 @@ def _neighbours(case: Case) -> Iterator[tuple[str, tuple[Cell, Cell], Cell]]:
 def _cell(wheel: Path) -> Cell | None:
     """The cell in a wheel's record, if that is all that it takes to build it, and is safe to."""
     # The record holds none of the user's paths, so a cell that had one no longer has its name.
-    if not (cell := routes.cell_of(wheel)) or _named(cell).id != cell.id:
+    if not (cell := builders.cell_of(wheel)) or _named(cell).id != cell.id:
         return None
     axes = cell.definition.axis
     is_harmless = all(axes[key].is_harmless(value) for key, value in cell.values.items())
@@ -86,6 +85,6 @@ def _component(cell: Cell, key: str) -> str:
 
 def _built(at: int, cell: Cell) -> list[Way]:
     """The build itself fails unless its wheel shows that each input took effect."""
-    routes.check_available([cell])
-    wheel = routes.build(cell).path
+    builders.check_available([cell])
+    wheel = builders.build(cell).path
     return [(Swap(at, lambda side: replace(side, wheel=wheel, python=cell.runs_on)),)]

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from wheelgap.causes.difference import Sides
-from wheelgap.profiling.distributions import Package
+from wheelgap.causes.profiling.distributions import Package
 
 # Installers write their prefix into scripts and settings, which are no larger than this.
 _MOST_TEXT_BYTES = 1 << 20

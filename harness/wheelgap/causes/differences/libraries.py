@@ -11,12 +11,14 @@ from wheelgap.causes.case import A, B
 from wheelgap.causes.difference import Difference, Files, Sides, Swap, Way, any_of
 from wheelgap.causes.differences.packages import owner, same_code
 from wheelgap.causes.knowledge import StandIn
+from wheelgap.causes.profiling.footprint import Footprint
+from wheelgap.environments import conda
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host import conda
-from wheelgap.introspect import builds, elf, families
-from wheelgap.introspect.families import Family
+from wheelgap.introspect import builds
+from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.model import Component
-from wheelgap.profiling.footprint import Footprint
+from wheelgap.introspect.signatures import families
+from wheelgap.introspect.signatures.families import Family
 
 # Two libraries are counterparts if both export this part of all that either exports.
 _LEAST_ALIKE = 0.5

@@ -8,10 +8,10 @@ from wheelgap.causes.case import A, B
 from wheelgap.causes.difference import Difference, Files, Kind, Sides, Swap, any_of, by_side
 from wheelgap.causes.differences import installed_files
 from wheelgap.causes.model import Spot
-from wheelgap.host.text import some
+from wheelgap.causes.profiling.distributions import Package
+from wheelgap.causes.profiling.footprint import PYTHON, Footprint
 from wheelgap.introspect import builds
-from wheelgap.profiling.distributions import Package
-from wheelgap.profiling.footprint import PYTHON, Footprint
+from wheelgap.system.text import some
 
 Pair = tuple[Package | None, Package | None]
 

@@ -9,9 +9,9 @@ from wheelgap.causes.case import A, B
 from wheelgap.causes.difference import Difference, Sides, Swap, any_of
 from wheelgap.causes.differences import packages
 from wheelgap.causes.model import SETTINGS
+from wheelgap.causes.profiling.attribution import WORKLOAD
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Side
-from wheelgap.profiling.attribution import WORKLOAD
 
 _THREADS, _VARIABLE = "threads", "env."
 

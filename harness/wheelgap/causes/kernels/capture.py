@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelgap import registry
+from wheelgap import cache, registry
 from wheelgap.causes.case import A, B, Case
 from wheelgap.causes.kernels import changes, reading, traces
 from wheelgap.causes.kernels.model import KernelChanges, Summary
 from wheelgap.causes.kernels.tracers import Tracer
 from wheelgap.errors import BadInput, EnvironmentLacks, ToolFailed
-from wheelgap.host import cache, process, progress
 from wheelgap.measure.runner import Runner
+from wheelgap.system import process, progress
 
 _SECONDS = 2.0
 # A trace lists every call, which can take 100 MB a second.

@@ -11,7 +11,7 @@ from pathlib import Path
 from wheelgap.causes.kernels import figures, names, pasted, tables, traces
 from wheelgap.causes.kernels.model import Listing, Summary, Usage
 from wheelgap.errors import BadInput
-from wheelgap.host.text import counted, decode
+from wheelgap.system.text import counted, decode
 
 # nvprof's warning when its buffers overflow. The table that follows looks whole.
 DROPPED = re.compile(r"\b\d+ records were dropped")

@@ -10,7 +10,7 @@ from wheelgap.causes.kernels.capture import Captured
 from wheelgap.causes.kernels.model import KernelChange
 from wheelgap.causes.model import Gap, Profile, Spot
 from wheelgap.causes.profiles import Profiles
-from wheelgap.introspect import import_names
+from wheelgap.introspect.signatures import import_names
 
 
 def profiles(sides: Sides, captured: Captured) -> Profiles:

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
+from wheelgap.environments.creating import Environment
 from wheelgap.errors import BadInput, ToolFailed, WheelgapError
 from wheelgap.gate import dependencies, import_check, this_machine
 from wheelgap.gate.dependencies import Resolution
 from wheelgap.gate.rule import Answer, Defect, Seen, Severity, Subject, Undecided, listed
 from wheelgap.gate.rules import code
-from wheelgap.host import progress
-from wheelgap.host.environments import Environment
-from wheelgap.host.requirements import Needs
-from wheelgap.host.resolution import Unsatisfiable
+from wheelgap.index.requirements import Needs
+from wheelgap.index.resolution import Unsatisfiable
+from wheelgap.system import progress
 
 _EXCEPTION = re.compile(r"\b\w*(?:Error|Exception): .*")
 _FILE_PREFIX = re.compile(r"\S*/\S+: ")

@@ -24,9 +24,9 @@ from wheelgap.gate.rule import (
     listed,
 )
 from wheelgap.gate.rules.lost_files import Files
-from wheelgap.host import requirements
-from wheelgap.introspect import families, feature_sets
+from wheelgap.index import requirements
 from wheelgap.introspect.model import Fingerprint
+from wheelgap.introspect.signatures import families, feature_sets
 
 _STEM = re.compile(r"^[^/]+\.data/\w+/|\.[^/]*$")
 _FAILS_OR_SLOWER = Harm("warning", "What used that may now fail or run slower.")

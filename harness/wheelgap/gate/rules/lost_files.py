@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from wheelgap.gate.rule import listed
-from wheelgap.host.archive import Archive
-from wheelgap.host.dist_info import installed_path, module_name
 from wheelgap.introspect.examination.python_code import PythonCode
+from wheelgap.wheelfile.archive import Archive
+from wheelgap.wheelfile.dist_info import installed_path, module_name
 
 _NOT_FOR_USERS = re.compile(
     r"/(tests?|testdata|fixtures|docs?|examples?|benchmarks?|\.[^/]+|[^/]+\.dist-info)/"

@@ -16,7 +16,8 @@ from pathlib import Path
 from wheelgap.gate import scope
 from wheelgap.gate.rule import Answer, Defect, Seen, Severity, Subject, listed
 from wheelgap.gate.rules.libraries import required_projects
-from wheelgap.introspect import elf, policy
+from wheelgap.introspect import policy
+from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.examination.linking import PYTHON, export_versions
 from wheelgap.introspect.model import Binary, Fingerprint
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wheelgap.introspect import elf
-from wheelgap.introspect.elf import Elf
+from wheelgap.introspect.binaries import elf
+from wheelgap.introspect.binaries.elf import Elf
 from wheelgap.introspect.examination.model import SymbolGroup
 
 # A module's own helpers share a prefix too, but seldom so many of them as a library's functions.

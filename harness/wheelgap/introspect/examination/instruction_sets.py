@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from iced_x86 import Code, Instruction
 
-from wheelgap.introspect.elf import DamagedElf, Elf
+from wheelgap.introspect.binaries.elf import DamagedElf, Elf
 from wheelgap.introspect.examination import x86_paths
 from wheelgap.introspect.examination.x86_calls import CallGraph
 

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from wheelgap.introspect import elf
-from wheelgap.introspect.elf import Elf
+from wheelgap.introspect.binaries import elf
+from wheelgap.introspect.binaries.elf import Elf
 
 # The prefixes of the C interfaces of CPython, PyPy and HPy.
 PYTHON = ("Py", "_Py", "pypy_", "_pypy_", "HPy", "_HPy")

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from iced_x86 import Code, Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register
 
-from wheelgap.introspect.elf import DamagedElf
+from wheelgap.introspect.binaries.elf import DamagedElf
 from wheelgap.introspect.examination import stubs
 from wheelgap.introspect.examination.startup import Program
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from wheelgap.host.archive import Archive
-from wheelgap.host.dist_info import installed_path
+from wheelgap.wheelfile.archive import Archive
+from wheelgap.wheelfile.dist_info import installed_path
 
 _LARGEST_FILE, _MOST_BYTES = 8 << 20, 256 << 20
 _OPENS_LIBRARIES = (

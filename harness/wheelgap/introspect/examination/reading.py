@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.host.archive import Archive
-from wheelgap.introspect import elf
-from wheelgap.introspect.elf import DamagedElf, Elf
+from wheelgap.introspect.binaries import elf
+from wheelgap.introspect.binaries.elf import DamagedElf, Elf
 from wheelgap.introspect.examination import (
     exports,
     float_mode,
@@ -29,6 +28,7 @@ from wheelgap.introspect.examination.python_code import PythonCode
 from wheelgap.introspect.examination.startup import Program
 from wheelgap.introspect.examination.x86_calls import CallGraph
 from wheelgap.introspect.model import Binary, Fingerprint
+from wheelgap.wheelfile.archive import Archive
 
 _OTHER_FORMATS = {b"MZ": "Windows code", b"\xcf\xfa\xed\xfe": "macOS code"}
 _OTHER_FORMATS |= {b"\xca\xfe\xba\xbe": "macOS code", b"\0asm": "WebAssembly"}

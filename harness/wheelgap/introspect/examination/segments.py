@@ -1,6 +1,6 @@
 """How a file's segments are aligned, and how much of it is debug information."""
 
-from wheelgap.introspect.elf import SHT_NOBITS, DamagedElf, Elf
+from wheelgap.introspect.binaries.elf import SHT_NOBITS, DamagedElf, Elf
 
 _PAGE_SIZES = (1 << 16, 1 << 14, 1 << 12)
 _DEBUG_SECTIONS = (".debug_", ".zdebug_")

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from wheelgap.introspect import elf
-from wheelgap.introspect.elf import DamagedElf, Elf
+from wheelgap.introspect.binaries import elf
+from wheelgap.introspect.binaries.elf import DamagedElf, Elf
 
 _DT_INIT = 12
 _POINTER = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wheelgap.introspect.elf import Elf
+from wheelgap.introspect.binaries.elf import Elf
 
 _PT_TLS = 7
 # The relocation of the initial-exec model: R_X86_64_TPOFF64 and R_AARCH64_TLS_TPREL.

@@ -8,8 +8,8 @@ from typing import Any
 import dask.config
 from distributed import Client, LocalCluster
 
+from wheelgap import cache
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.host import cache
 from wheelgap.pipeline.cluster.remote import Dask
 
 CONNECT_SECONDS = 10.0

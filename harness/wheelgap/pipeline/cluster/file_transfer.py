@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelgap import cache
 from wheelgap.errors import ToolFailed
-from wheelgap.host import cache
 
 # Dask warns of a task that carries more than 10 MB.
 CHUNK_BYTES = 8 << 20

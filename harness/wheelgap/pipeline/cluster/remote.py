@@ -12,10 +12,10 @@ from typing import Any
 from distributed import Future
 
 from wheelgap.errors import EnvironmentLacks, WheelgapError
-from wheelgap.host import process, progress
 from wheelgap.pipeline.cluster import file_transfer, serving
 from wheelgap.pipeline.cluster.relocation import relocated
 from wheelgap.pipeline.executor import Lost, Result, Worker
+from wheelgap.system import process, progress
 
 WAIT_FOR_WORKERS_SECONDS = 120.0
 _POLL_SECONDS = 0.5

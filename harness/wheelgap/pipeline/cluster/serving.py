@@ -11,7 +11,8 @@ import dask.config
 from distributed import get_worker
 from distributed.worker import WORKER_ANY_RUNNING
 
-from wheelgap.host import cache, cache_in_use
+from wheelgap import cache
+from wheelgap.cache import in_use
 from wheelgap.pipeline.cluster import file_transfer, task_subprocess
 from wheelgap.pipeline.code_version import edition as edition
 from wheelgap.pipeline.executor import Gpus, Host, Lost, these_gpus, this_host
@@ -75,7 +76,7 @@ def call(pickled: bytes, alone: bool, topic: str, label: str, is_client: bool) -
     finally:
         # A worker lives on between runs, and would keep all that it ever received from pruning.
         if not is_client:
-            cache_in_use.release()
+            in_use.release()
 
 
 def _users_environment() -> dict[str, str]:

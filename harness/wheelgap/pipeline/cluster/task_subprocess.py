@@ -13,10 +13,12 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from wheelgap import cache
+from wheelgap.cache import failure_reasons
 from wheelgap.errors import ToolFailed, WheelgapError
-from wheelgap.host import cache, failure_reasons, process, progress
-from wheelgap.host.secrets import redact
 from wheelgap.pipeline.executor import Lost
+from wheelgap.system import process, progress
+from wheelgap.system.secrets import redact
 
 # The worker's own path, so that the child finds the same wheelgap and not one in its folder.
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"

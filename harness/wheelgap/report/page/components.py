@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from wheelgap.introspect import families
 from wheelgap.introspect.model import Fingerprint
+from wheelgap.introspect.signatures import families
 from wheelgap.report.inside import gpu_code
 from wheelgap.report.run_terminal import described
 

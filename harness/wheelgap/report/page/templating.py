@@ -8,11 +8,11 @@ from datetime import datetime
 import jinja2
 from markupsafe import Markup, escape
 
-from wheelgap.host import progress
-from wheelgap.host.text import counted, printable
 from wheelgap.report import answer, axes, bench, differences, evidence, findings, history, profiles
 from wheelgap.report.conditions import Hardware
 from wheelgap.report.page import charts, reproducing, waterfall
+from wheelgap.system import progress
+from wheelgap.system.text import counted, printable
 
 _MOST_CHARACTERS = 400
 _CODE = re.compile(r"`([^`\n]+)`|(?<!\S)(--?[A-Za-z][\w=-]*)")

@@ -1,0 +1,275 @@
+"""Runs conda-build, which is installed into the cache on first use."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import tarfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from wheelgap import cache
+from wheelgap.builders import build_jobs, build_log, pins
+from wheelgap.builders.model import Cost
+from wheelgap.environments import conda
+from wheelgap.errors import EnvironmentLacks, ToolFailed
+from wheelgap.system import process, progress
+
+_PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]+")
+_STEERING = re.compile(
+    r"CONDA|_CE_|PYTHON|LD_|CCACHE|CMAKE|(C|CXX|CPP|LD)FLAGS$|CC$|CXX$"
+    r"|CUDA(CXX|HOSTCXX|FLAGS|ARCHS)$|NVCC_|SOURCE_DATE_EPOCH$|VERBOSE$"
+    r"|CPATH$|LIBRARY_PATH$|\w+_INCLUDE_PATH$"
+)
+_SOLVER = Path(__file__).with_name("solve_recipe.py")
+_QUICK = Path(__file__).with_name("quick_conda_build.py")
+_SOLVE_SECONDS = 1800
+_ENVIRONMENTS = ("build", "host")
+
+
+@dataclass(frozen=True)
+class Package:
+    """A recipe with its variables, and the packages of other recipes that it is built against.
+
+    `options` are CMake's, as NAME=value. `source` tells a source apart that the variables do not
+    name. `requirements` are further conda specs by environment ("build", "host"), and `request`
+    reaches the recipe as request.json. `environment` says where things lie on this machine, so it
+    is no part of the key. Packages with one `folder` are built one at a time, at one path.
+    """
+
+    recipe: str
+    title: str
+    variables: Mapping[str, str]
+    needs: Sequence["Package"] = field(default=())
+    options: Sequence[str] = ()
+    source: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    hours: float = 4
+    requirements: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    request: Mapping[str, object] = field(default_factory=dict)
+    folder: str = "croot"
+
+    @property
+    def key(self) -> str:
+        label = "-".join([self.recipe, *self.variables.values()])
+        own = [list(self.options), self.source] if self.options or self.source else []
+        more = [self.requirements, self.request] if self.requirements or self.request else []
+        needs = [need.key for need in self.needs]
+        return cache.key(label, recipe_sha256(self.recipe), needs, *own, *more, *pins.key())
+
+    @property
+    def built(self) -> bool:
+        return cache.find("packages", self.key) is not None
+
+
+def recipes() -> Path:
+    """The recipes: package data in an installation, a top-level folder in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "recipes" if (package / "recipes").is_dir() else package.parents[1] / "recipes"
+
+
+def recipe_sha256(recipe: str) -> str:
+    digest = hashlib.sha256()
+    # An installer leaves __pycache__ beside a recipe's scripts.
+    files = filter(Path.is_file, (recipes() / recipe).iterdir())
+    for path in [recipes() / "conda_build_config.yaml", *sorted(files)]:
+        digest.update(path.name.encode() + path.read_bytes())
+    return digest.hexdigest()
+
+
+def build(package: Package, source: Callable[[], Path] | None = None) -> Path:
+    """The built conda package's file. `source` gives the source archive, if it is needed."""
+
+    def fill(channel: Path) -> None:
+        archive = source() if source else None
+        for need in package.needs:
+            build(need)  # here, where the lock is not yet held
+        with cache.locked(_workshop() / package.folder):
+            try:
+                _conda_build(package, archive, channel)
+            except ToolFailed:
+                if not _drop_damaged(package):
+                    raise
+                _conda_build(package, archive, channel)
+
+    return next(cache.entry("packages", package.key, fill).glob("linux-64/*.tar.bz2"))
+
+
+def pending() -> dict[str, Cost]:
+    """The work of installing conda-build and its compilers, if the cache lacks them."""
+    is_there = cache.location("conda-build").exists()
+    return {} if is_there else {"conda-build": Cost(seconds=30, megabytes=1500)}
+
+
+def log_of(package: Package) -> Path | None:
+    """The log of its build, unless that has been pruned."""
+    log = cache.location("logs") / f"{package.key}.log"
+    return log if log.is_file() else None
+
+
+def unpack(package_file: Path, folder: Path) -> Path:
+    with tarfile.open(package_file) as archive:
+        # The package is our own, and Python before 3.11.4 takes no `filter` argument.
+        archive.extraction_filter = lambda member, _: member
+        archive.extractall(folder)
+    return folder
+
+
+def built_with(package: Package) -> list[str]:
+    """The exact packages that conda-build solved for a built package, compilers among them."""
+    return sorted({spec for specs in solved_for(package).values() for spec in specs})
+
+
+def solved_for(package: Package) -> dict[str, list[str]]:
+    """The same by environment, as "opencv.build". Ours are left out: their builds hash a path."""
+    with tarfile.open(build(package)) as archive:
+        rendered = archive.extractfile("info/recipe/meta.yaml")
+        assert rendered
+        needs = yaml.safe_load(rendered)["requirements"]
+    return {
+        f"{package.recipe}.{where}": sorted(
+            {spec for spec in needs[where] if not spec.startswith("wheelgap-")}
+        )
+        for where in _ENVIRONMENTS
+    }
+
+
+def solve(packages: Sequence[Package]) -> list[dict[str, list[str]]]:
+    """What conda-build would install for each package, by environment. Nothing is built.
+
+    The packages that one needs from our own recipes are left out of its environments.
+    """
+    if not packages:
+        return []
+    workshop = _workshop()
+    tools = conda.build_tools()
+    log = cache.new_log(cache.key("solve", [package.key for package in packages]))
+    with cache.scratch() as scratch, progress.step("Solving the build environments"):
+        folders = [scratch / str(number) for number in range(len(packages))]
+        for package, folder in zip(packages, folders, strict=True):
+            _lay_out(package, None, folder)
+        conda.run_tool(
+            tools,
+            [_SOLVER, workshop / "solving", conda.CHANNEL, *folders],
+            what="conda-build's solver",
+            env=_environment(tools, workshop),
+            cwd=scratch,
+            log=log,
+            timeout=_SOLVE_SECONDS,
+        )
+        return [json.loads((folder / "solved.json").read_bytes()) for folder in folders]
+
+
+def _lay_out(package: Package, archive: Path | None, croot: Path) -> Path:
+    """Write the recipe, its variables and its options into a folder. Returns the recipe's."""
+    recipe = shutil.copytree(
+        recipes() / package.recipe,
+        croot / "recipe",
+        ignore=shutil.ignore_patterns("__pycache__"),
+        copy_function=shutil.copyfile,
+    )
+    recipe.chmod(0o755)  # an installation may be read-only
+    shutil.copyfile(recipes() / "conda_build_config.yaml", croot / "config.yaml")
+    more = {
+        where: [*package.requirements.get(where, ()), *pins.of(f"{package.recipe}.{where}")]
+        for where in _ENVIRONMENTS
+    }
+    if any(more.values()):
+        (recipe / "recipe_append.yaml").write_text(json.dumps({"requirements": more}))
+    if package.request:
+        (recipe / "request.json").write_text(json.dumps(package.request))
+    if package.options:
+        lines = "".join(f"-D{option}\n" for option in package.options)
+        (recipe / "options.txt").write_text(lines, "utf-8")
+    variables = {"source_url": "file:///absent.tar", "source_sha256": "0" * 64, **package.variables}
+    if archive:
+        (croot / archive.name).symlink_to(archive)
+        variables["source_url"] = (croot / archive.name).as_uri()
+        variables["source_sha256"] = cache.sha256(archive)
+    (croot / "variables.yaml").write_text(json.dumps(variables))
+    return recipe
+
+
+def _conda_build(package: Package, archive: Path | None, channel: Path) -> None:
+    workshop = _workshop()
+    tools = conda.build_tools()
+    # One fixed build folder keeps the compiler's command lines equal, which ccache needs.
+    croot = workshop / package.folder
+    cache.remove(croot)
+    recipe = _lay_out(package, archive, croot)
+    channels = [
+        shutil.copytree(build(need).parents[1], croot / need.recipe).as_uri()
+        for need in package.needs
+    ]
+    log = cache.new_log(package.key)
+    command: process.Command = [
+        *(tools / "bin/conda-build" if package.needs else _QUICK, recipe),
+        *("--croot", croot / "build", "--output-folder", croot / "output", "--no-build-id"),
+        # Otherwise the user's own conda_build_config.yaml would pin packages.
+        *("--exclusive-config-file", croot / "config.yaml", "-m", croot / "variables.yaml"),
+        "--override-channels",
+        *(word for name in [*channels, conda.CHANNEL] for word in ("--channel", name)),
+        *("--package-format", "1", "--no-test", "--no-anaconda-upload"),
+    ]
+    try:
+        watched = build_log.Watched(log)
+        with progress.step(f"Building {package.title}", watched.stage, watched.fraction):
+            what = f"conda-build of {package.title}"
+            done = conda.run_tool(
+                tools,
+                command,
+                what=what,
+                env={**_environment(tools, workshop), **package.environment},
+                cwd=croot,
+                log=log,
+                timeout=package.hours * 3600,
+                check=False,
+            )
+            if ending := process.outcome(done.returncode):
+                error = build_log.first_error(done.stdout)
+                raise ToolFailed(f"{what} {ending}:\n{error}\n  Log: {log}")
+        shutil.copytree(croot / "output", channel, dirs_exist_ok=True)
+    finally:
+        cache.remove(croot)
+
+
+def _drop_damaged(package: Package) -> bool:
+    """Whether a failed build met half-unpacked packages, which conda never mends. They go."""
+    log = log_of(package)
+    names = build_log.damaged_packages(log.read_text(errors="replace")) if log else set()
+    for name in sorted(names):
+        progress.note(f"The cache's copy of {name} is damaged; fetching it again.")
+        cache.remove(_workshop() / "packages" / name)
+    return bool(names)
+
+
+def _environment(tools: Path, workshop: Path) -> dict[str, str]:
+    """The user's variables, less those that would steer conda or the compilers."""
+    return {
+        **{name: value for name, value in os.environ.items() if not _STEERING.match(name)},
+        "PATH": os.pathsep.join([str(tools / "bin"), os.defpath]),
+        "CONDA_PKGS_DIRS": str(workshop / "packages"),
+        "CONDA_REGISTER_ENVS": "false",
+        "CONDA_NOTIFY_OUTDATED_CONDA": "false",
+        "CCACHE_DIR": str(workshop / "ccache"),
+        "CPU_COUNT": str(build_jobs.count()),
+    }
+
+
+def _workshop() -> Path:
+    """Where conda-build works: in the cache, unless its path would break the compilers."""
+    inside = cache.folder("conda-build").resolve()
+    if _PLAIN_PATH.fullmatch(str(inside)):
+        return inside
+    outside = cache.outside("conda-build")
+    outside.mkdir(mode=0o700, exist_ok=True)
+    if outside.lstat().st_uid != os.getuid() or not _PLAIN_PATH.fullmatch(str(outside)):
+        raise EnvironmentLacks(
+            f"conda-build cannot work in {inside} or {outside}. "
+            "Set WHEELGAP_CACHE to a path without spaces or accents."
+        )
+    return outside

@@ -1,0 +1,5 @@
+"""The `source` route of any project: its own PEP 517 backend, run by conda-build."""
+
+from wheelgap.builders.source.builder import BUILDER
+
+__all__ = ["BUILDER"]

@@ -1,0 +1,114 @@
+"""A cell's source as an archive: the release's sdist, or a copy of the user's checkout."""
+
+import configparser
+import contextlib
+import email
+import re
+import tarfile
+import tomllib
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from wheelgap.builders import checkouts
+from wheelgap.builders.availability import Catalogue
+from wheelgap.builders.checkouts import git
+from wheelgap.errors import BadInput
+from wheelgap.index import sdists
+from wheelgap.matrix import Cell
+
+_BUILD_FILES = ("pyproject.toml", "setup.py")
+_FORTRAN = re.compile(r".*\.f(90|95|03|08)?", re.I)
+_NOT_BUILT = re.compile(r"/(test|doc|example)[^/]*/", re.I)
+
+
+@dataclass(frozen=True)
+class _Checkout(checkouts.Source):
+    """A Python project, whose `title` is its canonical name."""
+
+    needs_git = True
+
+    def is_root(self, folder: Path) -> bool:
+        return any((folder / name).is_file() for name in _BUILD_FILES)
+
+    @property
+    def marks(self) -> str:
+        return " or ".join(_BUILD_FILES)
+
+    def submodules_of(self, root: Path) -> list[str]:
+        modules = configparser.ConfigParser(interpolation=None, strict=False)
+        with contextlib.suppress(configparser.Error, UnicodeError):
+            modules.read(root / ".gitmodules", "utf-8")
+        # Those for tests and documents are often left out on purpose.
+        paths = (modules[name].get("path", "") for name in modules.sections())
+        return [path for path in paths if path and not _NOT_BUILT.search(f"/{path}/")]
+
+    def version(self, root: Path) -> str | None:
+        """The stated version; None if only the backend can tell. Refuses another project."""
+        name, version = _declared(root)
+        if name and canonicalize_name(name) != self.title:
+            raise BadInput(f"It is the source of {name}, not of {self.title}. Correct the path.")
+        with contextlib.suppress(InvalidVersion):
+            return Version(version).public
+        return None
+
+
+def archive(cell: Cell) -> Path:
+    """The cell's checkout as an archive, or else its sdist. Raises `BadInput` if it will not do."""
+    project = cell.definition
+    if (key := project.source_key) and key in cell.files:
+        return checkouts.snapshot(cell, _Checkout(cell.project, project.version_key, "source", key))
+    return sdists.fetch(cell.project, cell.version)
+
+
+def is_at_hand(cell: Cell) -> bool:
+    """Whether `archive` needs no download."""
+    return bool(cell.files or sdists.cached(cell.project, cell.version))
+
+
+def check(cell: Cell, catalogue: Catalogue) -> None:
+    """Refuse a release that is not published, or has no sdist. Nothing is downloaded."""
+    if is_at_hand(cell):
+        return
+    project = cell.definition
+    assert project.source_key
+    try:
+        sdists.check(cell.project, cell.version)
+    except sdists.NoSdist as error:
+        key = project.axis[project.source_key].name
+        advice = f"Get its source, and name that checkout: `{key}: ../{cell.project}`."
+        raise cell.refused(project.version_key, f"{error} {advice}") from None
+    except BadInput:
+        catalogue.expect_release(cell)  # says the same, with the line
+        raise
+
+
+def has_fortran(source: Path) -> bool:
+    """Whether an archive holds Fortran outside its tests, documents and examples."""
+    if tarfile.is_tarfile(source):
+        with tarfile.open(source) as opened:
+            names = opened.getnames()
+    else:
+        with zipfile.ZipFile(source) as zipped:
+            names = zipped.namelist()
+    return any(_FORTRAN.fullmatch(name) and not _NOT_BUILT.search(name) for name in names)
+
+
+def _declared(root: Path) -> tuple[str, str]:
+    """The name and version that a tree states without running any of it; empty if it does not.
+
+    In a repository that began as an sdist, PKG-INFO says nothing of later commits.
+    """
+    if (root / "PKG-INFO").is_file() and not git.is_top(root):
+        headers = email.message_from_bytes((root / "PKG-INFO").read_bytes())
+        return str(headers.get("Name", "")), str(headers.get("Version", ""))
+    if not (root / "pyproject.toml").is_file():
+        return "", ""
+    try:
+        table = tomllib.loads((root / "pyproject.toml").read_text("utf-8")).get("project", {})
+        return str(table.get("name", "")), str(table.get("version", ""))
+    except (ValueError, AttributeError) as error:
+        raise BadInput(f"Its pyproject.toml cannot be read: {error}.") from None

@@ -1,0 +1,121 @@
+"""The conda package in which a backend's wheel is built, and what that package holds."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wheelgap import cache
+from wheelgap.builders import condabuild
+from wheelgap.builders.checkouts import archives, git
+from wheelgap.builders.condabuild import Package
+from wheelgap.builders.source import build_requirements
+from wheelgap.builders.source.request import DEFAULT_VERSIONS, Request
+from wheelgap.errors import ToolFailed
+from wheelgap.system import records
+
+_CXX = {"gcc": "gxx", "clang": "clangxx"}
+_HOURS = 24
+_ADVICE = {
+    r"unable to detect version|not a git repository": "The backend takes the version from git, "
+    "and this source has no history. Name a git clone with its tags, or an sdist.",
+    r"No such file or directory|not (be )?found|can ?not find|could not find|No module named"
+    r"|Dependency\w*(Error|Exception)": "The build sees none of this machine's libraries. Name a "
+    "missing conda-forge package under `host`, and a missing Python package under "
+    "`build_requires`. Of a checkout, it sees no file that git ignores.",
+    r"Config(uration)?Error|pyproject\.toml": "A backend that is newer than the release may refuse "
+    'its settings. Hold the backend back, as in `build_requires: ["setuptools<70"]`.',
+}
+
+
+@dataclass(frozen=True)
+class HostPackage:
+    """A package that the build was compiled against. `libraries` are its files in lib/."""
+
+    name: str
+    version: str
+    build: str
+    depends: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Built:
+    """The recipe's built.json. `folders` maps its paths to what stands for them in the wheel."""
+
+    backend: str
+    build_requirements: dict[str, str]
+    folders: dict[str, str]
+    host: tuple[HostPackage, ...]
+
+    def specs_for(self, names: Iterable[str]) -> list[str]:
+        """Exact specs of the packages that have these names or libraries, and of all they need."""
+        by_name, wanted = {package.name: package for package in self.host}, set(names)
+        found = [each for each in self.host if wanted & {each.name, *each.libraries}]
+        for package in found:
+            needs = (by_name[name] for name in package.depends if name in by_name)
+            found.extend(need for need in needs if need not in found)
+        return sorted(f"{each.name} =={each.version} {each.build}" for each in found)
+
+
+def package(request: Request, title: str, source: Path, *, fortran: bool) -> Package:
+    version, copied = request.compiler_version, archives.description(source)
+    gcc = version if request.compiler == "gcc" else DEFAULT_VERSIONS["gcc"]
+    return Package(
+        "wheel",
+        title,
+        {
+            "wheel_of": request.project,  # names the package's cache entry and its log
+            "c_compiler": request.compiler,
+            "c_compiler_version": version,
+            "cxx_compiler": _CXX[request.compiler],
+            "cxx_compiler_version": version,
+        },
+        source=cache.sha256(source),
+        hours=_HOURS,
+        requirements={
+            "build": [f"gfortran_linux-64 {gcc}.*"] if fortran else [],
+            "host": request.specs,
+        },
+        request={
+            "folder": copied.folder if copied else ".",
+            "cflags": request.cflags,
+            "config_settings": _settings(request.config_settings),
+            "build_requires": request.build_requires,
+            **({"processor": request.processor} if request.processor else {}),
+        },
+        folder=f"croot-{request.project}",
+    )
+
+
+def build(wanted: Package, source: Path, folder: Path) -> tuple[Path, Built]:
+    """Build the package if need be, and unpack it. Returns the folder of its wheel and probes."""
+    copied = archives.description(source)
+    with build_requirements.served(wanted.title) as installer:
+        variables = {
+            "WHEELGAP_INSTALLER": str(installer),
+            "WHEELGAP_GIT": git.program() if copied and copied.files_sha256 else "",
+            "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY": "false",
+        }
+        try:
+            file = condabuild.build(replace(wanted, environment=variables), lambda: source)
+        except ToolFailed as error:
+            raise ToolFailed(with_advice(str(error))) from None
+    contents = condabuild.unpack(file, folder) / "share/wheelgap"
+    return contents, records.load(contents / "built.json", Built)
+
+
+def with_advice(failure: str) -> str:
+    """A failed build's message, with what to do if its kind of error is known."""
+    error, log, path = failure.rpartition("\n  Log: ")
+    advice = next((text for sign, text in _ADVICE.items() if re.search(sign, error, re.I)), None)
+    return f"{error}\n  {advice}{log}{path}" if advice else failure
+
+
+def _settings(pairs: Sequence[str]) -> dict[str, str | list[str]]:
+    """The mapping for "name=value" pairs. As with pip, a name that is given twice gets a list."""
+    values = defaultdict(list)
+    for name, _, value in (pair.partition("=") for pair in pairs):
+        values[name].append(value)
+    return {name: each[0] if len(each) == 1 else each for name, each in values.items()}

@@ -1,0 +1,138 @@
+"""Readable names for functions, from symbols or else from what a stripped function refers to."""
+
+import ctypes
+import functools
+import re
+
+import numpy as np
+
+from wheelgap.causes.profiling.landmarks import Pointers
+from wheelgap.introspect.binaries.code import Code
+from wheelgap.introspect.binaries.elf import Symbols
+
+_LONGEST_TEXT = 600
+_POINTER = 8
+_MOST_METHODS = 40
+_SIGNATURE = re.compile(r"(?:[\w:<>*&,]+ )*[*&]?((?:\w+::)+[\w~]+)(?:<.*>)?\(.*\).*")
+_SOURCE = re.compile(r"[\w./+-]*/([\w.-]+\.(?:cc|cpp|c|cu|hpp|h))")
+_CLASS = re.compile(r"\*?(N\w+E|\d+\w+)")
+
+
+class _SymbolsByAddress:
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols = symbols
+        # Reversed, so that a search downwards meets the first of an address's names first.
+        defined = np.flatnonzero(symbols.defined)[::-1]
+        self._order = defined[np.argsort(symbols.table["value"][defined], kind="stable")]
+        self._starts = symbols.table["value"][self._order].astype(np.int64)
+        self._ends = self._starts + symbols.table["size"][self._order].astype(np.int64)
+        self._furthest = np.maximum.accumulate(self._ends)
+
+    def covering(self, address: int, function: int) -> str | None:
+        """The last symbol that covers an address, or that is a label earlier in its function."""
+        for at in reversed(range(self._starts.searchsorted(address, "right"))):
+            start, end = self._starts[at], self._ends[at]
+            # Routines written in assembly have no size, and no unwind data to give their start.
+            if end > address or start == end >= function:
+                return self._symbols.name(int(self._order[at]))
+            if start < function and self._furthest[at] <= address:
+                break
+        return None
+
+
+class Namer:
+    """Names the functions of one file, each once."""
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._elf = code.elf
+        self._references = functools.cache(self._find_references)
+        self.deduced = functools.cache(self._deduce)
+        self.source = functools.cache(self._find_source)
+
+    @functools.cached_property
+    def _pointers(self) -> Pointers:
+        return Pointers(self._elf)
+
+    @functools.cached_property
+    def _tables(self) -> list[_SymbolsByAddress]:
+        return list(map(_SymbolsByAddress, (self._elf.static_symbols, self._elf.dynamic_symbols)))
+
+    def symbol(self, address: int, start: int) -> str | None:
+        """The symbol that covers an address in the function that begins at `start`."""
+        found = (table.covering(address, start) for table in self._tables)
+        return next(map(readable, filter(None, found)), None)
+
+    def _deduce(self, function: int) -> str | None:
+        """The name in a function's trace record or messages, or else that of its class."""
+        for address in self._references(function):
+            # OpenCV's trace record has the function's signature as its second field.
+            for text in (self._pointers.at(address + _POINTER), address):
+                if text and (found := _SIGNATURE.fullmatch(self._text(text))):
+                    return found[1]
+        return self._class_of(function)
+
+    def _find_source(self, function: int) -> str | None:
+        """The source file that a function's assertions name, or else a header."""
+        texts = map(self._text, self._references(function))
+        files = [found[1] for found in map(_SOURCE.fullmatch, texts) if found]
+        return max(files, key=lambda name: ".c" in name, default=None)
+
+    def _find_references(self, function: int) -> list[int]:
+        if self._elf.architecture != "x86_64" or self._code.function_at(function) != function:
+            return []
+        code = (one for one in self._code.instructions(function) if one.is_ip_rel_memory_operand)
+        return list(dict.fromkeys(one.ip_rel_memory_address for one in code))
+
+    def _class_of(self, method: int) -> str | None:
+        """In the Itanium C++ ABI, type information precedes a class's table of methods."""
+        slots = self._pointers.slots[self._pointers.targets == method]
+        if slots.size != 1:
+            return None
+        for step in range(1, _MOST_METHODS):
+            entry = self._pointers.at(int(slots[0]) - step * _POINTER)
+            name = entry and self._pointers.at(entry + _POINTER)
+            if name and (found := _CLASS.fullmatch(self._text(name))):
+                return readable(f"_Z{found[1]}")
+            if not entry or self._code.function_at(entry) is None:
+                break
+        return None
+
+    def _text(self, address: int) -> str:
+        offset = self._elf.offset_of(address)
+        raw = b"" if offset is None else self._elf.data[offset : offset + _LONGEST_TEXT]
+        return raw.partition(b"\0")[0].decode("ascii", errors="replace")
+
+
+@functools.lru_cache(maxsize=4096)
+def readable(symbol: str) -> str:
+    """A symbol without its mangling, return type, template arguments and parameters."""
+    name = _demangled(symbol.partition(".")[0] or symbol).replace("(anonymous namespace)::", "")
+    name = re.sub(r"operator\(\)", "operator", name)
+    count = 1
+    while count:
+        name, count = re.subn(r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}|\[[^][]*\]", "", name)
+    words = [word for word in name.split() if word != "const"]
+    return re.sub(r"(::|::operator)+$", "", words[-1]) if words else symbol
+
+
+def _demangled(symbol: str) -> str:
+    runtime = _cxx_runtime()
+    if not runtime or not symbol.startswith("_Z"):
+        return symbol
+    if not (text := runtime["demangle"](symbol.encode(), None, None, None)):
+        return symbol
+    name = ctypes.string_at(text).decode(errors="replace")
+    runtime["free"](ctypes.c_void_p(text))
+    return name
+
+
+@functools.cache
+def _cxx_runtime() -> dict[str, "ctypes._NamedFuncPointer"]:
+    try:
+        library = ctypes.CDLL("libstdc++.so.6")
+    except OSError:
+        return {}
+    demangle = library["__cxa_demangle"]
+    demangle.restype = ctypes.c_void_p
+    return {"demangle": demangle, "free": library["free"]}

@@ -1,0 +1,1 @@
+"""Python and conda environments, made in the cache."""

@@ -1,1 +1,0 @@
-"""Subprocesses, the cache, environments and stored records."""

@@ -1,0 +1,80 @@
+"""Searches in the parts of an ELF file that hold constants, which are a small share of it."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from wheelgap.introspect.binaries.elf import SHF_ALLOC, SHF_EXECINSTR, SHT_PROGBITS, Elf
+
+_NOT_CONSTANTS = (".eh_frame", ".gcc_except_table", ".got", ".nv_fatbin", "__nv_rel", ".hip_fatbin")
+# Windows fit the CPU's cache, so that each further needle costs no trip to memory.
+_WINDOW = 1 << 20
+_RELEASE_EVERY = 32
+_MOST_HITS = 64
+_CONTEXT = 256
+
+
+class Image:
+    def __init__(self, elf: Elf) -> None:
+        self.elf = elf
+        loaded = [s for s in elf.sections if s.type == SHT_PROGBITS and s.flags & SHF_ALLOC]
+        everything = [(load.offset, load.file_size) for load in elf.loads]
+        self._code = [(s.offset, s.size) for s in loaded if s.flags & SHF_EXECINSTR] or everything
+        self._constants = [
+            (s.offset, s.size)
+            for s in loaded
+            if not s.flags & SHF_EXECINSTR and not s.name.startswith(_NOT_CONSTANTS)
+        ] or everything
+        self._hits: dict[bytes, list[int]] = {}
+
+    def prepare(self, needles: Iterable[bytes]) -> None:
+        """Look for many needles in one pass."""
+        self._hits |= self._scan(self._constants, set(needles) - self._hits.keys())
+
+    def find(self, needle: bytes) -> list[int]:
+        """The offsets of a needle's first occurrences among the constants."""
+        self.prepare([needle])
+        return self._hits[needle]
+
+    def find_in_code(self, needle: bytes) -> list[int]:
+        return self._scan(self._code, {needle})[needle]
+
+    def search(self, anchor: bytes, pattern: bytes) -> re.Match[bytes] | None:
+        """The first match of a regular expression close to some literal text."""
+        for offset in self.find(anchor):
+            around = self.elf.data[max(offset - _CONTEXT, 0) : offset + _CONTEXT]
+            if found := re.search(pattern, around):
+                return found
+        return None
+
+    def text_at(self, offset: int, longest: int) -> str:
+        return self.elf.data[offset : offset + longest].partition(b"\0")[0].decode(errors="replace")
+
+    def function(self, name: str) -> tuple[int, int] | None:
+        """The address and size of a function that the file defines."""
+        for symbols in (self.elf.dynamic_symbols, self.elf.static_symbols):
+            for row in symbols.table[symbols.named(name) & symbols.functions]:
+                return int(row["value"]), int(row["size"])
+        return None
+
+    def _scan(self, spans: list[tuple[int, int]], needles: set[bytes]) -> dict[bytes, list[int]]:
+        hits: dict[bytes, list[int]] = {needle: [] for needle in needles}
+        if not needles:
+            return hits
+        for start, window in self._windows(spans, overlap=max(map(len, needles)) - 1):
+            for needle, found in hits.items():
+                at = window.find(needle)
+                while 0 <= at < _WINDOW and len(found) < _MOST_HITS:
+                    found.append(start + at)
+                    at = window.find(needle, at + 1)
+        return hits
+
+    def _windows(self, spans: list[tuple[int, int]], overlap: int) -> Iterator[tuple[int, bytes]]:
+        done = 0
+        # Spans may overlap in a damaged file; each byte is read once all the same.
+        for offset, size in sorted(spans):
+            end = offset + size
+            for count, start in enumerate(range(max(offset, done), end, _WINDOW), 1):
+                yield start, self.elf.slice(start, min(_WINDOW + overlap, end - start), "a section")
+                if count % _RELEASE_EVERY == 0:
+                    self.elf.release()
+            done = max(done, end)

@@ -1,0 +1,1 @@
+"""Which shared libraries a file or a process gets from the loader."""

@@ -1,0 +1,1 @@
+"""How libraries are told by their bytes."""

@@ -1,0 +1,132 @@
+"""How a module in `wheelgap.plugins` describes its libraries, and the core's view of them all.
+
+A module offers `FAMILIES`. This one is light to import: see `wheelgap.registry`.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from wheelgap import registry
+from wheelgap.introspect.model import Trait
+from wheelgap.introspect.signatures.versions import Reader
+
+if TYPE_CHECKING:
+    from wheelgap.introspect.binaries.constants import Image
+
+Marks = tuple[tuple[bytes | str, ...], ...]
+# A copy's traits, and the evidence for them.
+Traits = tuple[dict[str, Trait], list[str]]
+
+# The trait of an external copy whose soname several members of its family share.
+UNDECIDED = "implementation"
+# In a diff, a lower rank comes first. A library that one side lacks has `PRESENCE_RANK`.
+PRESENCE_RANK, LAST_RANK = 60, 100
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A file holds the library if it has every mark of one group, and no group of `unless`.
+
+    A mark is bytes from the library's insides, such as an error message, or the name of a function
+    that the file defines. The library's name, version macro and status codes would not do: code
+    that only calls it has those too. Stubs define its public functions, so `function` counts only
+    in a file that bears the library's own name (`files`). Where marks cannot tell a library from
+    its imitations, `confirm` must also give evidence. `borrowed_files` are another library's names,
+    under which this one may be installed.
+
+    `versions` are tried in order. `release` reads a version from a soname, for libraries whose
+    sonames follow their releases. `external_traits` takes that version, and says what is known of a
+    copy that is only needed by name. `prefixes` are those of the library's symbols.
+    """
+
+    name: str
+    files: str
+    marks: Marks
+    function: str | None = None
+    borrowed_files: str | None = None
+    unless: Marks = ()
+    confirm: Callable[["Image"], str | None] | None = None
+    versions: tuple[Reader, ...] = ()
+    release: Callable[[str], str | None] = lambda soname: None
+    read_traits: Callable[["Image"], Traits] = lambda image: ({}, [])
+    external_traits: Callable[[str | None], Traits] = lambda release: ({}, [])
+    prefixes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TraitKind:
+    """How one trait is compared and shown. A trait with no such record takes the defaults.
+
+    - `title` names a yes-or-no trait, as in "SIMD" and "no SIMD"; `in_summary` puts it in a run's
+      table of wheels too. `shown` is whether `inspect` prints a trait that is text.
+    - `separator` makes the text a list whose order means nothing.
+    - With `any_copy`, one copy that has the trait supplies it for the whole target, so that its
+      absence is known only where every file can be read. Otherwise all copies must have it.
+    """
+
+    name: str
+    title: str | None = None
+    bears_on_speed: bool = True
+    rank: int = LAST_RANK
+    shown: bool = True
+    in_summary: bool = False
+    separator: str | None = None
+    any_copy: bool = False
+
+    def comparable(self, value: Trait) -> object:
+        """The value in a form that is equal wherever it means the same."""
+        if self.separator and isinstance(value, str):
+            return frozenset(value.split(self.separator))
+        return value
+
+
+@dataclass(frozen=True)
+class Family:
+    """Libraries that can stand in for each other, or one library that has no stand-in.
+
+    `rank` is its place in a fingerprint. A run's table of wheels has a column for each family that
+    is `in_summary`. `candidates` says what a copy with the trait `UNDECIDED` may be. `clash`
+    says what goes wrong when one process loads two members.
+    """
+
+    name: str
+    title: str
+    rank: int
+    signatures: tuple[Signature, ...]
+    traits: tuple[TraitKind, ...] = ()
+    bears_on_speed: bool = True
+    in_summary: bool = False
+    candidates: str = ""
+    clash: str = ""
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return tuple(signature.name for signature in self.signatures)
+
+    def trait(self, name: str) -> TraitKind:
+        default = TraitKind(name, bears_on_speed=name != UNDECIDED)
+        return next((kind for kind in self.traits if kind.name == name), default)
+
+
+@functools.cache
+def known() -> tuple[Family, ...]:
+    """Every family, by rank."""
+    return tuple(sorted(registry.collect("families", Family), key=lambda family: family.rank))
+
+
+def signatures() -> tuple[Signature, ...]:
+    """Every signature, in the order of a fingerprint's components."""
+    return tuple(signature for family in known() for signature in family.signatures)
+
+
+def members(family: str) -> tuple[str, ...]:
+    """The components' names in the family of this name."""
+    return next(each.members for each in known() if each.name == family)
+
+
+def of(component: str) -> Family:
+    """A component's family. One that no module knows, as in a stored run, stands alone."""
+    found = next((family for family in known() if component in family.members), None)
+    return found or Family(component, component, LAST_RANK, (Signature(component, "", ()),))

@@ -1,1 +1,0 @@
-"""What is known of a library, one module each. `wheelgap.registry` finds them."""

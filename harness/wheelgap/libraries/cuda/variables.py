@@ -1,5 +1,0 @@
-"""The variables with which users choose GPUs."""
-
-from wheelgap.host.variables import Variables
-
-VARIABLES = (Variables(inherited=("(CUDA|NVIDIA)_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")),)

@@ -1,0 +1,1 @@
+"""The built-in plug-ins: what is known of libraries, projects and devices."""

@@ -1,0 +1,102 @@
+"""The newest NumPy that an MXNet wheel works with, found by trying: declared bounds are wrong."""
+
+import bisect
+import re
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from wheelgap import cache
+from wheelgap.builders import installed, repair
+from wheelgap.environments import creating, installer
+from wheelgap.errors import BuildFailed
+from wheelgap.system import process, progress
+
+# The last release of each NumPy series that has wheels for this Python, and the bound it earns.
+_PYTHON = "3.9"
+_RELEASES = {
+    "1.19.5": "1.20",
+    "1.20.3": "1.21",
+    "1.21.6": "1.22",
+    "1.22.4": "1.23",
+    "1.23.5": "1.24",
+    "1.24.4": "1.25",
+    "1.25.2": "1.26",
+    "1.26.4": "2",
+}
+_FIRST_NUMPY_FOR_PYTHON_3_12 = Version("1.26")
+_TRIAL = "import mxnet as mx; assert (mx.nd.ones(3) * 2).asnumpy().sum() == 6"
+
+
+def find(wheel: Path) -> str:
+    """The first NumPy series to keep out."""
+
+    def fill(folder: Path) -> None:
+        with progress.step(f"Trying NumPy releases with {wheel.name}"), cache.scratch() as prefix:
+            (folder / "below").write_text(_search(wheel, prefix, cache.new_log(folder.name)))
+
+    name = cache.key("numpy-bound", cache.sha256(wheel), _RELEASES, _TRIAL)
+    return (cache.entry("trials", name, fill) / "below").read_text()
+
+
+def relabel(tree: Path, label: str, numpy_below: str) -> Path:
+    """Add a local version label and set NumPy's upper bound. Returns the dist-info folder."""
+    dist_info = repair.set_label(tree, label)
+    repair.edit_headers(dist_info, lambda headers: declare(headers, Version(numpy_below)))
+    (dist_info / "WHEEL").write_text(
+        "Wheel-Version: 1.0\nGenerator: wheelgap\nRoot-Is-Purelib: false\n"
+        f"Tag: {repair.UNREPAIRED}\n"
+    )
+    return dist_info
+
+
+def declare(headers: str, below: Version) -> str:
+    """METADATA's fields, with this upper bound on NumPy in place of the declared one."""
+
+    def rewrite(line: re.Match[str]) -> str:
+        requirement = Requirement(line[1])
+        kept = [str(part) for part in requirement.specifier if part.operator in (">", ">=", "!=")]
+        requirement.specifier = SpecifierSet(",".join([*kept, f"<{below}"]))
+        return f"Requires-Dist: {requirement}"
+
+    headers = re.sub(r"(?mi)^Requires-Dist: (numpy(?![\w.-]).*)", rewrite, headers)
+    # Otherwise pip would try to compile an old NumPy there, and fail with no word of why.
+    if below <= _FIRST_NUMPY_FOR_PYTHON_3_12 and not re.search("(?m)^Requires-Python:", headers):
+        headers = re.sub(r"(?m)^Version: .*", r"\g<0>\nRequires-Python: <3.12", headers)
+    return headers
+
+
+def _search(wheel: Path, prefix: Path, log: Path) -> str:
+    what = f"Preparing to try {wheel.name}"
+    base = creating.python(_PYTHON)
+    installer.uv("venv", "--allow-existing", "--python", base, prefix, what=what, log=log)
+    folders = installed.libraries(wheel).folders
+    trial = creating.Environment(prefix / "bin/python", prefix, library_path=folders)
+    installer.install(trial.python, "--no-deps", wheel, what=what, log=log)
+    installer.install(trial.python, "requests", what=what, log=log)
+
+    def fails(release: str) -> bool:
+        installer.install(trial.python, f"numpy=={release}", what=what, log=log)
+        done = process.run(
+            trial.command("-c", _TRIAL),
+            what=f"NumPy {release}",
+            env=trial.variables(),
+            cwd=prefix,
+            timeout=creating.IMPORT_SECONDS,
+            log=log,
+            check=False,
+        )
+        # Only a Python error speaks against a NumPy; a kill or a time-out says nothing about it.
+        if done.returncode not in (0, 1):
+            raise BuildFailed(f"{wheel.name} crashed with NumPy {release}.\n  Log: {log}")
+        return done.returncode == 1
+
+    releases = list(_RELEASES)
+    working = bisect.bisect_left(releases, True, key=fails)
+    if not working:
+        raise BuildFailed(
+            f"{wheel.name} imports with no NumPy from {releases[0]} on.\n  Log: {log}"
+        )
+    return _RELEASES[releases[working - 1]]

@@ -1,1 +1,0 @@
-"""What is known of a Python package, one module or package each. `wheelgap.registry` finds them."""

@@ -1,5 +1,0 @@
-"""The environment variables that MXNet reads."""
-
-from wheelgap.host.variables import Variables
-
-VARIABLES = (Variables(influential=("(MXNET|DMLC)_.*",), locating=("MXNET_LIBRARY_PATH",)),)

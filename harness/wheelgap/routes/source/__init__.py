@@ -1,5 +1,0 @@
-"""The `source` route of any project: its own PEP 517 backend, run by conda-build."""
-
-from wheelgap.routes.source.builder import BUILDER
-
-__all__ = ["BUILDER"]

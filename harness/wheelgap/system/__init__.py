@@ -1,0 +1,1 @@
+"""This machine and its processes: subprocesses, progress, stored records and safe text."""

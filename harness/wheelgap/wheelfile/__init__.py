@@ -1,0 +1,1 @@
+"""Wheels as archives: reading them within limits, and their .dist-info folder."""

@@ -19,3 +19,21 @@ def test_what_an_earlier_release_said_only_in_sentences_is_read_into_fields(tmp_
     assert [each.left_out for each in found.comparisons[:2]] == [(unread,), ()]
     records.save(path, found)
     assert reading.read(path) == found
+
+
+def test_an_earlier_releases_cause_gets_its_subject_and_detail(tmp_path):
+    run = json.loads(STORED.read_text())
+    gap = next(each for each in run["gaps"] if each["causes"])
+    said = ["cv::resize: OpenCV 3 in A, 4 in B; also: this", "B waits"]
+    gap["causes"] = [gap["causes"][0] | {"summary": each} for each in said]
+    gap["causes"].append(gap["causes"][0] | {"subject": "`a: b`", "detail": "c"})
+    (path := tmp_path / "run.json").write_text(json.dumps(run))
+
+    causes = next(each for each in reading.read(path).gaps if each.causes).causes
+
+    assert [(each.subject, each.detail) for each in causes] == [
+        ("cv::resize", "OpenCV 3 in A, 4 in B; also: this"),
+        ("", "B waits"),
+        ("`a: b`", "c"),
+    ]
+    assert [each.summary for each in causes[:2]] == said

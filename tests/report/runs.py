@@ -88,9 +88,10 @@ def swapped():
     """The main gap with made-up swaps: intervals, an interaction, and differences of each kind."""
     gap, versions = gap_of(), "OpenCV 3.4.2 in A, 4.10.0 in B"
 
-    def cause(component, summary, share, low, high):
+    def cause(component, subject, detail, share, low, high):
         evidence = (f"Its swap moved {share:.0%} of the gap.",)
-        return Cause(component, "confirmed", share, summary, evidence, "", interval=(low, high))
+        made = Cause(component, "confirmed", share, "", evidence, "", interval=(low, high))
+        return made.worded(subject, detail)
 
     def listed(subject, standing, detail=""):
         return Listed(f"file:{subject}", subject, subject, "1.0", "2.0", standing, detail)
@@ -98,9 +99,9 @@ def swapped():
     return replace(
         gap,
         causes=(
-            cause("opencv", f"cv::imdecode: {versions}", 0.73, 0.65, 0.81),
-            cause("opencv", f"cv::resize: {versions}", 0.19, 0.12, 0.26),
-            cause("numpy", "numpy: 1.21.6 in A, 1.23.5 in B", -0.07, -0.11, -0.03),
+            cause("opencv", "cv::imdecode", versions, 0.73, 0.65, 0.81),
+            cause("opencv", "cv::resize", versions, 0.19, 0.12, 0.26),
+            cause("numpy", "numpy", "1.21.6 in A, 1.23.5 in B", -0.07, -0.11, -0.03),
         ),
         interaction=Estimate(0.09, 0.02, 0.16),
         unexplained=0.06,

@@ -83,11 +83,11 @@ def along_path(causes: Sequence[Cause], path: Sequence[Trial]) -> list[Cause]:
         if trial.failure or not trial.moved or not (cause := by_ids.get(ids)):
             return list(causes)
         share, earlier = trial.moved.share, title([each.differences[0] for each in trial.upon])
+        order = f"(measured after {earlier}; alone it moves {cause.share:.0%})"
         by_ids[ids] = replace(
-            cause,
+            cause.worded(cause.subject, f"{cause.detail} {order}"),
             share=share.value,
             interval=(share.low, share.high),
-            summary=f"{cause.summary} (measured after {earlier}; alone it moves {cause.share:.0%})",
             evidence=(of_experiment(experiment(trial)), *cause.evidence),
         )
     return list(by_ids.values())
@@ -130,21 +130,23 @@ def _cause(known: Evidence, members: Block, share: float) -> Cause:
             # the gap is theirs, the rest of the profile is not.
             own, part = None, Slice.of(known.profiles, bool) if share >= 0.5 else None
     alike = {each.values: [m for m in members if m.values == each.values] for each in members}
+    (values, first), *rest = alike.items()
+    details = [contrast(*values), *(f"{title(same)}: {contrast(*v)}" for v, same in rest)]
     cause = Cause(
         members[0].component,
         "confirmed",
         share,
-        "; ".join(f"{title(same)}: {contrast(*values)}" for values, same in alike.items()),
+        "",
         tuple(reasons.evidence(part, worse)) if part else (),
         ". ".join(dict.fromkeys(each.remedies[1 - worse] for each in members)),
         differences=tuple(each.id for each in members),
-    )
+    ).worded(title(first), "; ".join(details))
     if files := any(each.kind in FILE_KINDS for each in members):
         cause = file_causes.describe(known.sides, cause, members, own, worse)
     # A function, a patch or a feature says by its name where the time goes.
     says_place = part and (files or members[0].kind in ("setting", "version", "input"))
     place = reasons.from_profile(part, worse) if part and says_place else None
-    return replace(cause, summary=f"{cause.summary}; {place}") if place else cause
+    return cause.worded(cause.subject, f"{cause.detail}; {place}") if place else cause
 
 
 def _owns(members: Block, spot: Spot) -> bool:

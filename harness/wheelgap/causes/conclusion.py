@@ -156,7 +156,8 @@ def _interaction(together: Trial | None, blamed: Sequence[Cause]) -> Estimate | 
 
 def _in_seconds(cause: Cause, known: Evidence) -> Cause:
     moved = per_item((cause.share or 0) * known.sides.case.difference, signed=True)
-    return replace(cause, share=None, interval=None, summary=f"{cause.summary} ({moved} for B)")
+    cause = cause.worded(cause.subject, f"{cause.detail} ({moved} for B)")
+    return replace(cause, share=None, interval=None)
 
 
 def _notes(known: Evidence, found: Sequence[Difference], tried: Sequence[Trial]) -> Iterator[str]:

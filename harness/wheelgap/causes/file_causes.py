@@ -34,12 +34,10 @@ def describe(sides: Sides, cause: Cause, members: Block, own: Slice | None, wors
     remedy = lead.remedies[1 - worse]
     if taken := dict.fromkeys(d.component for d in apart if not remedies.is_removal(d, worse)):
         remedy += f", along with {'AB'[1 - worse]}'s {some(list(taken), 3)}"
+    details = [contrast(*lead.values), *(each.text for each in why if each.text)]
     return replace(
-        cause,
+        cause.worded(subject, "; ".join(details)),
         component=lead.component,
-        summary="; ".join(
-            [f"{subject}: {contrast(*lead.values)}", *(r.text for r in why if r.text)]
-        ),
         remedy=remedies.with_advice(remedy, next((r.remedy for r in why if r.remedy), None)),
         together_with=tuple(dict.fromkeys(each.component for each in apart)),
     )

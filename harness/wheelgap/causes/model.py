@@ -1,6 +1,6 @@
 """The records of an explanation. Times are seconds per item; a difference is B's minus A's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from wheelgap.causes.kernels.model import KernelChanges
@@ -121,7 +121,13 @@ class Listed:
 
 @dataclass(frozen=True)
 class Cause:
-    """`summary` calls the sides A and B. `interval` is that of `share`, where a swap gave it."""
+    """One reason for a gap. Its texts call the sides A and B.
+
+    - `subject` is what differs, as in "cv::resize".
+    - `detail` says how it differs and what that costs, as in "OpenCV 3.4.2 in A, 4.10.0 in B".
+    - `summary` is both in one sentence. A cause of an earlier release may have no subject.
+    - `share` is its part of the gap, and `interval` that of the share, where a swap gave it.
+    """
 
     component: str
     status: Status
@@ -133,6 +139,12 @@ class Cause:
     together_with: tuple[str, ...] = ()
     interval: tuple[float, float] | None = None
     differences: tuple[str, ...] = ()  # their ids
+    subject: str = ""
+    detail: str = ""
+
+    def worded(self, subject: str, detail: str) -> "Cause":
+        """The same cause with this subject and detail, and the summary that they make."""
+        return replace(self, subject=subject, detail=detail, summary=f"{subject}: {detail}")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from wheelgap.causes.model import Gap
+from wheelgap.causes.model import Cause, Gap
 from wheelgap.measure.model import Comparison
 from wheelgap.report.measurements import Measurements
 from wheelgap.report.run_record import Run
@@ -28,4 +28,16 @@ def _comparison(old: Comparison) -> Comparison:
 
 def _gap(old: Gap) -> Gap:
     said = any(note.endswith(_OUT_OF_TIME) for note in old.notes)
-    return replace(old, comparison=_comparison(old.comparison), out_of_time=old.out_of_time or said)
+    return replace(
+        old,
+        comparison=_comparison(old.comparison),
+        causes=tuple(map(_cause, old.causes)),
+        out_of_time=old.out_of_time or said,
+    )
+
+
+def _cause(old: Cause) -> Cause:
+    if old.detail:
+        return old
+    subject, colon, detail = old.summary.partition(": ")
+    return replace(old, subject=subject, detail=detail) if colon else replace(old, detail=subject)

@@ -154,9 +154,7 @@ def others(gap: Gap) -> dict[str, str]:
 def _causes(gap: Gap) -> Iterator[Share]:
     before = None
     for cause in gap.causes:
-        subject, colon, what = cause.summary.partition(": ")
-        if not colon:
-            subject, what = "", cause.summary
+        subject, what = cause.subject, cause.detail
         text = "likewise" if subject and what == before else what
         before = what
         if cause.share is not None and cause.share < 0:

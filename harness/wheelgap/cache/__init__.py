@@ -8,15 +8,16 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 import platformdirs
 
-from wheelgap.cache import in_use, manifest, register
+from wheelgap.cache import digests, in_use, manifest, register
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.system import digests, disk, progress, records
+from wheelgap.system import disk, progress, records
 
 Record = TypeVar("Record")
 
@@ -25,6 +26,8 @@ STORES = ("uv", "conda-packages", "conda-index", "conda-build")
 SCRATCH = "scratch"
 SCRATCH_NAME = re.compile(r"wheelgap-scratch-[0-9a-f]{12}")
 KEYED_NAME = re.compile(r".+-[0-9a-f]{12}")
+# A smaller file is hashed in a few milliseconds, which is not worth a record on disk.
+_WORTH_KEEPING_BYTES = 4 << 20
 
 
 def root() -> Path:
@@ -68,8 +71,34 @@ def key(label: str, *inputs: object) -> str:
 
 
 def sha256(path: Path) -> str:
-    """A file's hash. Asking again costs nothing while the file stays as it is."""
-    return digests.sha256(path)
+    """A file's SHA-256 in hex. Raises `OSError` if it cannot be read.
+
+    Asking again costs nothing while the file stays as it is: for a large file, in later runs too.
+    """
+    status = path.stat()
+    is_settled = time.time_ns() - status.st_ctime_ns > digests.COARSE_TICK
+    if status.st_size < _WORTH_KEEPING_BYTES or not is_settled:
+        return digests.of_file(path)
+    name = key("file", path.resolve(), status.st_dev, status.st_ino, digests.stamp(status))
+    return _kept_digest(name, lambda: digests.of_file(path))
+
+
+def code_digest(paths: Iterable[Path]) -> str:
+    """One SHA-256 for some source files and folders, for the key of whatever that code makes.
+
+    In a `.py` file, comments, docstrings and layout do not count; any other file counts byte for
+    byte. Neither the order of `paths` nor the place of the installation counts. The files are
+    parsed once, and later runs only read them. Raises `OSError` if one is missing.
+    """
+    files = digests.source_files(paths)
+    sources = sorted((f"{file.parent.name}/{file.name}", file.read_bytes()) for file in files)
+
+    def parse() -> str:
+        python = [(name, digests.of_syntax(raw)) for name, raw in sources if name.endswith(".py")]
+        return _checksum([sorted(python), [each for each in exact if not each[0].endswith(".py")]])
+
+    exact = [(name, hashlib.sha256(raw).hexdigest()) for name, raw in sources]
+    return _kept_digest(key("code", exact), parse)
 
 
 def find(kind: str, name: str) -> Path | None:
@@ -220,6 +249,15 @@ def _clear(path: Path) -> None:
         )
         (path / manifest.COMPLETE).unlink()
     remove(path)
+
+
+def _kept_digest(name: str, work_out: Callable[[], str]) -> str:
+    """The digest kept under a name, or else a new one, which is kept if the cache can take it."""
+    if not (digest := recall("digests", name, str)):
+        digest = work_out()
+        with contextlib.suppress(OSError, EnvironmentLacks):
+            remember("digests", name, digest)
+    return digest
 
 
 def _mark_used(path: Path) -> None:

@@ -19,6 +19,7 @@ KINDS = {
     "cublas": "unpacked cuBLAS wheels",
     "data": "images to time on",
     "fingerprints": "what is inside wheels",
+    "digests": "hashes of large files and of code",
     "trials": "the NumPy releases that wheels work with",
     "listings": "published versions, for use offline",
     "received": "files from other machines",

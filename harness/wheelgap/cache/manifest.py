@@ -7,7 +7,8 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheelgap.system import digests, records
+from wheelgap.cache import digests
+from wheelgap.system import records
 
 NAME = ".contents"
 COMPLETE = ".complete"
@@ -68,7 +69,7 @@ def _content(path: str, status: os.stat_result) -> str:
         return f"link to {os.readlink(path)}"
     if not stat.S_ISREG(status.st_mode):
         return "special"
-    return digests.sha256(Path(path)) + " executable" * bool(status.st_mode & stat.S_IXUSR)
+    return digests.of_file(Path(path)) + " executable" * bool(status.st_mode & stat.S_IXUSR)
 
 
 def _save(folder: Path, listed: dict[str, tuple[str | None, str]]) -> None:

@@ -52,7 +52,7 @@ class Build:
 
 def read(path: Path) -> Build:
     """Damage leaves the parts that it hides unknown."""
-    key = cache.key("build", path.name, stored.sha256(path), stored.code_version())
+    key = cache.key("build", path.name, cache.sha256(path), stored.code_version())
     if not (found := stored.load(key, Build)):
         stored.save(key, found := _read(path))
     return inspection.as_text(found)

@@ -113,7 +113,7 @@ def _is_wheel(path: Path) -> bool:
 
 def _blank(wheel: Path) -> tuple[Fingerprint, str]:
     """A fingerprint with only the wheel's hash and size, and the key of the full one."""
-    blank = Fingerprint("wheel", stored.sha256(wheel), wheel.stat().st_size)
+    blank = Fingerprint("wheel", cache.sha256(wheel), wheel.stat().st_size)
     return blank, cache.key(wheel.name, blank.sha256, stored.code_version())
 
 
@@ -202,7 +202,7 @@ def _of_library(path: Path, quick: bool) -> Fingerprint:
             raise BadInput(f"{path} is a {opaque.reason}. Copy or build it again.")
     if not found.binaries:
         raise BadInput(f"{path} is an ELF file, but not a shared library or a program.")
-    return replace(found, sha256=stored.sha256(path), size=path.stat().st_size)
+    return replace(found, sha256=cache.sha256(path), size=path.stat().st_size)
 
 
 def in_place(kind: Kind, files: "Contents", quick: bool) -> Fingerprint:
@@ -211,7 +211,7 @@ def in_place(kind: Kind, files: "Contents", quick: bool) -> Fingerprint:
     from wheelgap.introspect.linking import ldd
 
     layout = files.layout
-    hashes = {file: stored.sha256(Path(place)) for file, place in layout.places.items()}
+    hashes = {file: cache.sha256(Path(place)) for file, place in layout.places.items()}
     digest = stored.digest(hashes)
     key = cache.key(kind, digest, layout.links, sorted(layout.folders), stored.code_version())
     if not (found := stored.load(key, Fingerprint)):

@@ -7,7 +7,6 @@ import json
 import os
 import platform
 import shutil
-import time
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,8 +17,6 @@ Record = TypeVar("Record")
 _KIND = "fingerprints"
 _PACKAGE = Path(__file__).parents[1]
 _INSPECTING = ("introspect", "plugins")
-# A file written this recently could be written again without its times changing.
-_SETTLED_NANOSECONDS = 2_000_000_000
 _LOADER_PATHS = ("/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/usr/local/lib")
 _LIBRARY_FOLDERS = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/lib/{}-linux-gnu")
 
@@ -30,19 +27,6 @@ def load(key: str, kind: type[Record]) -> Record | None:
 
 def save(key: str, record: object) -> None:
     cache.remember(_KIND, key, record)
-
-
-def sha256(path: Path) -> str:
-    """A file's hash, remembered until the file changes, since large wheels take seconds."""
-    status = path.stat()
-    times = status.st_mtime_ns, status.st_ctime_ns
-    key = cache.key("sha256", path.resolve(), status.st_dev, status.st_ino, status.st_size, times)
-    if not (found := load(key, str)):
-        settled = time.time_ns() - max(times) > _SETTLED_NANOSECONDS
-        found = cache.sha256(path)
-        if settled:
-            save(key, found)
-    return found
 
 
 def digest(hashes: object) -> str:

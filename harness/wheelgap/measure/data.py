@@ -96,7 +96,7 @@ def _own(count: int) -> DataSet:
             made = list(map(photographs.photograph, range(min(count, DISTINCT_PHOTOGRAPHS))))
         return _repeated(made, count)
 
-    recipe = cache.sha256(Path(__file__).with_name("photographs.py"))
+    recipe = cache.code_digest([Path(__file__).with_name("photographs.py")])
     folder = _stored(cache.key("generated", count, recipe), count, images)
     return DataSet(folder, count, f"{count} generated JPEGs of {_mean_size(folder, count)}")
 

@@ -61,8 +61,8 @@ class Pointers:
 
 def of_file(path: Path, elf: Elf) -> tuple[Addresses, Addresses]:
     """`find` for the file that `elf` reads. That reads all the code, so it is cached."""
-    finders = stored.code_version(), cache.sha256(Path(__file__)), repr(KNOWN)
-    key = cache.key("landmarks", stored.sha256(path), finders)
+    finders = stored.code_version(), cache.code_digest([Path(__file__)]), repr(KNOWN)
+    key = cache.key("landmarks", cache.sha256(path), finders)
     if not (kept := stored.load(key, tuple[list[int], list[int]])):
         addresses, owners = find(elf)
         stored.save(key, kept := (addresses.tolist(), owners.tolist()))

@@ -63,7 +63,7 @@ def _reached(found: Fingerprint, mapped: Mapped, also: Iterable[Path]) -> dict[P
 
 
 def _components(name: str, path: Path) -> Iterator[Component]:
-    key = cache.key("components", name, stored.sha256(path), stored.code_version())
+    key = cache.key("components", name, cache.sha256(path), stored.code_version())
     if (held := stored.load(key, list[Component])) is None:
         held = list(scan(path, name).components)
         stored.save(key, held)

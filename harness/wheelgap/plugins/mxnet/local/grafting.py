@@ -8,11 +8,11 @@ import re
 import shutil
 from pathlib import Path
 
-from wheelgap import introspect
+from wheelgap import cache, introspect
 from wheelgap.builders.source.bundling import isolate, patchelf
 from wheelgap.environments import conda, creating
 from wheelgap.errors import BadInput
-from wheelgap.introspect import policy, runtimes, stored
+from wheelgap.introspect import policy, runtimes
 from wheelgap.introspect.binaries import elf
 from wheelgap.plugins.mxnet.frontend import LIBRARY
 
@@ -95,7 +95,7 @@ def _supplied(name: str, user: Path) -> Path:
 
 def _unique(path: Path) -> str:
     stem, _, suffix = _soname(path).partition(".so")
-    return f"{stem}-{stored.sha256(path)[:8]}.so{suffix}"
+    return f"{stem}-{cache.sha256(path)[:8]}.so{suffix}"
 
 
 def _repoint(file: Path, names: dict[str, str], search_path: str, log: Path) -> None:

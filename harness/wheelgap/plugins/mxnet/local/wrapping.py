@@ -11,7 +11,6 @@ from wheelgap import cache, introspect
 from wheelgap.builders import condabuild, provenance
 from wheelgap.errors import BadInput
 from wheelgap.index import published as index
-from wheelgap.introspect import stored
 from wheelgap.introspect.binaries import elf
 from wheelgap.matrix.model import Cell
 from wheelgap.plugins.mxnet import frontend, release
@@ -45,7 +44,7 @@ class Contents:
         package, root = self.own.package, self.own.root
         members = frontend.members(package, root) if package else {}
         sources = {place: cache.sha256(file) for place, file in members.items()}
-        return [self.version, list(self.libraries), list(map(stored.sha256, binaries)), sources]
+        return [self.version, list(self.libraries), list(map(cache.sha256, binaries)), sources]
 
 
 def survey(path: Path, asked: str = "") -> Contents:

@@ -10,7 +10,7 @@ from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import Sampling
 from wheelgap.measure.workers import older_dependencies, runtimes
 from wheelgap.system import machine
-from wheelgap.system.text import counted
+from wheelgap.system.text import counted, speed_ratio
 
 # For each of a side's rounds, the seconds per item of each probe and of the whole workload (None).
 Probed = Sequence[Mapping[str | None, float]]
@@ -73,14 +73,14 @@ def of(
 
 def _sampling_notes(sampling: Sampling) -> Iterator[str]:
     checked, estimate = sampling.checked, sampling.checked.estimate
-    short = f"Short turns gave {sampling.turns.ratio:.2f}×"
+    short = f"Short turns gave {speed_ratio(sampling.turns.ratio)}"
     if checked.outcome == "decides":
         yield (
             f"{short}, which uninterrupted runs contradict, so the result is from those. Work in "
             "the background, a timer or a rare stall can mislead short turns."
         )
     elif checked.outcome == "disputes":
-        long = ", ".join(f"{each.a / each.b:.2f}×" for each in sampling.stretches)
+        long = ", ".join(speed_ratio(each.a / each.b) for each in sampling.stretches)
         yield f"{short}, but uninterrupted runs gave {long}, so the interval spans them all."
     elif sampling.pairs != sampling.raw:
         yield "One side stalls now and then, so its slow turns are counted in full."

@@ -50,3 +50,29 @@ def some(names: Sequence[str], shown: int = 4) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def speed_ratio(ratio: float, digits: int = 2) -> str:
+    """One speed over another, in words that cannot be read the wrong way round.
+
+    1.71 is `1.71× as fast`, and 0.095 is `10.5× as long`. A figure below 10 has `digits` decimals.
+    """
+    factor = max(ratio, 1 / ratio)
+    return f"{factor:.{_decimals(factor, digits)}f}× as {'long' if ratio < 1 else 'fast'}"
+
+
+def speed_interval(
+    ratio: float, interval: tuple[float | None, float | None], digits: int = 2
+) -> str:
+    """The interval that goes with `speed_ratio`: for 0.5, (0.4, 0.8) is `[1.25, 2.50]`."""
+    low, high = interval
+    if not low or not high:
+        return "(too few pairs for an interval)"
+    if ratio < 1:
+        low, high = 1 / high, 1 / low
+    decimals = _decimals(max(ratio, 1 / ratio), digits)
+    return f"[{low:.{decimals}f}, {high:.{decimals}f}]"
+
+
+def _decimals(factor: float, digits: int) -> int:
+    return max(digits - (factor >= 10) - (factor >= 100), 0)

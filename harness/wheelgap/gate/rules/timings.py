@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from wheelgap.gate import this_machine
 from wheelgap.gate.rule import Answer, Defect, Seen, Subject, Undecided
 from wheelgap.measure.model import Comparison, Skipped
+from wheelgap.system.text import speed_interval, speed_ratio
 
 
 def speed(subject: Subject) -> Iterator[Answer]:
@@ -46,12 +47,12 @@ def _speed(timing: Comparison, allowed: float) -> Answer:
     if low is None or high is None:
         return Undecided(f"{_job(timing)}: too few samples for an interval. {more}")
     measured = (
-        f"{_job(timing)} runs at {timing.ratio:.3f}× the speed of {timing.a} "
-        f"[{low:.3f}, {high:.3f}]"
+        f"{_job(timing)} {'takes' if timing.ratio < 1 else 'is'} {speed_ratio(timing.ratio, 3)} "
+        f"as {timing.a} {speed_interval(timing.ratio, timing.interval, 3)}"
     )
     if timing.runtime_differences:
         measured += f" (with the baseline as A: {' '.join(timing.runtime_differences).rstrip('.')})"
-    limit = f"the allowed slowdown of {100 * allowed:g}%"
+    limit = f"the allowed slowdown of {100 * allowed:g}% in speed"
     if high < 1 - allowed:
         return Defect(
             "error",

@@ -56,7 +56,7 @@ def test_without_dask_a_cluster_is_refused_with_the_fix(wheelgap, monkeypatch):
 
 def test_a_plain_run_does_not_import_dask():
     script = (
-        "import sys, wheelgap.cli.run; sys.exit(bool({'dask', 'distributed'} & {*sys.modules}))"
+        "import sys, wheelgap.cli.runs; sys.exit(bool({'dask', 'distributed'} & {*sys.modules}))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 

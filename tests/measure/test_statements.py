@@ -15,7 +15,7 @@ from wheelgap.matrix.statements import Statement
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Comparison, Job, Side
 from wheelgap.measure.runner import Runner
-from wheelgap.pipeline import scripts
+from wheelgap.pipeline import worker_calls
 from wheelgap.report.page import reproducing
 from wheelgap.system import records
 
@@ -154,4 +154,4 @@ def test_stages_must_be_written_out(tmp_path, stages):
 
 def test_a_statement_reaches_another_machine_as_text():
     name = Statement("a/b", "a = b = 1").name
-    assert scripts.sent(name, SimpleNamespace(shares_files=False)) == name
+    assert worker_calls.send_workload(name, SimpleNamespace(shares_files=False)) == name

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wheelgap.matrix import Policy
-from wheelgap.pipeline.budget import Budget
-from wheelgap.pipeline.model import Plan
+from wheelgap.pipeline.measuring import Budget
+from wheelgap.pipeline.planning import Plan
 
 
 @given(st.floats(1, 5000), st.lists(st.none() | st.floats(0, 1), min_size=1, max_size=30))

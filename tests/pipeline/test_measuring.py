@@ -13,7 +13,7 @@ from wheelgap.pipeline import graph, store
 from wheelgap.pipeline.executor import Lost
 from wheelgap.pipeline.journal import Journal
 from wheelgap.pipeline.measuring import Measuring
-from wheelgap.pipeline.model import Plan, Timing
+from wheelgap.pipeline.planning import Plan, Timing
 from wheelgap.pipeline.preparing import Ready
 
 

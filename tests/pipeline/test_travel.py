@@ -15,7 +15,7 @@ from wheelgap import builders, cache
 from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import ToolFailed
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.pipeline import cached_cells, preparing, scripts
+from wheelgap.pipeline import cached_cells, preparing, worker_calls
 from wheelgap.pipeline.cluster import file_transfer, serving
 from wheelgap.pipeline.cluster.remote import Remote
 from wheelgap.pipeline.executor import Gpus, this_host
@@ -89,11 +89,11 @@ def test_a_script_takes_along_the_modules_that_it_imports_and_no_others(worker, 
         (path := tmp_path / "project" / name).parent.mkdir(exist_ok=True)
         path.write_text(source)
     remote, script = worker("w"), tmp_path / "project/work.py"
-    there = Path(scripts.sent(str(script), remote))
+    there = Path(worker_calls.send_workload(str(script), remote))
     arrived = {str(path.relative_to(there.parent)) for path in there.parent.rglob("*.py")}
     assert arrived == sources.keys() - {"unrelated.py", "pack/unused.py"}
     assert remote.call(str.format, "{} failed", there) == f"{script} failed"
-    assert scripts.sent("gemm:32x650x2600", remote) == "gemm:32x650x2600"
+    assert worker_calls.send_workload("gemm:32x650x2600", remote) == "gemm:32x650x2600"
 
 
 def keys(cell):

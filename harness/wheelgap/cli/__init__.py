@@ -1,37 +1,36 @@
-"""The command line. Each command is a module with `configure(parser)` and `execute(args)`."""
+"""The command line. Each command has `configure(parser)` and `execute(args)`."""
 
 import argparse
 import contextlib
 import importlib
-import io
-import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from wheelgap.cli.stdout import show
+from wheelgap.cli import streams
 from wheelgap.errors import EnvironmentLacks, WheelgapError
 from wheelgap.system.text import printable
 
+# Each command's place below this package, as MODULE or MODULE:NAME, and its summary.
 COMMANDS = {
-    "run": "the main job: every default cell, from build to report",
-    "matrix": "list the cells",
-    "build": "build wheels",
-    "inspect": "what is inside a wheel",
-    "diff": "what differs inside two wheels",
-    "check": "the release gate",
-    "bench": "time wheels against the first one",
-    "explain": "the gap between two wheels, and its causes",
-    "bisect": "where, in an ordered list of builds, the speed changed",
-    "kernels": "compare two GPU profiles",
-    "cublas": "time the same matrix products on two builds of cuBLAS",
-    "report": "render a stored run",
-    "history": "list the stored runs, and a cell's ratio over time",
-    "merge": "join the stored runs of several jobs into one",
-    "init": "write a starter matrix.yaml and noxfile.py",
-    "doctor": "what this machine can do, and how to get the rest",
-    "cache": "list or prune the cache",
+    "run": ("runs:RUN", "the main job: every default cell, from build to report"),
+    "matrix": ("matrix", "list the cells"),
+    "build": ("build", "build wheels"),
+    "inspect": ("inspect:INSPECT", "what is inside a wheel"),
+    "diff": ("inspect:DIFF", "what differs inside two wheels"),
+    "check": ("check", "the release gate"),
+    "bench": ("timing:BENCH", "time wheels against the first one"),
+    "explain": ("timing:EXPLAIN", "the gap between two wheels, and its causes"),
+    "bisect": ("timing:BISECT", "where, in an ordered list of builds, the speed changed"),
+    "kernels": ("kernels", "compare two GPU profiles"),
+    "cublas": ("cublas", "time the same matrix products on two builds of cuBLAS"),
+    "report": ("runs:REPORT", "render a stored run"),
+    "history": ("runs:HISTORY", "list the stored runs, and a cell's ratio over time"),
+    "merge": ("runs:MERGE", "join the stored runs of several jobs into one"),
+    "init": ("init", "write a starter matrix.yaml and noxfile.py"),
+    "doctor": ("doctor", "what this machine can do, and how to get the rest"),
+    "cache": ("cache", "list or prune the cache"),
 }
 
 
@@ -41,22 +40,19 @@ class _Parser(argparse.ArgumentParser):
         super().error(printable(message))
 
     def print_help(self, file: Any = None) -> None:
-        show(self.format_help())
+        streams.show(self.format_help())
 
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib import metadata  # slow enough to keep off every other command
 
-        show(f"wheelgap {metadata.version('wheelgap')}\n")
+        streams.show(f"wheelgap {metadata.version('wheelgap')}\n")
         parser.exit()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    _stand_in_for_closed_streams()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # An ASCII locale has no arrows, and a result is worth more than its typography.
-        sys.stdout.reconfigure(errors="replace")
+    streams.prepare()
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = _Parser(
         prog="wheelgap",
@@ -65,11 +61,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     refused = None
-    for name, summary in COMMANDS.items():
+    for name, (place, summary) in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
         # Only the chosen command is imported, which keeps --help quick.
         if arguments[:1] == [name]:
-            command = importlib.import_module(f"wheelgap.cli.{name}")
+            module, _, handler = place.partition(":")
+            command = importlib.import_module(f"wheelgap.cli.{module}")
+            command = getattr(command, handler) if handler else command
             command.configure(subparser)
             refused = getattr(command, "refused", None)
     try:
@@ -103,17 +101,6 @@ def _parse(
         if stop.code and refused:
             refused(arguments)
         raise
-
-
-def _stand_in_for_closed_streams() -> None:
-    """Fill a closed stream's descriptor, which the next file to be opened would otherwise get.
-
-    What goes to a closed stderr is dropped. A closed stdout still fails, when a result is printed.
-    """
-    for name, mode in (("stdin", os.O_RDONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
-        if getattr(sys, name) is None:
-            stand_in = os.open(os.devnull, mode)
-            setattr(sys, name, os.fdopen(stand_in, "r" if name == "stdin" else "w"))
 
 
 def _fail(message: str, exit_code: int) -> int:

@@ -1,15 +1,26 @@
 """The options and the output that every command shares."""
 
 import argparse
+import shlex
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from wheelgap.cli import destinations
-from wheelgap.cli.stdout import show as show
+from wheelgap.cli.streams import show as show
 from wheelgap.system import records
+from wheelgap.system.secrets import redact
 from wheelgap.system.text import printable
 
 _OUT_HELP = "also write the JSON document into DIR"
 _NOT_INPUTS = ("command", "typed", "out", "junit", "sbom")
+
+
+class Handler(NamedTuple):
+    """A command's code: `configure` adds its arguments, and `execute` returns its exit code."""
+
+    configure: Callable[[argparse.ArgumentParser], None]
+    execute: Callable[[argparse.Namespace], int]
 
 
 def add_options(parser: argparse.ArgumentParser, *, out: str = _OUT_HELP) -> None:
@@ -43,6 +54,11 @@ def check_destinations(args: argparse.Namespace, *reports: tuple[Path, str]) -> 
     inputs = [Path(each) for each in listed if isinstance(each, str | Path)]
     document = [(_document_path(args), ".json")] if args.out else []
     destinations.check([*document, *reports], inputs)
+
+
+def as_typed(args: argparse.Namespace) -> str:
+    """The command line, for a report to show. Secrets in it are masked."""
+    return redact(shlex.join(["wheelgap", *args.typed]))
 
 
 def emit(args: argparse.Namespace, text: str, **fields: object) -> None:

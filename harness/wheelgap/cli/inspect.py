@@ -1,4 +1,4 @@
-"""`wheelgap inspect`: what is inside."""
+"""`wheelgap inspect` and `diff`: what is inside a target, and what differs between two."""
 
 import argparse
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from wheelgap import introspect, targets
 from wheelgap.cli import common, destinations
 from wheelgap.errors import BadInput, WheelgapError
-from wheelgap.report import inside
+from wheelgap.report import differences, inside
 from wheelgap.system import records
 from wheelgap.system.text import printable
 
@@ -19,7 +19,7 @@ _LIKE_A_TARGET = re.compile(
 )
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def _configure_inspect(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "targets",
         nargs="*",
@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     common.add_options(parser)
 
 
-def execute(args: argparse.Namespace) -> int:
+def _inspect(args: argparse.Namespace) -> int:
     _untangle_sbom(args)
     if not args.targets:
         raise BadInput("Name a target, as in `wheelgap inspect dist/*.whl`.")
@@ -96,3 +96,26 @@ def _write_sbom(args: argparse.Namespace, found: list[tuple[str, introspect.Fing
             raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
     if args.sbom == _STDOUT:
         common.show(document)
+
+
+def _configure_diff(parser: argparse.ArgumentParser) -> None:
+    kinds = "a wheel, requirement, cell id, shared library, built tree, env:PYTHON or ldd's output"
+    parser.add_argument("a", metavar="A", help=kinds)
+    parser.add_argument("b", metavar="B", help="the target to set beside A")
+    common.add_project_option(parser)
+    common.add_options(parser)
+
+
+def _diff(args: argparse.Namespace) -> int:
+    a, b = targets.resolve_pair(args.a, args.b, args.matrix, args.project)
+    old, new = (targets.fingerprint(target, quick=True) for target in (a, b))
+    changes = introspect.diff(old, new, (a.path, b.path))
+    # One library can load different others in two installations.
+    same_bytes = old.sha256 == new.sha256 and a.installed == b.installed
+    text = differences.terminal(a.label, b.label, changes, same_bytes=same_bytes)
+    common.emit(args, text, a=a.label, b=b.label, changes=changes)
+    return 0
+
+
+INSPECT = common.Handler(_configure_inspect, _inspect)
+DIFF = common.Handler(_configure_diff, _diff)

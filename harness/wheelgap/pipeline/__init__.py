@@ -1,26 +1,32 @@
 """A whole run: build, inspect, gate, time, explain, store."""
 
+import math
+import shutil
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 
-from wheelgap import builders, gate, introspect
-from wheelgap.builders.model import Failure
+from wheelgap import builders, cache, gate, introspect
+from wheelgap.builders.model import Cost, Failure
 from wheelgap.introspect.model import Change
 from wheelgap.matrix import Cell
-from wheelgap.pipeline import cluster, fit_to_workers, forecast, gating, store
+from wheelgap.pipeline import cluster, fit_to_workers, gating, store
 from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.graph import Graph
 from wheelgap.pipeline.journal import Journal
 from wheelgap.pipeline.measuring import Measuring
-from wheelgap.pipeline.model import Plan
+from wheelgap.pipeline.planning import Plan
 from wheelgap.pipeline.preparing import Preparation, Ready
 from wheelgap.report import gaps as report
 from wheelgap.report.run_record import Difference, Run
 from wheelgap.system import machine, progress
+from wheelgap.system.text import counted
 
+# Before a longer compile than this, the published wheels are timed and their answer is shown.
 LONG_BUILD_SECONDS = 90.0
+# Inspecting and installing a wheel that is new to the cache.
+_NEW_WHEEL = Cost(core_seconds=30, megabytes=300)
 
 
 def run(plan: Plan) -> Run:
@@ -32,7 +38,7 @@ def run(plan: Plan) -> Run:
         graph, workers = Graph(executor), executor.workers()
         plan, not_run = fit_to_workers.fit(plan, workers)
         if plan.cells:
-            progress.note(forecast.describe(plan, workers))
+            progress.note(_forecast(plan, workers))
 
         preparation, measuring = Preparation(plan, graph), Measuring(plan, journal, graph)
         if early := _before_the_compile(plan, workers):
@@ -101,3 +107,41 @@ def _differences(plan: Plan, ready: dict[str, Ready]) -> tuple[Difference, ...]:
 
 def _changes(a: Ready, b: Ready) -> tuple[Change, ...]:
     return introspect.diff(a.fingerprint, b.fingerprint, (a.wheel.path, b.wheel.path))
+
+
+def _forecast(plan: Plan, workers: Sequence[Worker]) -> str:
+    """About how much time and disk the run will take, to be said before it starts."""
+    if not all(worker.shares_files for worker in workers):
+        return _forecast_on_cluster(plan, workers)
+    cost = builders.cost(plan.cells)
+    new = sum(not builders.is_cached(cell) for cell in plan.cells)
+    building = cost.wall_seconds() + new * _NEW_WHEEL.wall_seconds()
+    measuring = plan.seconds if plan.timings else 0
+    gigabytes = (cost.megabytes + new * _NEW_WHEEL.megabytes) / 1000
+    free = shutil.disk_usage(cache.folder("scratch")).free / 1e9
+    wheels = f"{_minutes(building)} to get {new} of them" if new else "all in the cache"
+    lines = [
+        f"About {_minutes(building + measuring)} on {counted(machine.core_count(), 'core')}, and "
+        f"{gigabytes:.1f} GB more in {cache.root()} ({free:.0f} GB free).",
+        f"  Cells: {len(plan.cells)}, {wheels}.",
+        f"  Comparisons: {len(plan.timings)}, at most {_minutes(measuring)} to time and explain.",
+    ]
+    if gigabytes > free:
+        lines.append("  That may not fit: set WHEELGAP_CACHE to a folder on a larger disk.")
+    return "\n".join(lines)
+
+
+def _forecast_on_cluster(plan: Plan, workers: Sequence[Worker]) -> str:
+    """How long the builds take depends on caches and disks that are not this machine's."""
+    hosts = len({worker.host.kernel for worker in workers})
+    with_gpu = sum(bool(worker.gpus.found) for worker in workers)
+    measuring = _minutes(plan.seconds if plan.timings else 0)
+    return (
+        f"Workers: {len(workers)} on {counted(hosts, 'host')}, {with_gpu} with a GPU.\n"
+        f"  Cells: {len(plan.cells)}, whose wheels will come to {cache.root()}.\n"
+        f"  Comparisons: {len(plan.timings)}, at most {measuring} to time and explain."
+    )
+
+
+def _minutes(seconds: float) -> str:
+    return f"{math.ceil(seconds / 60)} min"

@@ -11,8 +11,7 @@ from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import WheelgapError
 from wheelgap.matrix import Cell
 from wheelgap.pipeline.cluster import file_transfer
-from wheelgap.pipeline.code_version import edition
-from wheelgap.pipeline.executor import Lost, Worker
+from wheelgap.pipeline.executor import Lost, Worker, edition
 
 PACKAGES = "packages"
 

@@ -5,9 +5,12 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from wheelgap import cache
+from wheelgap.builders import condabuild
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.system import machine, nvidia, process
 from wheelgap.system.machine import Machine
@@ -122,3 +125,13 @@ class InProcess:
 
     def interrupting(self) -> contextlib.AbstractContextManager[None]:
         return process.interrupting()
+
+
+@functools.cache
+def edition() -> str:
+    """Which wheelgap this is, as in "0.3.0 (1a2b3c4d)".
+
+    Checkouts share their version, so a digest of the code and the recipes follows it.
+    """
+    digest = cache.code_digest([Path(__file__).parents[1], condabuild.recipes()])
+    return f"{metadata.version('wheelgap')} ({digest[:8]})"

@@ -11,7 +11,7 @@ from wheelgap.matrix import Cell, Pair
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Skipped
 from wheelgap.pipeline.executor import Worker
-from wheelgap.pipeline.model import Plan, Timing
+from wheelgap.pipeline.planning import Plan, Timing
 
 
 def fit(plan: Plan, workers: Sequence[Worker]) -> tuple[Plan, list[Skipped]]:

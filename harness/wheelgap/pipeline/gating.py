@@ -9,10 +9,10 @@ from wheelgap import gate
 from wheelgap.builders.model import Failure
 from wheelgap.errors import BuildFailed
 from wheelgap.matrix import Policy
-from wheelgap.pipeline import preparing, scripts
+from wheelgap.pipeline import preparing, worker_calls
 from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.graph import Graph, Task
-from wheelgap.pipeline.model import Plan
+from wheelgap.pipeline.planning import Plan
 from wheelgap.pipeline.preparing import Ready
 from wheelgap.targets import Target
 
@@ -51,7 +51,9 @@ def _gate(
     def target(each: Ready) -> Target:
         return Target(each.wheel.cell, worker.send(each.wheel.path), python=each.python)
 
-    policy = replace(policy, workloads=tuple(scripts.sent(w, worker) for w in policy.workloads))
+    policy = replace(
+        policy, workloads=tuple(worker_calls.send_workload(w, worker) for w in policy.workloads)
+    )
     if (
         policy.baseline
         and not (reference or worker.shares_files)

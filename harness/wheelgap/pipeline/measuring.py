@@ -5,6 +5,7 @@ all their thread counts, since reports compare their absolute times.
 """
 
 import math
+import threading
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -15,12 +16,11 @@ from wheelgap.measure import data
 from wheelgap.measure.model import Side, Skipped
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
-from wheelgap.pipeline import fit_to_workers, scripts, worker_calls
-from wheelgap.pipeline.budget import Budget
+from wheelgap.pipeline import fit_to_workers, worker_calls
 from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.graph import Graph, Task
 from wheelgap.pipeline.journal import Journal
-from wheelgap.pipeline.model import Plan, Timing
+from wheelgap.pipeline.planning import Plan, Timing
 from wheelgap.pipeline.preparing import Ready
 from wheelgap.pipeline.worker_calls import Answer
 from wheelgap.system import progress
@@ -28,6 +28,8 @@ from wheelgap.system.text import some
 
 # The most pairs in one task of a cluster, and so the most that a lost worker takes with it.
 _MOST_PAIRS = {"cpu": 6, "gpu": 1}
+# However far the others ran over, a timing keeps this part of an even share of the budget.
+_LEAST_PART = 0.5
 
 # The timings of one pair at each thread count, by their places in the plan.
 _Series = list[int]
@@ -150,7 +152,7 @@ class Measuring:
         """All that an answer depends on. A data set's folder is named by its content."""
         timing = self._plan.timings[at]
         (a, b), job = self._sides(at), timing.job
-        files = (a.wheel, b.wheel, *scripts.files(job.workload))
+        files = (a.wheel, b.wheel, *worker_calls.workload_files(job.workload))
         images = job.data and data.prepare(job.data, timing.threads).folder.name
         contents = [*map(cache.sha256, files), images]
         return a, b, job, contents, self._plan.margin, self._plan.budget, self._plan.experiments
@@ -175,3 +177,35 @@ def _cells(timing: Timing) -> set[str]:
 
 def _skipped(target: str, timing: Timing, reason: str) -> Skipped:
     return Skipped(target, timing.job.workload, reason, failed=True)
+
+
+class Budget:
+    """A run's measuring time, shared out among its tasks as they start.
+
+    Within a task, the planner spends the share. Time on all hosts counts together, so a cluster
+    samples as much as one machine, sooner. Timings go by their places in the plan, and a share is
+    held until `spent` says how much of it was used.
+    """
+
+    def __init__(self, seconds: float, timings: int) -> None:
+        self._seconds, self._timings = seconds, timings
+        self._held: dict[int, float] = {}
+        self._lock = threading.Lock()
+
+    def share(self, places: Sequence[int]) -> float:
+        """The seconds in which to time and explain these. What others left over passes on."""
+        with self._lock:
+            left = self._seconds - sum(self._held.values())
+            least = _LEAST_PART * self._seconds / self._timings
+            each = max(left / (self._timings - len(self._held)), least)
+            self._held |= dict.fromkeys(places, each)
+        return each * len(places)
+
+    def give_back(self, places: Sequence[int]) -> None:
+        """For timings that start again, since their worker was lost."""
+        with self._lock:
+            self._held = {at: seconds for at, seconds in self._held.items() if at not in places}
+
+    def spent(self, places: Sequence[int], seconds: float) -> None:
+        with self._lock:
+            self._held |= dict.fromkeys(places, seconds / len(places))

@@ -16,7 +16,7 @@ from wheelgap.pipeline import cached_cells
 from wheelgap.pipeline.cached_cells import PACKAGES
 from wheelgap.pipeline.executor import Lost, Worker
 from wheelgap.pipeline.graph import Graph, Task
-from wheelgap.pipeline.model import Plan
+from wheelgap.pipeline.planning import Plan
 from wheelgap.system import progress
 
 

@@ -1,20 +1,21 @@
 """The measuring that a worker does for a run, and how its inputs get there."""
 
-from collections.abc import Callable, Sequence
+import ast
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from wheelgap.builders import installed
 from wheelgap.cache import failure_reasons
 from wheelgap.causes import gap
 from wheelgap.causes.model import Effort, Gap
 from wheelgap.environments.creating import Environment
-from wheelgap.measure import data
+from wheelgap.measure import catalog, data
 from wheelgap.measure.model import Comparison, Inputs, Job, Side, Skipped
 from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
 from wheelgap.measure.workers import timing_inputs
-from wheelgap.pipeline import scripts
 from wheelgap.pipeline.executor import Worker
 from wheelgap.system import secrets
 
@@ -58,7 +59,7 @@ def _sent(worker: Worker, ask: Ask) -> Ask:
         return ask
     sample = ask.job.data and worker.send(data.portable(ask.job.data, ask.a.threads))
     a, b = (replace(side, wheel=worker.send(side.wheel)) for side in (ask.a, ask.b))
-    job = replace(ask.job, workload=scripts.sent(ask.job.workload, worker), data=sample)
+    job = replace(ask.job, workload=send_workload(ask.job.workload, worker), data=sample)
     return replace(ask, a=a, b=b, job=job)
 
 
@@ -103,3 +104,37 @@ def _measure(
 def _failed(ask: Ask, error: Exception) -> Skipped:
     reason = failure_reasons.reason(error, ask.b.label)
     return Skipped(ask.b.label, ask.job.workload, reason, failed=True)
+
+
+def send_workload(workload: str, worker: Worker) -> str:
+    """The workload's name on the worker."""
+    if worker.shares_files or catalog.find(workload).kind != "script":
+        return workload
+    return str(worker.send(Path(workload), beside=workload_files(workload)[1:]))
+
+
+def workload_files(workload: str) -> list[Path]:
+    """Every file that decides what a workload does; a user's script comes first."""
+    found = list(catalog.find(workload).sources)
+    for file in () if catalog.find(workload).is_built_in else found:
+        for module in _imported(file, found[0].parent):
+            sources = (module / "__init__.py", module.with_name(f"{module.name}.py"))
+            found += [source for source in sources if source not in found and source.is_file()]
+    return found
+
+
+def _imported(file: Path, root: Path) -> Iterator[Path]:
+    """Where, under the root, the modules that a file imports would be, and their packages."""
+    try:
+        nodes = ast.walk(ast.parse(file.read_bytes()))
+    except (SyntaxError, ValueError, OSError):
+        return  # It will say so itself, if it is ever imported.
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, package = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            if level > len(file.relative_to(root).parents):
+                continue
+            for alias in node.names:
+                place = file.parents[level - 1] if level else root
+                for part in filter(None, f"{package}.{alias.name}".split(".")):
+                    yield (place := place / part)

@@ -1,11 +1,13 @@
 """The Dask executor, and its workers as the client sees them."""
 
 import contextlib
+import dataclasses
 import pickle
+import re
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,6 @@ from distributed import Future
 
 from wheelgap.errors import EnvironmentLacks, WheelgapError
 from wheelgap.pipeline.cluster import file_transfer, serving
-from wheelgap.pipeline.cluster.relocation import relocated
 from wheelgap.pipeline.executor import Lost, Result, Worker
 from wheelgap.system import process, progress
 
@@ -201,3 +202,27 @@ def _as_loss() -> Iterator[None]:
 def _show(event: tuple[float, Sequence[str]]) -> None:
     label, text = event[1]
     progress.note("\n".join(f"[{label}] {line}" for line in text.splitlines()))
+
+
+def relocated(record: Result, places: Mapping[str, str]) -> Result:
+    """A copy with each key of `places` replaced by its value, in paths and within sentences."""
+    if not places:
+        return record
+    known = re.compile("|".join(map(re.escape, sorted(places, key=len, reverse=True))))
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, str):
+            return known.sub(lambda found: places[found[0]], value)
+        if isinstance(value, Path):
+            return Path(moved(str(value)))
+        if type(value) in (tuple, list):
+            return type(value)(map(moved, value))
+        if isinstance(value, dict):
+            return {moved(key): moved(each) for key, each in value.items()}
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            names = [field.name for field in dataclasses.fields(value) if field.init]
+            return dataclasses.replace(value, **{n: moved(getattr(value, n)) for n in names})
+        return value
+
+    copy: Result = moved(record)
+    return copy

@@ -14,8 +14,8 @@ from distributed.worker import WORKER_ANY_RUNNING
 from wheelgap import cache
 from wheelgap.cache import in_use
 from wheelgap.pipeline.cluster import file_transfer, task_subprocess
-from wheelgap.pipeline.code_version import edition as edition
 from wheelgap.pipeline.executor import Gpus, Host, Lost, these_gpus, this_host
+from wheelgap.pipeline.executor import edition as edition
 
 _ABANDONED_SECONDS = 3600
 

@@ -3,12 +3,11 @@
 Noxfiles import this to list their sessions, so each function loads only what it needs.
 """
 
-import math
 import os
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from wheelgap import lazy_imports
 from wheelgap import matrix as _matrices
@@ -21,7 +20,8 @@ if TYPE_CHECKING:
     from wheelgap.gate.model import Finding, NotChecked, Result
     from wheelgap.introspect.model import Binary, Change, Component, Fingerprint
     from wheelgap.measure.bench import Benched
-    from wheelgap.measure.model import Comparison, Measuring, Outputs, Skipped
+    from wheelgap.measure.model import Comparison, Outputs, Skipped
+    from wheelgap.options import Options
     from wheelgap.report.run_record import Run
 else:
     __getattr__ = lazy_imports.getter(
@@ -75,20 +75,6 @@ __all__ = [
 
 File = str | os.PathLike[str]
 Target = File | Cell
-
-
-class _Options(TypedDict, total=False):
-    """What to time and how, as the commands' options of these names. See docs/measuring.md."""
-
-    workloads: File | Iterable[File]
-    setup: str
-    device: str | None
-    threads: int | Iterable[int]
-    data: File | None
-    budget: float | None
-    margin: float  # in percent
-    sustain: float | None
-    requirements: str | Iterable[str]  # as --with
 
 
 def cells(*patterns: str | Cell, matrix: File | None = None) -> tuple[Cell, ...]:
@@ -157,12 +143,12 @@ def check(
     from dataclasses import replace
 
     from wheelgap import gate
+    from wheelgap.options import gate_policy
 
     _begin()
     if not targets:
         raise BadInput("There is nothing to check, and so nothing that passes. Give a target.")
-    has_matrix = matrix or _matrices.DEFAULT_PATH.exists()
-    policy = _matrices.load(_path(matrix)).gate if has_matrix else _matrices.Policy()
+    policy = gate_policy(_path(matrix))
     if baseline:
         policy = replace(policy, baseline=_typed(baseline))
     return gate.check(
@@ -171,14 +157,15 @@ def check(
 
 
 def bench(
-    a: Target, *others: Target, matrix: File | None = None, **options: Unpack[_Options]
+    a: Target, *others: Target, matrix: File | None = None, **options: Unpack["Options"]
 ) -> "Benched":
     """Each other side timed against A; with none, A against itself."""
     from wheelgap.measure.bench import measure
+    from wheelgap.options import measuring
 
     _begin()
     typed = list(map(_typed, (a, *others)))
-    return measure(typed, _measuring(**options), _path(matrix))
+    return measure(typed, measuring(**options), _path(matrix))
 
 
 def explain(
@@ -189,14 +176,15 @@ def explain(
     profile: bool = True,
     experiments: bool = True,
     rebuild: bool = False,
-    **options: Unpack[_Options],
+    **options: Unpack["Options"],
 ) -> "Explained":
     """The gap between two sides on each workload and thread count, with its causes."""
     from wheelgap.causes import model, requests
+    from wheelgap.options import measuring
 
     _begin()
     effort, sides = model.Effort(profile, experiments, rebuild), (_typed(a), _typed(b))
-    return requests.explain_pair(sides, _measuring(**options), effort, _path(matrix))
+    return requests.explain_pair(sides, measuring(**options), effort, _path(matrix))
 
 
 def bisect(
@@ -205,14 +193,15 @@ def bisect(
     profile: bool = True,
     experiments: bool = True,
     rebuild: bool = False,
-    **options: Unpack[_Options],
+    **options: Unpack["Options"],
 ) -> "Bisected":
     """Where the speed changes along these builds, oldest first, with each step's causes."""
     from wheelgap.causes import model, requests
+    from wheelgap.options import measuring
 
     _begin()
     effort, typed = model.Effort(profile, experiments, rebuild), list(map(_typed, builds))
-    return requests.bisect(typed, _measuring(**options), effort, _path(matrix))
+    return requests.bisect(typed, measuring(**options), effort, _path(matrix))
 
 
 def run(
@@ -223,29 +212,22 @@ def run(
     out: File | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    **options: Unpack[_Options],
+    **options: Unpack["Options"],
 ) -> "Run":
     """The whole job, stored under `out`. A failed cell or gate shows in the run's `exit_code`."""
-    from dataclasses import replace
-
     from wheelgap import pipeline
+    from wheelgap.options import as_flags, measuring, several
     from wheelgap.pipeline import planning
 
     _begin()
     # An iterator can be read only once.
-    options["workloads"] = _several(options.get("workloads", ()))
-    asked, chosen, names = _measuring(**options), list(map(_typed, patterns)), _several(compare)
-    flags = [
-        *(("with", each) for each in asked.requirements),
-        *(("compare", name) for name in names),
-        *(("workload", name) for name in _several(options["workloads"])),
-        ("matrix", matrix),
-        *((name, options.get(name)) for name in ("device", "data", "budget", "margin")),
-        *{"threads": ",".join(map(str, asked.threads)), "out": out, "jobs": jobs}.items(),
-        *{"scheduler": scheduler, "setup": options.get("setup"), "sustain": asked.sustain}.items(),
-    ]
+    options["workloads"] = several(options.get("workloads"))
+    options["setup"] = several(options.get("setup"))
+    asked, chosen, names = measuring(**options), list(map(_typed, patterns)), several(compare)
     # Reports show the command that repeats a run.
-    command = ["wheelgap", "run", *chosen, *(f"--{name}={v}" for name, v in flags if v)]
+    given = {**options, "threads": asked.threads, "requirements": asked.requirements}
+    flags = as_flags(compare=names, matrix=matrix, out=out, jobs=jobs, scheduler=scheduler, **given)
+    flags += [] if experiments else ["--no-experiments"]
     request = planning.Request(
         matrix=_path(matrix),
         cells=chosen,
@@ -254,41 +236,9 @@ def run(
         out=_path(out),
         jobs=jobs,
         scheduler=scheduler,
-        command=shlex.join(command + ["--no-experiments"] * (not experiments)),
-        **vars(asked),
+        command=shlex.join(["wheelgap", "run", *chosen, *flags]),
     )
-    # With no device named, a run uses a GPU where its matrix says so.
-    return pipeline.run(planning.plan(replace(request, device=options.get("device"))))
-
-
-def _measuring(**options: Unpack[_Options]) -> "Measuring":
-    """The options, checked as the command line checks them."""
-    from wheelgap.measure import catalog, model
-
-    if unknown := options.keys() - _Options.__annotations__.keys():
-        raise TypeError(f"got an unexpected keyword argument '{min(unknown)}'")
-    threads, budget = options.get("threads", ()), options.get("budget")
-    counts = tuple([threads] if isinstance(threads, int) else dict.fromkeys(threads))
-    margin, sustain = options.get("margin", 100 * model.MARGIN), options.get("sustain")
-    if (device := options.get("device") or "cpu") not in ("cpu", "gpu"):
-        raise BadInput(f"There is no device '{device}'. Give 'cpu' or 'gpu'.")
-    if any(count < 1 for count in counts) or not (budget is None or 0 < budget < math.inf):
-        raise BadInput("`threads` and `budget` must be above 0.")
-    if not model.LEAST_MARGIN_PERCENT <= margin < 100:
-        raise BadInput("`margin` is a percentage from 0.1 to 99, such as 3.")
-    if not (sustain is None or 0 < sustain <= model.MOST_SUSTAINED):
-        raise BadInput("`sustain` is a rate in images a second, such as 5200.")
-    workloads = tuple(_several(options.get("workloads", ())))
-    return model.Measuring(
-        workloads=catalog.with_setup(workloads, options.get("setup", "")),
-        device=device,
-        data=_path(options.get("data")),
-        threads=counts,
-        budget=budget,
-        margin=margin / 100,
-        sustain=sustain,
-        requirements=tuple(_several(options.get("requirements", ()))),
-    )
+    return pipeline.run(planning.plan(request.with_options(asked, options.get("device"))))
 
 
 def _begin() -> None:
@@ -302,11 +252,6 @@ def _begin() -> None:
 
 def _typed(target: Target) -> str:
     return target.id if isinstance(target, Cell) else os.fspath(target)
-
-
-def _several(given: File | Iterable[File]) -> list[str]:
-    several: Iterable[File] = [given] if isinstance(given, str | os.PathLike) else given
-    return [os.fspath(each) for each in several]
 
 
 def _path(given: File | None) -> Path | None:

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap import gate, matrix
+from wheelgap import gate, options
 from wheelgap.cli import common, destinations, measuring
 from wheelgap.errors import BadInput
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
@@ -130,8 +130,7 @@ def _revoke(args: argparse.Namespace, reports: list[Path]) -> None:
 
 def _policy(args: argparse.Namespace, workloads: tuple[str, ...]) -> Policy:
     """The matrix's policy, where there is a matrix, with the flags on top."""
-    has_matrix = args.matrix or matrix.DEFAULT_PATH.exists()
-    policy = matrix.load(args.matrix).gate if has_matrix else Policy()
+    policy = options.gate_policy(args.matrix)
     return replace(
         policy,
         imports=policy.imports if args.imports is None else args.imports,

@@ -27,8 +27,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    asked = measuring.read(args)
+    budget = asked.budget or BUDGET_SECONDS
     tried, comparisons, skipped = cublas.against_first(
-        [args.a, *args.others], args.shape or (), budget=args.budget, margin=args.margin
+        [args.a, *args.others],
+        args.shape or (),
+        budget=budget,
+        margin=asked.margin,
     )
     text = report.render(tried, comparisons, skipped)
     common.emit(args, text, builds=tried, comparisons=comparisons, skipped=skipped)

@@ -1,18 +1,15 @@
 """The options of the commands that measure."""
 
 import argparse
-import math
-import re
 from collections.abc import Sized
 from pathlib import Path
 
-from wheelgap.errors import BadInput, EnvironmentLacks
-from wheelgap.measure import catalog, settings
+from wheelgap import options
+from wheelgap.errors import EnvironmentLacks
+from wheelgap.measure import catalog
 from wheelgap.measure.model import (
     BUDGET_SECONDS,
-    LEAST_MARGIN_PERCENT,
     MARGIN,
-    MOST_SUSTAINED,
     Measuring,
 )
 
@@ -37,6 +34,7 @@ def add_options(
     group = parser.add_argument_group("measuring", _WORKLOAD_HELP)
     group.add_argument(
         "--workload",
+        dest="workloads",
         action="append",
         metavar="WORKLOAD",
         help=f"a statement, a script's path, or one of {', '.join(catalog.built_in())}; may be "
@@ -56,17 +54,15 @@ def add_options(
         help="a further package, or a pin such as 'numpy<2', for every side that is timed; may be "
         "repeated",
     )
-    group.add_argument("--device", choices=("cpu", "gpu"), default="cpu", type=str.lower)
+    group.add_argument("--device", choices=("cpu", "gpu"), type=str.lower)
     group.add_argument(
         "--threads",
-        type=_thread_counts,
         metavar="N[,N…]",
         help="thread counts; a wheel's own cap is lifted, as far as the cores (default: 1, and "
         "every core with the cap left as it is)",
     )
     group.add_argument(
         "--sustain",
-        type=_rate,
         metavar="IMAGES_PER_SECOND",
         help="estimate the decode threads that each wheel needs for this rate",
     )
@@ -84,7 +80,6 @@ def add_limits(
 ) -> None:
     group.add_argument(
         "--budget",
-        type=_seconds,
         default=budget,
         metavar="SECONDS",
         help=f"the most time to spend measuring, {budget_help}"
@@ -92,61 +87,16 @@ def add_limits(
     )
     group.add_argument(
         "--margin",
-        type=_margin,
-        default=MARGIN,
         metavar="PERCENT",
         help=f"the gap that still counts as the same speed (default: {100 * MARGIN:g})",
     )
 
 
 def read(args: argparse.Namespace) -> Measuring:
-    """The options that `add_options` added, with any setup joined to its statements."""
-    return Measuring(
-        workloads=catalog.with_setup(tuple(args.workload or ()), "\n".join(args.setup or ())),
-        device=args.device or "cpu",
-        data=args.data,
-        threads=args.threads or (),
-        budget=args.budget,
-        margin=args.margin,
-        sustain=args.sustain,
-        requirements=tuple(args.requirements or ()),
-    )
+    """The options that `add_options` or `add_limits` added. Raises `BadInput`."""
+    return options.measuring(**{name: getattr(args, name, None) for name in options.NAMES})
 
 
 def exit_code(results: Sized) -> int:
     """0 if anything that was asked for was measured, whatever the verdict, and otherwise 3."""
     return 0 if results else EnvironmentLacks.exit_code
-
-
-def _thread_counts(text: str) -> tuple[int, ...]:
-    try:
-        return tuple(sorted({settings.thread_count(part) for part in text.split(",")}))
-    except BadInput as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def _seconds(text: str) -> float:
-    if not 0 < (value := _number(text.removesuffix("s"))) < math.inf:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a time; give seconds, such as 60")
-    return value
-
-
-def _rate(text: str) -> float:
-    # 5,200 is a rate with its thousands marked, and 5,2 is not.
-    plain = text.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", text) else text
-    if not 0 < (value := _number(plain)) <= MOST_SUSTAINED:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a rate; give images/s, such as 5200")
-    return value
-
-
-def _margin(text: str) -> float:
-    if not LEAST_MARGIN_PERCENT <= (value := _number(text.removesuffix("%"))) < 100:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage from 0.1 to 99, such as 3")
-    return value / 100
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan

@@ -48,8 +48,6 @@ def _configure_run(parser: argparse.ArgumentParser) -> None:
     )
     common.add_options(parser, out=_OUT_HELP)
     measuring.add_options(parser, budget=None, budget_help=_BUDGET_HELP)
-    # Left out, it lets the matrix's `default: gpu` entries use a GPU if there is one.
-    parser.set_defaults(device=None)
     group = parser.add_argument_group("many machines")
     group.add_argument(
         "--jobs", type=int, metavar="N", help="use a Dask cluster of N workers on this machine"
@@ -65,27 +63,18 @@ def _configure_run(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    asked = measuring.read(args)
     request = planning.Request(
         matrix=args.matrix,
         cells=args.cells,
         compare=args.compare,
         candidate=args.candidate,
-        workloads=asked.workloads,
-        requirements=asked.requirements,
-        device=args.device,
-        threads=args.threads or (),
-        data=args.data,
-        budget=args.budget,
-        margin=args.margin,
-        sustain=args.sustain,
         experiments=args.experiments,
         out=args.out,
         jobs=args.jobs,
         scheduler=args.scheduler,
         command=common.as_typed(args),
     )
-    plan = planning.plan(request)
+    plan = planning.plan(request.with_options(measuring.read(args), args.device))
     return _show_run(pipeline.run(plan), plan.out, as_json=args.json)
 
 

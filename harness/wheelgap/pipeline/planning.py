@@ -8,7 +8,7 @@ from wheelgap import matrix, targets
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.matrix import Cell, Compare, Matrix, Pair, Policy
 from wheelgap.measure import catalog, data, sustaining
-from wheelgap.measure.model import MARGIN, Job
+from wheelgap.measure.model import MARGIN, Job, Measuring
 from wheelgap.pipeline import cluster, store
 from wheelgap.system.secrets import redact
 from wheelgap.targets import same_python
@@ -82,6 +82,10 @@ class Request:
     command: str = ""
     sustain: float | None = None
     requirements: tuple[str, ...] = ()
+
+    def with_options(self, asked: Measuring, device: str | None) -> "Request":
+        """A copy that times what is `asked`. `device` is the option as given, or `None`."""
+        return replace(replace(self, **vars(asked)), device=device and asked.device)
 
 
 def plan(request: Request) -> Plan:

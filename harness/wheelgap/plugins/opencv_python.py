@@ -7,9 +7,9 @@ from pathlib import Path
 
 from wheelgap.errors import BadInput
 from wheelgap.introspect.signatures.import_names import ImportName
+from wheelgap.matrix import generic
 from wheelgap.matrix.projects import Starter
 from wheelgap.measure.workload import Workload
-from wheelgap.plugins import generic
 
 _DISTRIBUTIONS = (
     "opencv-python",

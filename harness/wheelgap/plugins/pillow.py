@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from wheelgap.matrix import generic
 from wheelgap.matrix.projects import Starter
-from wheelgap.plugins import generic
 
 _SCRIPT = '''\
 """What both sides of a comparison do: decode JPEG files. It runs in each wheel's environment."""

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from wheelgap.matrix import Cell
+from wheelgap.matrix import Cell, generic
 from wheelgap.matrix.axes import Axis, FlagAxis, OptionsAxis, PathAxis, three_parts
 from wheelgap.matrix.projects import Project, Route, Starter
-from wheelgap.plugins import generic, jpeg, opencv
+from wheelgap.plugins import jpeg, opencv
 from wheelgap.plugins.gpu import axes as cuda
 from wheelgap.plugins.gpu.releases import TOOLKITS
 from wheelgap.plugins.mxnet import cuda_wheels

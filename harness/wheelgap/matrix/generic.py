@@ -17,8 +17,8 @@ from wheelgap.matrix.axes import (
     one_of,
 )
 from wheelgap.matrix.cell import RESERVED
+from wheelgap.matrix.compiler_flags import AXIS as CFLAGS
 from wheelgap.matrix.projects import Fallback, Project, Route
-from wheelgap.plugins.compiler_flags import AXIS as CFLAGS
 
 VERSION = r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?"
 _CONDA_SPEC = r"[a-z0-9_][a-z0-9_.-]*( ?[<>=!~ ][a-z0-9_.*,|<>=!~ ]+)?"

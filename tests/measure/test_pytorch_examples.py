@@ -63,7 +63,7 @@ def test_a_setting_changes_the_output_only_if_it_should(python, name, other, equ
 
 def test_the_tracer_records_the_second_call_alone_in_a_form_that_is_read(python, tmp_path):
     path = tmp_path / "trace.json"
-    subprocess.run([python, "-c", TRACING, pytorch.TRACERS[0].script, path], check=True)
+    subprocess.run([python, "-c", TRACING, pytorch.LIBRARY.tracers[0].script, path], check=True)
     events = json.loads(path.read_text())["traceEvents"]
     assert [each["ph"] for each in events if each.get("name") == "aten::ones"] == ["X"]
     with path.open("rb") as stream:

@@ -2,14 +2,15 @@
 
 import argparse
 import contextlib
-import importlib
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from wheelgap import registry
 from wheelgap.cli import streams
 from wheelgap.errors import EnvironmentLacks, WheelgapError
+from wheelgap.registry import Command
 from wheelgap.system.text import printable
 
 # Each command's place below this package, as MODULE or MODULE:NAME, and its summary.
@@ -23,8 +24,6 @@ COMMANDS = {
     "bench": ("timing:BENCH", "time wheels against the first one"),
     "explain": ("timing:EXPLAIN", "the gap between two wheels, and its causes"),
     "bisect": ("timing:BISECT", "where, in an ordered list of builds, the speed changed"),
-    "kernels": ("kernels", "compare two GPU profiles"),
-    "cublas": ("cublas", "time the same matrix products on two builds of cuBLAS"),
     "report": ("runs:REPORT", "render a stored run"),
     "history": ("runs:HISTORY", "list the stored runs, and a cell's ratio over time"),
     "merge": ("runs:MERGE", "join the stored runs of several jobs into one"),
@@ -54,24 +53,8 @@ class _Version(argparse.Action):
 def main(argv: Sequence[str] | None = None) -> int:
     streams.prepare()
     arguments = list(sys.argv[1:] if argv is None else argv)
-    parser = _Parser(
-        prog="wheelgap",
-        description="What is in this wheel, may it ship, and why is it slower than that one?",
-    )
-    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    refused = None
-    for name, (place, summary) in COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=summary)
-        # Only the chosen command is imported, which keeps --help quick.
-        if arguments[:1] == [name]:
-            module, _, handler = place.partition(":")
-            command = importlib.import_module(f"wheelgap.cli.{module}")
-            command = getattr(command, handler) if handler else command
-            command.configure(subparser)
-            refused = getattr(command, "refused", None)
     try:
-        args = _parse(parser, arguments, refused)
+        command, args = _parse(arguments)
         from wheelgap.cli import common
 
         common.check_destinations(args)
@@ -91,16 +74,39 @@ def main(argv: Sequence[str] | None = None) -> int:
     return exit_code
 
 
-def _parse(
-    parser: _Parser, arguments: list[str], refused: Callable[[list[str]], None] | None
-) -> argparse.Namespace:
-    """The parsed arguments. If they are wrong, `refused` is called before the process exits."""
+def _parse(arguments: list[str]) -> tuple[Any, argparse.Namespace]:
+    """The chosen command's handler, and the parsed arguments.
+
+    If they are wrong, the handler's `refused`, if it has one, is called before the process exits.
+    """
+    parser = _Parser(
+        prog="wheelgap",
+        description="What is in this wheel, may it ship, and why is it slower than that one?",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    first = "".join(arguments[:1])
+    commands = tuple(
+        Command(name, text, f"{__name__}.{place}") for name, (place, text) in COMMANDS.items()
+    )
+    if first not in (*COMMANDS, "--version"):
+        commands = registry.collect("commands", Command, own=commands)
+    handler = None
+    for command in commands:
+        subparser = subparsers.add_parser(command.name, help=command.help, description=command.help)
+        # Only the chosen command is imported, which keeps --help quick.
+        if command.name == first:
+            handler = registry.handler(command)
+            handler.configure(subparser)
     try:
-        return parser.parse_args(arguments, argparse.Namespace(typed=arguments))
+        args = parser.parse_args(arguments, argparse.Namespace(typed=arguments))
     except SystemExit as stop:
-        if stop.code and refused:
-            refused(arguments)
+        if stop.code and handler and hasattr(handler, "refused"):
+            handler.refused(arguments)
         raise
+    if handler is None:
+        parser.error("the command must come first")
+    return handler, args
 
 
 def _fail(message: str, exit_code: int) -> int:

@@ -10,13 +10,12 @@ import shutil
 from pathlib import Path
 from typing import TypeVar
 
-from wheelgap import cache
+from wheelgap import cache, registry
 
 Record = TypeVar("Record")
 
 _KIND = "fingerprints"
 _PACKAGE = Path(__file__).parents[1]
-_INSPECTING = ("introspect", "plugins")
 _LOADER_PATHS = ("/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/usr/local/lib")
 _LIBRARY_FOLDERS = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/lib/{}-linux-gnu")
 
@@ -41,7 +40,9 @@ def code_version() -> str:
     spec = importlib.util.find_spec("auditwheel")
     assert spec and spec.origin
     auditwheel = Path(spec.origin).parent
-    sources = [file for name in _INSPECTING for file in (_PACKAGE / name).rglob("*.py")]
+    plugins = registry.source_files()
+    code.update(repr(list(plugins)).encode())
+    sources = {*(_PACKAGE / "introspect").rglob("*.py")}.union(*plugins.values())
     for source in sorted([*sources, *auditwheel.glob("*.py"), *auditwheel.glob("policy/*.json")]):
         code.update(source.read_bytes())
     return code.hexdigest()

@@ -9,19 +9,19 @@ from wheelgap.matrix.axes import Implementation
 from wheelgap.matrix.cell import Cell
 from wheelgap.matrix.model import Compare, Matrix, Override, Pair, Policy, Settings
 from wheelgap.matrix.nodes import Node
-from wheelgap.matrix.projects import Project, project
+from wheelgap.matrix.projects import Distribution, project
 from wheelgap.matrix.selection import compared_cells, pairs, select
 
 __all__ = [
     "DEFAULT_PATH",
     "Cell",
     "Compare",
+    "Distribution",
     "Implementation",
     "Matrix",
     "Override",
     "Pair",
     "Policy",
-    "Project",
     "Settings",
     "compared_cells",
     "load",
@@ -62,14 +62,14 @@ def load(path: Path | None = None) -> Matrix:
     )
 
 
-def project_at(path: Path | None = None) -> Project:
+def project_at(path: Path | None = None) -> Distribution:
     """The project that a matrix names, even if its builds are wrong; else the default one."""
     with contextlib.suppress(BadInput):
         return _project(document.read(path or DEFAULT_PATH).fields("it", KEYS).get("project"))
     return project()
 
 
-def _project(node: Node | None) -> Project:
+def _project(node: Node | None) -> Distribution:
     if not node:
         return project()
     try:

@@ -12,7 +12,7 @@ from wheelgap.errors import did_you_mean
 from wheelgap.matrix import options
 from wheelgap.matrix import schema_parts as parts
 from wheelgap.matrix.limits import MAX_WORD_CHARACTERS
-from wheelgap.matrix.linking import Library
+from wheelgap.matrix.linking import Linking
 from wheelgap.matrix.nodes import Node
 from wheelgap.matrix.schema_parts import Schema
 
@@ -59,7 +59,7 @@ class Axis:
     # The conda-forge package that a value asks for, with its version or the start of one.
     conda: Callable[[Any], tuple[str, str | None]] | None = None
     # For a library that any project can be built against: what a value installs and bundles.
-    library: Callable[[Any], Library] | None = None
+    library: Callable[[Any], Linking] | None = None
     # What reports say where it has no value.
     unset: str = "none"
     # The key as a matrix spells it, where that is not a Python name.
@@ -241,7 +241,7 @@ def one_of(
     about: str,
     packages: dict[str, str],
     aliases: dict[str, str] | None = None,
-    library: Callable[[Implementation], Library] | None = None,
+    library: Callable[[Implementation], Linking] | None = None,
 ) -> Axis:
     """An axis of implementations, written FLAVOUR or FLAVOUR-VERSION.
 

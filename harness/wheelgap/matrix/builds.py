@@ -11,7 +11,7 @@ from wheelgap.errors import did_you_mean
 from wheelgap.matrix import axes, limits, variants
 from wheelgap.matrix.cell import Cell
 from wheelgap.matrix.nodes import Node
-from wheelgap.matrix.projects import Project
+from wheelgap.matrix.projects import Distribution
 
 OTHER_KEYS = ("name", "default", "exclude")
 
@@ -19,14 +19,16 @@ OTHER_KEYS = ("name", "default", "exclude")
 _Grid = dict[str, dict[axes.Value, str]]
 
 
-def example(project: Project) -> str:
+def example(project: Distribution) -> str:
     route, version = project.routes[0], project.axes[0]
     return (
         f"The smallest is `builds: [{{route: {route.name}, {version.name}: {version.example}}}]`."
     )
 
 
-def read(section: Node, project: Project, folder: Path, named_at: str | None) -> tuple[Cell, ...]:
+def read(
+    section: Node, project: Distribution, folder: Path, named_at: str | None
+) -> tuple[Cell, ...]:
     """The cells, in order. `named_at` is the line of the `project` key, if the matrix has one."""
     if not section.items():
         raise section.error(f"`builds` is empty. {example(project)}")
@@ -61,7 +63,7 @@ def read(section: Node, project: Project, folder: Path, named_at: str | None) ->
     return tuple(cells.values())
 
 
-def _check_version_key(entry: Node, project: Project) -> None:
+def _check_version_key(entry: Node, project: Distribution) -> None:
     """Refuse a version under the project's name, where that name cannot be a key."""
     if (key := project.axes[0].name) != project.name:
         for name, value in entry.entries("a build"):
@@ -80,7 +82,7 @@ def _characters(values: dict[axes.Value, str]) -> int:
 
 
 def _expand(
-    project: Project,
+    project: Distribution,
     grid: _Grid,
     excluded: set[tuple[axes.Value, ...]],
     fields: dict[str, Node],
@@ -112,7 +114,7 @@ def _expand(
     return cells
 
 
-def _narrowed(project: Project, grid: _Grid, exclude: Node) -> _Grid:
+def _narrowed(project: Distribution, grid: _Grid, exclude: Node) -> _Grid:
     """The part of the grid that an exclude matches."""
     fields = exclude.fields("an exclude", list(project.axis))
     if not fields:

@@ -59,7 +59,7 @@ class Cell:
         return cell
 
     @property
-    def definition(self) -> projects.Project:
+    def definition(self) -> projects.Distribution:
         return _PROJECTS[type(self)]
 
     @property
@@ -118,11 +118,11 @@ class Cell:
 # An axis cannot have one of these keys.
 RESERVED = frozenset({*dir(Cell), *Cell.__annotations__, "name", "exclude"} - {"version"})
 
-_PROJECTS: dict[type, projects.Project] = {}
+_PROJECTS: dict[type, projects.Distribution] = {}
 
 
 @functools.cache
-def _class_of(project: projects.Project) -> type[Cell]:
+def _class_of(project: projects.Distribution) -> type[Cell]:
     def named(default: object, *, compare: bool = True) -> Any:
         return dataclasses.field(default=default, compare=compare, kw_only=True)
 

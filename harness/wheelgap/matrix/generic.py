@@ -18,15 +18,16 @@ from wheelgap.matrix.axes import (
 )
 from wheelgap.matrix.cell import RESERVED
 from wheelgap.matrix.compiler_flags import AXIS as CFLAGS
-from wheelgap.matrix.projects import Fallback, Project, Route
+from wheelgap.matrix.projects import Distribution, Route
 
 VERSION = r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?"
 _CONDA_SPEC = r"[a-z0-9_][a-z0-9_.-]*( ?[<>=!~ ][a-z0-9_.*,|<>=!~ ]+)?"
 
 
-def describe(name: str) -> Project:
+def describe(name: str) -> Distribution:
     """The project of a distribution, by its canonical name. A project's module may refine it."""
     libraries = [axis for axis in registry.collect("axes", Axis) if axis.library]
+    libraries.sort(key=lambda axis: axis.key)
     choices = (_PYTHON, *libraries, _COMPILER, CFLAGS, _HOST, _CONFIG_SETTINGS, _BUILD_REQUIRES)
     key = name.replace("-", "_")
     taken = {*RESERVED, *(axis.key for axis in (*choices, _PATH))}
@@ -73,7 +74,7 @@ def describe(name: str) -> Project:
             in_place=True,
         ),
     )
-    return Project(name, (version, *choices, checkout, _PATH), routes, source_key=checkout.key)
+    return Distribution(name, (version, *choices, checkout, _PATH), routes, source_key=checkout.key)
 
 
 def _release(name: str, text: str) -> str:
@@ -151,5 +152,3 @@ _BUILD_REQUIRES = ListAxis(
     prefix="using-",
 )
 _PATH = PathAxis("path", "Your wheel, from this file's folder.", example="dist/my.whl", prefix="")
-
-FALLBACKS = (Fallback(describe),)

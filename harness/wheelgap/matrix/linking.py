@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Library:
+class Linking:
     """One value of a library's axis: what to install for it, and what the wheel must then hold.
 
     `specs` are conda-forge's packages as a recipe writes them, such as "libblas * *openblas".

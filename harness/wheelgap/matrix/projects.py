@@ -55,7 +55,7 @@ class Starter:
 
 
 @dataclass(frozen=True, eq=False)
-class Project:
+class Distribution:
     """A distribution, offered by a module of `wheelgap.plugins` under the topic "projects".
 
     The first of `axes` is its version, and their order is that of the id's parts.
@@ -122,19 +122,12 @@ class Project:
         route.check(cell)
 
 
-@dataclass(frozen=True)
-class Fallback:
-    """Describes a distribution that no module knows. It is offered under the topic "fallbacks"."""
-
-    describe: Callable[[str], Project]
-
-
-def known() -> tuple[Project, ...]:
+def known() -> tuple[Distribution, ...]:
     """The projects that have a module."""
-    return registry.collect("projects", Project)
+    return registry.collect("distributions", Distribution)
 
 
-def project(name: str | None = None) -> Project:
+def project(name: str | None = None) -> Distribution:
     """The project of a distribution, however it is spelled; with no name, the default one.
 
     Raises `ValueError` for text that cannot be a distribution's name.
@@ -155,6 +148,7 @@ def all_routes() -> tuple[Route, ...]:
 
 
 @functools.cache
-def _named(name: str) -> Project:
-    (fallback,) = registry.collect("fallbacks", Fallback)
-    return next((each for each in known() if each.name == name), None) or fallback.describe(name)
+def _named(name: str) -> Distribution:
+    from wheelgap.matrix import generic
+
+    return next((each for each in known() if each.name == name), None) or generic.describe(name)

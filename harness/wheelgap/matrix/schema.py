@@ -8,7 +8,7 @@ import json
 
 from wheelgap.matrix import projects, variants
 from wheelgap.matrix.model import DEVICES, SEVERITIES
-from wheelgap.matrix.projects import Project, Route
+from wheelgap.matrix.projects import Distribution, Route
 from wheelgap.matrix.schema_parts import (
     FLAG,
     OFF,
@@ -29,11 +29,11 @@ _STATEMENT = {"statement": about("What to time.", TEXT), "setup": about("Run onc
 _WORKLOADS = some(either(TEXT, mapping(_STATEMENT, "statement")))
 
 
-def text(project: Project) -> str:
+def text(project: Distribution) -> str:
     return json.dumps(schema(project), indent=2) + "\n"
 
 
-def schema(project: Project) -> Schema:
+def schema(project: Distribution) -> Schema:
     """The schema of a matrix of this project."""
     keys = {
         "format": about("The format of this file.", {"enum": [1, "1"]}),
@@ -58,14 +58,14 @@ def schema(project: Project) -> Schema:
     }
 
 
-def _axes(project: Project) -> dict[str, Schema]:
+def _axes(project: Distribution) -> dict[str, Schema]:
     found = {key: about(axis.about, axis.schema()) for key, axis in project.axis.items()}
     # Editors complete the values of an enum, and not those of a pattern.
     found["route"] = about(found["route"]["description"], some({"enum": list(project.route)}))
     return {f"axis.{key}": each for key, each in found.items()}
 
 
-def _build(project: Project) -> Schema:
+def _build(project: Distribution) -> Schema:
     values = {axis.name: ref(f"axis.{key}") for key, axis in project.axis.items()}
     keys = values | {
         "name": about(
@@ -84,7 +84,7 @@ def _build(project: Project) -> Schema:
     }
 
 
-def _of_route(project: Project, route: Route) -> Schema:
+def _of_route(project: Distribution, route: Route) -> Schema:
     """The schema's conditions for the entries of one route.
 
     An exclude may remove the cells that a route cannot build, so only the reader can tell.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from wheelgap.matrix.axes import id_digest
 from wheelgap.matrix.nodes import Node
-from wheelgap.matrix.projects import Project
+from wheelgap.matrix.projects import Distribution
 
 NAME = r"[A-Za-z0-9]+([._-][A-Za-z0-9]+)*"
 
@@ -22,7 +22,7 @@ def named(node: Node) -> str:
     return text.lower()
 
 
-def derived(project: Project, typed: Mapping[str, object]) -> str | None:
+def derived(project: Distribution, typed: Mapping[str, object]) -> str | None:
     """The part of an id that stands for a cell's paths and options, if it has any.
 
     From the values as typed, so that the id is the same wherever the matrix lies.

@@ -8,7 +8,8 @@ from wheelgap.causes.profiling.marks import Landmarks
 from wheelgap.introspect.signatures.families import UNDECIDED, Family, Signature
 from wheelgap.introspect.signatures.versions import Reading, Text, dotted, in_soname
 from wheelgap.matrix.axes import Implementation, one_of
-from wheelgap.matrix.linking import Library
+from wheelgap.matrix.linking import Linking
+from wheelgap.plugin import Library
 from wheelgap.system.variables import Variables
 
 if TYPE_CHECKING:
@@ -150,19 +151,8 @@ _ANY = Signature(
     external_traits=lambda release: ({UNDECIDED: None}, ["any BLAS may go by this soname"]),
 )
 
-FAMILIES = (
-    Family(
-        "blas",
-        "BLAS",
-        70,
-        (_OPENBLAS, _MKL, _BLIS, _REFERENCE, _ANY),
-        in_summary=True,
-        candidates="any BLAS",
-    ),
-)
 
-
-def _to_link(value: Implementation) -> Library:
+def _to_link(value: Implementation) -> Linking:
     """The conda packages and the component for a value of `blas`.
 
     blas-devel brings the headers and pkg-config files, and points libblas at the flavour.
@@ -173,7 +163,7 @@ def _to_link(value: Implementation) -> Library:
     own = {"openblas": f"openblas {version} *pthreads*", "netlib": f"libblas {version} *netlib"}
     # libmkl_rt opens its interface, its threading and the processor's kernels by name.
     opened = ("libmkl_*.so.*", "libiomp5.so") if value.flavour == "mkl" else ()
-    return Library(
+    return Linking(
         (f"blas-devel * *{value.flavour}", own.get(value.flavour, f"{value.flavour} {version}")),
         components.pop(value.flavour),
         # The others state no version, or another than their package does.
@@ -190,19 +180,32 @@ AXIS = one_of(
     aliases={"reference": "netlib"},
     library=_to_link,
 )
-AXES = (AXIS,)
 
-VARIABLES = (
-    Variables(
-        influential=("(OPENBLAS|MKL|BLIS)_.*",),
-        threads=("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"),
+
+LIBRARY = Library(
+    "blas",
+    families=(
+        Family(
+            "blas",
+            "BLAS",
+            70,
+            (_OPENBLAS, _MKL, _BLIS, _REFERENCE, _ANY),
+            in_summary=True,
+            candidates="any BLAS",
+        ),
     ),
-)
-
-LANDMARKS = (
-    Landmarks(
-        ("openblas",),
-        ("cblas_", "openblas_", "gotoblas_", "blas_", "sgemm_", "dgemm_", "cgemm_", "zgemm_"),
-        (rb"OpenBLAS", rb"OPENBLAS_", rb"\0[SDCZ](?:GE|SY|TR|HE)[A-Z]{2,3} {0,2}\0"),
+    axes=(AXIS,),
+    variables=(
+        Variables(
+            influential=("(OPENBLAS|MKL|BLIS)_.*",),
+            threads=("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"),
+        ),
+    ),
+    landmarks=(
+        Landmarks(
+            ("openblas",),
+            ("cblas_", "openblas_", "gotoblas_", "blas_", "sgemm_", "dgemm_", "cgemm_", "zgemm_"),
+            (rb"OpenBLAS", rb"OPENBLAS_", rb"\0[SDCZ](?:GE|SY|TR|HE)[A-Z]{2,3} {0,2}\0"),
+        ),
     ),
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from wheelgap.gate import scope
 from wheelgap.gate.rule import Answer, Defect, Rule, Subject, listed
+from wheelgap.plugin import Library
 
 _DESKTOP = re.compile(r"lib(GL|X11|Xext|Xrender|ICE|SM|(glib|gobject|gthread)-2\.0)\.so")
 
@@ -31,4 +32,7 @@ def _desktop_library(subject: Subject) -> Iterator[Answer]:
     yield from scope.unread(subject)
 
 
-RULES = (Rule("desktop-library", _desktop_library, "wheel", rank=200),)
+LIBRARY = Library(
+    "desktop",
+    rules=(Rule("desktop-library", _desktop_library, "wheel", rank=200),),
+)

@@ -12,7 +12,8 @@ from wheelgap.introspect.model import Component, Fingerprint
 from wheelgap.introspect.signatures.families import UNDECIDED, Family, Signature, TraitKind, Traits
 from wheelgap.introspect.signatures.versions import Reading, Text, in_soname
 from wheelgap.matrix.axes import Axis, Implementation, three_parts
-from wheelgap.matrix.linking import Library
+from wheelgap.matrix.linking import Linking
+from wheelgap.plugin import Library
 from wheelgap.plugins import opencv
 from wheelgap.system.variables import Variables
 
@@ -134,20 +135,6 @@ _TRAITS = (
     TraitKind("turbojpeg", "TurboJPEG", rank=20, in_summary=True, any_copy=True),
 )
 
-FAMILIES = (
-    Family(
-        "jpeg",
-        "JPEG library",
-        20,
-        (_TURBO, _IJG),
-        _TRAITS,
-        in_summary=True,
-        candidates="libjpeg-turbo or the IJG's",
-    ),
-)
-RULES = (Rule("jpeg-no-simd", _no_simd, looks_inside=True, rank=200),)
-LOSSES = (Loss(SLOWER, _lost_speed, 10),)
-
 
 # For each flavour of the `libjpeg` axis, its conda-forge package and its name in a fingerprint.
 PACKAGES = {"turbo": "libjpeg-turbo", "ijg": "jpeg"}
@@ -165,11 +152,11 @@ def _implementation(text: str) -> Implementation:
     raise ValueError(f"'{text}' does not name a libjpeg and its version. {advice}")
 
 
-def _to_link(value: Implementation) -> Library:
+def _to_link(value: Implementation) -> Linking:
     component = COMPONENTS[value.flavour]
     rivals = tuple(name for name in COMPONENTS.values() if name != component)
     spec = f"{PACKAGES[value.flavour]} =={value.version}"
-    return Library((spec,), component, value.version, rivals)
+    return Linking((spec,), component, value.version, rivals)
 
 
 AXIS = Axis(
@@ -184,7 +171,6 @@ AXIS = Axis(
     library=_to_link,
     unset="as published",
 )
-AXES = (AXIS,)
 
 
 def _to_get_simd(lacking: Component | None) -> str:
@@ -198,28 +184,48 @@ def _like(copy: Component) -> str | None:
     return f"libjpeg-turbo =={copy.version}" if copy.version and copy.traits.get("simd") else None
 
 
-SWITCHES = (
-    Switch(
-        JPEG_LIBRARIES, "SIMD in the JPEG library", {"JSIMD_FORCENONE": "1"}, _to_get_simd, "simd"
-    ),
-)
-STAND_INS = (StandIn("libjpeg-turbo", _like),)
-LANDMARKS = (
-    Landmarks(
-        JPEG_LIBRARIES,
-        ("jpeg_", "jinit_", "jsimd_", "tjDe", "tjCo", "tjInit"),
-        (rb"JPEGMEM", rb"JSIMD_FORCE", rb"Bogus message code", rb"tj\w+\(\): "),
-        (
-            table("i", 0, 1, 8, 16, 9, 2, 3, 10, 17, 24),  # the zigzag order of ITU T.81
-            table("h", 16384, 22725, 21407, 19266),  # scale factors of the fast DCT
-            table("i", 0x5A1D0181),  # the arithmetic coder's states
-            # Constants of libjpeg-turbo's SIMD routines: the DCTs, colour, and upsampling.
-            table("h", 10703, 4433, 10703, 4433),
-            table("h", *[26345] * 8),
-            table("h", 19595, 22086, 19595, 22086),
-            *(table("h", *sorted([1, 2, 3, 7, 8] * lanes)) for lanes in (8, 16)),
+LIBRARY = Library(
+    "jpeg",
+    families=(
+        Family(
+            "jpeg",
+            "JPEG library",
+            20,
+            (_TURBO, _IJG),
+            _TRAITS,
+            in_summary=True,
+            candidates="libjpeg-turbo or the IJG's",
         ),
     ),
+    rules=(Rule("jpeg-no-simd", _no_simd, looks_inside=True, rank=200),),
+    losses=(Loss(SLOWER, _lost_speed, 10),),
+    axes=(AXIS,),
+    switches=(
+        Switch(
+            JPEG_LIBRARIES,
+            "SIMD in the JPEG library",
+            {"JSIMD_FORCENONE": "1"},
+            _to_get_simd,
+            "simd",
+        ),
+    ),
+    stand_ins=(StandIn("libjpeg-turbo", _like),),
+    landmarks=(
+        Landmarks(
+            JPEG_LIBRARIES,
+            ("jpeg_", "jinit_", "jsimd_", "tjDe", "tjCo", "tjInit"),
+            (rb"JPEGMEM", rb"JSIMD_FORCE", rb"Bogus message code", rb"tj\w+\(\): "),
+            (
+                table("i", 0, 1, 8, 16, 9, 2, 3, 10, 17, 24),  # the zigzag order of ITU T.81
+                table("h", 16384, 22725, 21407, 19266),  # scale factors of the fast DCT
+                table("i", 0x5A1D0181),  # the arithmetic coder's states
+                # Constants of libjpeg-turbo's SIMD routines: the DCTs, colour, and upsampling.
+                table("h", 10703, 4433, 10703, 4433),
+                table("h", *[26345] * 8),
+                table("h", 19595, 22086, 19595, 22086),
+                *(table("h", *sorted([1, 2, 3, 7, 8] * lanes)) for lanes in (8, 16)),
+            ),
+        ),
+    ),
+    variables=(Variables(influential=("JSIMD_.*",)),),
 )
-
-VARIABLES = (Variables(influential=("JSIMD_.*",)),)

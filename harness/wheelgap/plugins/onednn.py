@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from wheelgap.causes.profiling.marks import Landmarks, namespaces
 from wheelgap.introspect.signatures.families import Family, Signature
 from wheelgap.introspect.signatures.versions import Reading, dotted
+from wheelgap.plugin import Library
 from wheelgap.system.variables import Variables
 
 if TYPE_CHECKING:
@@ -58,15 +59,17 @@ _ONEDNN = Signature(
     prefixes=("dnnl_", "mkldnn_"),
 )
 
-FAMILIES = (Family("onednn", "oneDNN", 80, (_ONEDNN,)),)
 
-VARIABLES = (Variables(influential=("(MKLDNN|DNNL|ONEDNN)_.*",)),)
-
-LANDMARKS = (
-    Landmarks(
-        ("onednn",),
-        (*namespaces("dnnl", "mkldnn"), "dnnl_", "mkldnn_"),
-        (rb"(?:dnnl|mkldnn)_",),
-        generates_code=True,
+LIBRARY = Library(
+    "onednn",
+    families=(Family("onednn", "oneDNN", 80, (_ONEDNN,)),),
+    variables=(Variables(influential=("(MKLDNN|DNNL|ONEDNN)_.*",)),),
+    landmarks=(
+        Landmarks(
+            ("onednn",),
+            (*namespaces("dnnl", "mkldnn"), "dnnl_", "mkldnn_"),
+            (rb"(?:dnnl|mkldnn)_",),
+            generates_code=True,
+        ),
     ),
 )

@@ -11,6 +11,7 @@ from wheelgap.introspect.model import Fingerprint, Trait
 from wheelgap.introspect.signatures.families import Family, Signature, TraitKind, Traits
 from wheelgap.introspect.signatures.versions import Text, in_soname
 from wheelgap.matrix.axes import Axis, three_parts
+from wheelgap.plugin import Library
 from wheelgap.system.variables import Variables
 
 if TYPE_CHECKING:
@@ -119,9 +120,6 @@ _TRAITS = (
     TraitKind("jpeg", bears_on_speed=False, shown=False),
 )
 
-FAMILIES = (Family("opencv", "OpenCV", 10, (_OPENCV,), _TRAITS, in_summary=True),)
-LOSSES = (Loss(FAILS, _lost_codecs, 30), Loss(SLOWER, _lost_speed, 30))
-
 
 def _release(text: str) -> str:
     if packaged := re.fullmatch(r"v?(\d+\.\d+\.\d+)\.\d+", text):
@@ -143,41 +141,46 @@ AXIS = Axis(
     example="4.10.0",
     unset="as published",
 )
-AXES = (AXIS,)
 
-SWITCHES = (
-    Switch(
-        ("opencv",),
-        "OpenCV's CPU dispatch",
-        {"OPENCV_CPU_DISABLE": "AVX512-SKX,AVX512F,AVX2,FMA3,AVX,FP16,SSE4.2,SSE4.1"},
-        lambda _: "Build OpenCV with -DCPU_DISPATCH=AVX2",
-        "dispatch",
-    ),
-    Switch(
-        ("opencv",),
-        "OpenCV's IPP",
-        {"OPENCV_IPP": "disabled"},
-        lambda _: "Build OpenCV with -DWITH_IPP=ON",
-        "ipp",
-    ),
-    Switch(
-        ("opencv",),
-        "OpenCV's thread pool",
-        {"OPENCV_FOR_THREADS_NUM": "1"},
-        lambda _: "Build OpenCV with -DWITH_PTHREADS_PF=ON",
-        "threading",
-        needs_cores=True,
-    ),
-)
-LANDMARKS = (
-    Landmarks(
-        ("opencv",),
-        namespaces("cv"),
-        # Headers are inlined into their users, so only OpenCV's own sources count.
-        (rb"modules/\w+/src/",),
-        # Its thread pool and its small classes are not operations that a user asked for.
-        operations=r"(?i)cv::(?!utils|instr|detail|_|Ptr|String|.*parallel|.*thread)",
-    ),
-)
 
-VARIABLES = (Variables(influential=("OPENCV_.*",)),)
+LIBRARY = Library(
+    "opencv",
+    families=(Family("opencv", "OpenCV", 10, (_OPENCV,), _TRAITS, in_summary=True),),
+    losses=(Loss(FAILS, _lost_codecs, 30), Loss(SLOWER, _lost_speed, 30)),
+    axes=(AXIS,),
+    switches=(
+        Switch(
+            ("opencv",),
+            "OpenCV's CPU dispatch",
+            {"OPENCV_CPU_DISABLE": "AVX512-SKX,AVX512F,AVX2,FMA3,AVX,FP16,SSE4.2,SSE4.1"},
+            lambda _: "Build OpenCV with -DCPU_DISPATCH=AVX2",
+            "dispatch",
+        ),
+        Switch(
+            ("opencv",),
+            "OpenCV's IPP",
+            {"OPENCV_IPP": "disabled"},
+            lambda _: "Build OpenCV with -DWITH_IPP=ON",
+            "ipp",
+        ),
+        Switch(
+            ("opencv",),
+            "OpenCV's thread pool",
+            {"OPENCV_FOR_THREADS_NUM": "1"},
+            lambda _: "Build OpenCV with -DWITH_PTHREADS_PF=ON",
+            "threading",
+            needs_cores=True,
+        ),
+    ),
+    landmarks=(
+        Landmarks(
+            ("opencv",),
+            namespaces("cv"),
+            # Headers are inlined into their users, so only OpenCV's own sources count.
+            (rb"modules/\w+/src/",),
+            # Its thread pool and its small classes are not operations that a user asked for.
+            operations=r"(?i)cv::(?!utils|instr|detail|_|Ptr|String|.*parallel|.*thread)",
+        ),
+    ),
+    variables=(Variables(influential=("OPENCV_.*",)),),
+)

@@ -10,6 +10,7 @@ from wheelgap.introspect.signatures.import_names import ImportName
 from wheelgap.matrix import generic
 from wheelgap.matrix.projects import Starter
 from wheelgap.measure.workload import Workload
+from wheelgap.plugin import Project
 
 _DISTRIBUTIONS = (
     "opencv-python",
@@ -43,14 +44,22 @@ def _workload(name: str, ladder: tuple[str, ...] = (), *, is_default: bool = Fal
     )
 
 
-WORKLOADS = (
-    _workload("cv2-decode"),
-    _workload("cv2-input", ("decode", "crop and resize", "colour", "normalize"), is_default=True),
-)
-
 # Compiling one takes many minutes, so `init` starts with two published releases.
-PROJECTS = tuple(
-    replace(generic.describe(name), workloads=("cv2-input",), starter=Starter(builds_source=False))
-    for name in _DISTRIBUTIONS
+
+
+PROJECT = Project(
+    "opencv-python",
+    workloads=(
+        _workload("cv2-decode"),
+        _workload(
+            "cv2-input", ("decode", "crop and resize", "colour", "normalize"), is_default=True
+        ),
+    ),
+    distributions=tuple(
+        replace(
+            generic.describe(name), workloads=("cv2-input",), starter=Starter(builds_source=False)
+        )
+        for name in _DISTRIBUTIONS
+    ),
+    import_names=(ImportName("opencv", "cv2"),),
 )
-IMPORT_NAMES = (ImportName("opencv", "cv2"),)

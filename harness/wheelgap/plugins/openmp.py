@@ -1,17 +1,14 @@
 """The OpenMP runtimes of GCC, LLVM and Intel: their signatures, and the rule against two."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from wheelgap.gate import scope
 from wheelgap.gate.machine_libraries import MachineLibraries
 from wheelgap.gate.rule import Answer, Defect, Rule, Subject, listed
 from wheelgap.introspect.signatures.families import Family, Signature
 from wheelgap.introspect.signatures.versions import Text
+from wheelgap.plugin import Library
 from wheelgap.system.variables import Variables
-
-if TYPE_CHECKING:
-    pass
 
 OPENMP_RUNTIMES = ("libgomp", "libomp", "libiomp")
 
@@ -60,8 +57,11 @@ _INTEL = Signature(
     prefixes=_OPENMP_PREFIXES,
 )
 
-FAMILIES = (Family("openmp", "OpenMP runtime", 90, (_GCC, _LLVM, _INTEL), clash=_CLASH),)
-RULES = (Rule("multiple-openmp", _multiple_openmp, looks_inside=True, rank=300, reads_ldd=True),)
-MACHINE_LIBRARIES = (MachineLibraries("runtime", r"gomp|omp|iomp5"),)
 
-VARIABLES = (Variables(influential=("(OMP|GOMP|KMP)_.*",), threads=("OMP_NUM_THREADS",)),)
+LIBRARY = Library(
+    "openmp",
+    families=(Family("openmp", "OpenMP runtime", 90, (_GCC, _LLVM, _INTEL), clash=_CLASH),),
+    rules=(Rule("multiple-openmp", _multiple_openmp, looks_inside=True, rank=300, reads_ldd=True),),
+    machine_libraries=(MachineLibraries("runtime", r"gomp|omp|iomp5"),),
+    variables=(Variables(influential=("(OMP|GOMP|KMP)_.*",), threads=("OMP_NUM_THREADS",)),),
+)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from wheelgap.matrix import generic
 from wheelgap.matrix.projects import Starter
+from wheelgap.plugin import Project
 
 _SCRIPT = '''\
 """What both sides of a comparison do: decode JPEG files. It runs in each wheel's environment."""
@@ -36,4 +37,10 @@ def sample(context):
 '''
 _SOURCE = ("libjpeg: [turbo-3.1.2, ijg-9e]", "cflags: [-O3, -O0]", "host: [zlib]")
 
-PROJECTS = (replace(generic.describe("pillow"), starter=Starter(source=_SOURCE, script=_SCRIPT)),)
+
+PROJECT = Project(
+    "pillow",
+    distributions=(
+        replace(generic.describe("pillow"), starter=Starter(source=_SOURCE, script=_SCRIPT)),
+    ),
+)

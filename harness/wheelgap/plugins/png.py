@@ -1,14 +1,10 @@
 """libpng: its signature."""
 
-from typing import TYPE_CHECKING
-
 from wheelgap.causes.profiling.marks import Landmarks
 from wheelgap.introspect.signatures.families import Family, Signature
 from wheelgap.introspect.signatures.versions import Text, in_soname
+from wheelgap.plugin import Library
 from wheelgap.plugins import opencv
-
-if TYPE_CHECKING:
-    pass
 
 _LIBPNG = Signature(
     "libpng",
@@ -25,6 +21,9 @@ _LIBPNG = Signature(
     prefixes=("png_",),
 )
 
-FAMILIES = (Family("png", "libpng", 30, (_LIBPNG,), bears_on_speed=False),)
 
-LANDMARKS = (Landmarks(("libpng",), ("png_",), (rb"libpng ", rb"IDAT")),)
+LIBRARY = Library(
+    "png",
+    families=(Family("png", "libpng", 30, (_LIBPNG,), bears_on_speed=False),),
+    landmarks=(Landmarks(("libpng",), ("png_",), (rb"libpng ", rb"IDAT")),),
+)

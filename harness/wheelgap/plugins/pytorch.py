@@ -3,13 +3,17 @@
 from pathlib import Path
 
 from wheelgap.causes.kernels.tracers import Tracer
+from wheelgap.plugin import Library
 
-TRACERS = (
-    Tracer(
-        "PyTorch's profiler",
-        "libtorch_cuda.so",
-        Path(__file__).parent / "workloads" / "torch_trace.py",
-        # Kineto's warning, and the one that newer releases of PyTorch add.
-        overflow="Exceeded max GPU buffer count|activity collection was stopped early",
+LIBRARY = Library(
+    "pytorch",
+    tracers=(
+        Tracer(
+            "PyTorch's profiler",
+            "libtorch_cuda.so",
+            Path(__file__).parent / "workloads" / "torch_trace.py",
+            # Kineto's warning, and the one that newer releases of PyTorch add.
+            overflow="Exceeded max GPU buffer count|activity collection was stopped early",
+        ),
     ),
 )

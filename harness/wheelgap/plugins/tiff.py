@@ -1,14 +1,10 @@
 """libtiff: its signature."""
 
-from typing import TYPE_CHECKING
-
 from wheelgap.causes.profiling.marks import Landmarks
 from wheelgap.introspect.signatures.families import Family, Signature
 from wheelgap.introspect.signatures.versions import Text
+from wheelgap.plugin import Library
 from wheelgap.plugins import opencv
-
-if TYPE_CHECKING:
-    pass
 
 _LIBTIFF = Signature(
     "libtiff",
@@ -21,8 +17,11 @@ _LIBTIFF = Signature(
     prefixes=("TIFF", "_TIFF"),
 )
 
-FAMILIES = (Family("tiff", "libtiff", 40, (_LIBTIFF,), bears_on_speed=False),)
 
-LANDMARKS = (
-    Landmarks(("libtiff",), ("TIFF",), (rb"TIFF[A-Z]", rb"\0(?:LZW|ZIP|Predictor)[A-Z]\w+\0")),
+LIBRARY = Library(
+    "tiff",
+    families=(Family("tiff", "libtiff", 40, (_LIBTIFF,), bears_on_speed=False),),
+    landmarks=(
+        Landmarks(("libtiff",), ("TIFF",), (rb"TIFF[A-Z]", rb"\0(?:LZW|ZIP|Predictor)[A-Z]\w+\0")),
+    ),
 )

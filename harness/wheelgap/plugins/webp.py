@@ -1,12 +1,8 @@
 """libwebp: its signature."""
 
-from typing import TYPE_CHECKING
-
 from wheelgap.introspect.signatures.families import Family, Signature
 from wheelgap.introspect.signatures.versions import Returned
-
-if TYPE_CHECKING:
-    pass
+from wheelgap.plugin import Library
 
 _LIBWEBP = Signature(
     "libwebp",
@@ -17,4 +13,8 @@ _LIBWEBP = Signature(
     prefixes=("WebP", "VP8"),
 )
 
-FAMILIES = (Family("webp", "libwebp", 50, (_LIBWEBP,), bears_on_speed=False),)
+
+LIBRARY = Library(
+    "webp",
+    families=(Family("webp", "libwebp", 50, (_LIBWEBP,), bears_on_speed=False),),
+)

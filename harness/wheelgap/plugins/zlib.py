@@ -4,7 +4,8 @@ from wheelgap.causes.profiling.marks import Landmarks
 from wheelgap.introspect.signatures.families import Family, Signature
 from wheelgap.introspect.signatures.versions import Text
 from wheelgap.matrix.axes import Implementation, one_of
-from wheelgap.matrix.linking import Library
+from wheelgap.matrix.linking import Linking
+from wheelgap.plugin import Library
 from wheelgap.plugins import opencv
 
 _INFLATE = (b"invalid distance too far back", b"invalid stored block lengths")
@@ -24,18 +25,16 @@ _ZLIB = Signature(
 # Its copyright notice names the zlib that it follows, not its own release.
 _NG = Signature("zlib-ng", r"libz-ng", marks=_ZLIB_NG, borrowed_files=r"libz", prefixes=("zng_",))
 
-FAMILIES = (Family("zlib", "zlib", 60, (_ZLIB, _NG), bears_on_speed=False),)
 
-
-def _to_link(value: Implementation) -> Library:
+def _to_link(value: Implementation) -> Linking:
     """The conda packages and the component for a value of `zlib`.
 
     conda-forge's zlib-ng has its own interface, zlib-ng.h, which a project has to support.
     """
     version = f"{value.version}.*" if value.version else "*"
     if value.flavour == "ng":
-        return Library((f"zlib-ng {version}",), "zlib-ng")
-    return Library((f"zlib {version}",), "zlib", value.version, rivals=("zlib-ng",))
+        return Linking((f"zlib-ng {version}",), "zlib-ng")
+    return Linking((f"zlib {version}",), "zlib", value.version, rivals=("zlib-ng",))
 
 
 AXIS = one_of(
@@ -45,6 +44,11 @@ AXIS = one_of(
     aliases={"zlib-ng": "ng"},
     library=_to_link,
 )
-AXES = (AXIS,)
 
-LANDMARKS = (Landmarks(("zlib", "zlib-ng"), ("inflate", "deflate"), (rb"invalid distance",)),)
+
+LIBRARY = Library(
+    "zlib",
+    families=(Family("zlib", "zlib", 60, (_ZLIB, _NG), bears_on_speed=False),),
+    axes=(AXIS,),
+    landmarks=(Landmarks(("zlib", "zlib-ng"), ("inflate", "deflate"), (rb"invalid distance",)),),
+)

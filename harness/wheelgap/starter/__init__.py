@@ -13,7 +13,7 @@ from wheelgap.errors import BadInput
 from wheelgap.index import published as index
 from wheelgap.index import requirements, sdists
 from wheelgap.index.pythons import PYTHONS, is_free_threaded, oldest_first
-from wheelgap.matrix import Cell, Project, schema
+from wheelgap.matrix import Cell, Distribution, schema
 
 SCRIPT = "workload.py"
 
@@ -39,7 +39,7 @@ class _Releases:
     published: tuple[str, ...]
 
 
-def files(project: Project) -> dict[str, str]:
+def files(project: Distribution) -> dict[str, str]:
     """Each file's name and text. Unless the project brings a whole matrix, the index is asked."""
     if project.starter.matrix:
         own = {"matrix.yaml": project.starter.matrix.read_text("utf-8")}
@@ -74,7 +74,7 @@ def _final(versions: set[str] | list[str]) -> list[str]:
     return [each for each in ordered if not Version(each).is_prerelease] or ordered
 
 
-def _matrix(project: Project, releases: _Releases) -> str:
+def _matrix(project: Distribution, releases: _Releases) -> str:
     key, python = project.axes[0].name, f'python: "{releases.python}"'
     choices = _source_choices(project, releases)
     published = releases.published if choices is None else releases.published[-1:]
@@ -114,7 +114,7 @@ def _indented(lines: list[str]) -> list[str]:
     return [f"  {line}".rstrip() for line in lines]
 
 
-def _source_choices(project: Project, releases: _Releases) -> tuple[str, ...] | None:
+def _source_choices(project: Distribution, releases: _Releases) -> tuple[str, ...] | None:
     """The lines that vary the source build, or None if the matrix should not start with one."""
     if not project.starter.builds_source and releases.published:
         return None
@@ -149,7 +149,7 @@ def _members(archive: Path) -> list[str]:
         return []
 
 
-def _script(project: Project, releases: _Releases) -> str:
+def _script(project: Distribution, releases: _Releases) -> str:
     module = project.name.replace("-", "_")
     if releases.published:
         module = requirements.read(_wheel(project.name, releases)).module or module

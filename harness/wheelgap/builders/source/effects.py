@@ -13,7 +13,7 @@ from wheelgap.index import pythons
 from wheelgap.introspect.binaries import compiler_switches as switches
 from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.model import Component, Fingerprint
-from wheelgap.matrix.linking import Library
+from wheelgap.matrix.linking import Linking
 from wheelgap.system import process
 from wheelgap.system.text import some
 
@@ -95,7 +95,7 @@ def python_faults(python: str, inside: Fingerprint) -> Iterator[str]:
 
 
 def library_faults(
-    axis: str, library: Library, own: Sequence[str], inside: Fingerprint
+    axis: str, library: Linking, own: Sequence[str], inside: Fingerprint
 ) -> Iterator[str]:
     """What shows that the wheel's `own` files do not run this library, or also run another."""
     loaded = _loaded_by(own, inside)
@@ -184,7 +184,7 @@ def _loaded_by(own: Sequence[str], inside: Fingerprint) -> set[str]:
     return set(files)
 
 
-def _is_chosen(copy: Component, library: Library) -> bool:
+def _is_chosen(copy: Component, library: Linking) -> bool:
     """Whether a copy in the wheel is the library, in the version, that the cell chose.
 
     A copy that is built in could be the project's own, so only its version can vouch for it.

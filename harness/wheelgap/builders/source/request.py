@@ -9,7 +9,7 @@ from wheelgap.builders import pins
 from wheelgap.index import pythons
 from wheelgap.matrix import Cell
 from wheelgap.matrix.axes import Implementation
-from wheelgap.matrix.linking import Library
+from wheelgap.matrix.linking import Linking
 from wheelgap.system import machine
 
 DEFAULT_VERSIONS = {"gcc": "12", "clang": "19"}
@@ -34,7 +34,7 @@ class Request:
     config_settings: tuple[str, ...]
     host: tuple[str, ...]
     build_requires: tuple[str, ...]
-    libraries: Mapping[str, Library]
+    libraries: Mapping[str, Linking]
     processor: str | None = None
 
     @property

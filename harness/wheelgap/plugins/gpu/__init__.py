@@ -1,1 +1,24 @@
-"""NVIDIA's CUDA runtime and libraries, with a module for each topic."""
+"""NVIDIA's GPUs, with CUDA's runtime and libraries."""
+
+from wheelgap.plugin import Command, Lazy, Library, Plugin
+
+_CUDA = Library(
+    "cuda",
+    families=(Lazy(f"{__name__}.families:FAMILIES"),),
+    axes=(Lazy(f"{__name__}.axes:AXES"),),
+    rules=(Lazy(f"{__name__}.rules:RULES"),),
+    losses=(Lazy(f"{__name__}.losses:LOSSES"),),
+    variables=(Lazy(f"{__name__}.variables:VARIABLES"),),
+    machine_libraries=(Lazy(f"{__name__}.machine_libraries:MACHINE_LIBRARIES"),),
+    runtimes=(Lazy(f"{__name__}.runtimes:RUNTIMES"),),
+)
+
+PLUGIN = Plugin(
+    libraries=(_CUDA,),
+    commands=(
+        Command("kernels", "compare two GPU profiles", "wheelgap.cli.kernels"),
+        Command(
+            "cublas", "time the same matrix products on two builds of cuBLAS", "wheelgap.cli.cublas"
+        ),
+    ),
+)

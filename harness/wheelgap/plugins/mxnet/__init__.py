@@ -1,1 +1,23 @@
 """Apache MXNet: its axes, routes, workloads, build features and run-time pins."""
+
+from wheelgap.plugin import Lazy, Plugin, Project
+
+_MXNET = Project(
+    "mxnet",
+    distributions=(Lazy(f"{__name__}.projects:PROJECTS"),),
+    import_names=(Lazy(f"{__name__}.import_names:IMPORT_NAMES"),),
+    pins=(Lazy(f"{__name__}.pins:PINS"),),
+    workloads=(Lazy(f"{__name__}.workloads:WORKLOADS"),),
+    features=(Lazy(f"{__name__}.features:FEATURES"),),
+    rules=(Lazy(f"{__name__}.rules:RULES"),),
+    losses=(Lazy(f"{__name__}.losses:LOSSES"),),
+    variables=(Lazy(f"{__name__}.variables:VARIABLES"),),
+    switches=(Lazy(f"{__name__}.switches:SWITCHES"),),
+    landmarks=(Lazy(f"{__name__}.landmarks:LANDMARKS"),),
+    differences=(Lazy(f"{__name__}.differences:DIFFERENCES"),),
+    readiness=(Lazy(f"{__name__}.readiness:READINESS"),),
+    gpu_advice=(Lazy(f"{__name__}.gpu_advice:GPU_ADVICE"),),
+    image_archives=(Lazy(f"{__name__}.image_archives:IMAGE_ARCHIVES"),),
+)
+
+PLUGIN = Plugin(projects=(_MXNET,))

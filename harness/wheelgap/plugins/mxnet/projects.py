@@ -6,7 +6,7 @@ from packaging.version import InvalidVersion, Version
 
 from wheelgap.matrix import Cell, generic
 from wheelgap.matrix.axes import Axis, FlagAxis, OptionsAxis, PathAxis, three_parts
-from wheelgap.matrix.projects import Project, Route, Starter
+from wheelgap.matrix.projects import Distribution, Route, Starter
 from wheelgap.plugins import jpeg, opencv
 from wheelgap.plugins.gpu import axes as cuda
 from wheelgap.plugins.gpu.releases import TOOLKITS
@@ -171,7 +171,7 @@ _ROUTES = (
 )
 
 PROJECTS = (
-    Project(
+    Distribution(
         "mxnet",
         _AXES,
         _ROUTES,

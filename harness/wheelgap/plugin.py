@@ -1,0 +1,118 @@
+"""All that a plug-in may import. docs/plugins.md shows how to write one.
+
+A plug-in is a `Plugin` record that an entry point of the group `wheelgap.plugins` names. Every
+command may import that record's module, so keep it light, and give heavy parts as `Lazy`.
+
+Each name under `TYPE_CHECKING` is imported when a plug-in first asks for it, so that one line
+there is all that a new name needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from wheelgap import lazy_imports, registry
+from wheelgap.registry import Command as Command
+from wheelgap.registry import Lazy as Lazy
+
+if TYPE_CHECKING:
+    from wheelgap.builders.gpu_advice import GpuAdvice as GpuAdvice
+    from wheelgap.causes.difference import Finder as Finder
+    from wheelgap.causes.kernels.tracers import Tracer as Tracer
+    from wheelgap.causes.knowledge import StandIn as StandIn
+    from wheelgap.causes.knowledge import Switch as Switch
+    from wheelgap.causes.profiling.marks import Landmarks as Landmarks
+    from wheelgap.causes.profiling.marks import namespaces as namespaces
+    from wheelgap.causes.profiling.marks import table as table
+    from wheelgap.cli.readiness import Probe as Probe
+    from wheelgap.environments.pins import Pins as Pins
+    from wheelgap.errors import BadInput as BadInput
+    from wheelgap.errors import BuildFailed as BuildFailed
+    from wheelgap.errors import EnvironmentLacks as EnvironmentLacks
+    from wheelgap.errors import ToolFailed as ToolFailed
+    from wheelgap.errors import did_you_mean as did_you_mean
+    from wheelgap.gate.machine_libraries import MachineLibraries as MachineLibraries
+    from wheelgap.gate.rule import Loss as Loss
+    from wheelgap.gate.rule import Rule as Rule
+    from wheelgap.introspect.runtimes import Runtime as Runtime
+    from wheelgap.introspect.signatures.families import Family as Family
+    from wheelgap.introspect.signatures.families import Signature as Signature
+    from wheelgap.introspect.signatures.feature_sets import FeatureSet as FeatureSet
+    from wheelgap.introspect.signatures.import_names import ImportName as ImportName
+    from wheelgap.matrix.axes import Axis as Axis
+    from wheelgap.matrix.projects import Distribution as Distribution
+    from wheelgap.matrix.projects import Route as Route
+    from wheelgap.matrix.projects import Starter as Starter
+    from wheelgap.measure.workload import ImageArchive as ImageArchive
+    from wheelgap.measure.workload import Workload as Workload
+    from wheelgap.system.variables import Variables as Variables
+else:
+    __getattr__ = lazy_imports.as_typed(__file__)
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """What can be known of a library and of a project alike."""
+
+    name: str
+    # Rules of the gate, and what a release can lose against its baseline.
+    rules: tuple[Rule | Lazy, ...] = ()
+    losses: tuple[Loss | Lazy, ...] = ()
+    # The environment variables that bear on its speed, and those that turn a feature off.
+    variables: tuple[Variables | Lazy, ...] = ()
+    switches: tuple[Switch | Lazy, ...] = ()
+    # How a profile tells its code in a stripped file.
+    landmarks: tuple[Landmarks | Lazy, ...] = ()
+    # What `doctor` tries.
+    readiness: tuple[Probe | Lazy, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library(_Subject):
+    """A native library that wheels carry or need, with those that can stand in for it."""
+
+    # How to recognise it in a file.
+    families: tuple[Family | Lazy, ...] = ()
+    # The keys with which a matrix chooses it.
+    axes: tuple[Axis | Lazy, ...] = ()
+    # A shared build that can take the place of a compiled-in copy in a swap.
+    stand_ins: tuple[StandIn | Lazy, ...] = ()
+    # What wheels leave to the machine, and to their environment.
+    machine_libraries: tuple[MachineLibraries | Lazy, ...] = ()
+    runtimes: tuple[Runtime | Lazy, ...] = ()
+    tracers: tuple[Tracer | Lazy, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project(_Subject):
+    """A Python project whose wheels are built and timed. One with no plug-in works too."""
+
+    # The names under which it is published, each with its axes and routes.
+    distributions: tuple[Distribution | Lazy, ...] = ()
+    import_names: tuple[ImportName | Lazy, ...] = ()
+    # What it needs to run, whatever its wheels declare.
+    pins: tuple[Pins | Lazy, ...] = ()
+    workloads: tuple[Workload | Lazy, ...] = ()
+    # Build features that its compiled code states.
+    features: tuple[FeatureSet | Lazy, ...] = ()
+    # Further differences between two of its wheels, for `explain` to swap.
+    differences: tuple[Finder | Lazy, ...] = ()
+    gpu_advice: tuple[GpuAdvice | Lazy, ...] = ()
+    image_archives: tuple[ImageArchive | Lazy, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugin(registry.Offer):
+    """All that one plug-in adds.
+
+    >>> PLUGIN = Plugin(libraries=(Library("brotli", families=(BROTLI,)),))
+    """
+
+    libraries: tuple[Library | Lazy, ...] = ()
+    projects: tuple[Project | Lazy, ...] = ()
+    devices: tuple[object | Lazy, ...] = ()
+    commands: tuple[Command | Lazy, ...] = ()
+
+    groups: ClassVar[Mapping[str, type]] = {"libraries": Library, "projects": Project}

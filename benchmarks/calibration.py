@@ -26,6 +26,7 @@ from typing import Any
 from wheelgap import targets
 from wheelgap.causes import gap
 from wheelgap.causes.model import Effort, Gap
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, planner
 from wheelgap.measure.model import Job, Side, Skipped
 from wheelgap.measure.planner import Planner
@@ -96,7 +97,7 @@ def _stored(paths: list[Path], conditions: Result) -> list[Result]:
 def _measure(case: str, wheel: Path, workload: str, budget: float) -> Result:
     if case == "idle":
         return _idle_swaps(wheel, workload, budget)
-    job, sides = Job(workload), [Side("a", wheel), Side("b", wheel)]
+    job, sides = Job(WorkloadSpec(workload)), [Side("a", wheel), Side("b", wheel)]
     if case == "planted":
         job, sides = _planted(wheel, workload, SLOWDOWN)
     with _busy_cores() if case == "busy" else contextlib.nullcontext():
@@ -118,9 +119,9 @@ def _measure(case: str, wheel: Path, workload: str, budget: float) -> Result:
 
 
 def _planted(wheel: Path, workload: str, slowdown: float) -> tuple[Job, list[Side]]:
-    inner = {"script": str(catalog.find(workload).script), "workload": workload}
+    inner = {"script": str(catalog.find(WorkloadSpec(workload)).script), "workload": workload}
     sides = [Side(str(each), wheel, inner | {"slowdown": str(each)}) for each in (0, slowdown)]
-    return Job(str(Path(__file__).with_name("planted.py"))), sides
+    return Job(WorkloadSpec(str(Path(__file__).with_name("planted.py")))), sides
 
 
 def _idle_swaps(wheel: Path, workload: str, budget: float) -> Result:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wheelgap import builders, matrix
 from wheelgap.causes.stages import ladder
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
@@ -24,8 +25,8 @@ def main() -> None:
     sides = [Side(each.id, builders.build(each).path) for each in cells]
     library = {"library": str(packages.runtime(cell) / "lib/libturbojpeg.so")}
     script = Path(__file__).with_name("bare_turbojpeg.py")
-    floor = Runner([Side(BARE, Path(sys.executable), library)], Job(str(script)))
-    pipeline = Runner(sides, Job("resnet50-input"))
+    floor = Runner([Side(BARE, Path(sys.executable), library)], Job(WorkloadSpec(str(script))))
+    pipeline = Runner(sides, Job(WorkloadSpec("resnet50-input")))
 
     times: dict[tuple[str, str], list[float]] = {}
     for _ in range(args.rounds):

@@ -15,6 +15,7 @@ from pathlib import Path
 from wheelgap import cache
 from wheelgap.environments import creating
 from wheelgap.index import published
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Job, Side, Turn
 from wheelgap.measure.rounds import TURN_SECONDS
@@ -66,7 +67,7 @@ def pair(runner: Runner, wheel: Path) -> list[float]:
 def empty_call(wheel: Path) -> float:
     with cache.scratch() as folder:
         (script := folder / "nothing.py").write_text("import mxnet\ndef turn(context): return 1")
-        with Runner([Side("nothing", wheel)], Job(str(script))).warmed(0) as worker:
+        with Runner([Side("nothing", wheel)], Job(WorkloadSpec(str(script)))).warmed(0) as worker:
             turn = worker.turn(1.0)
     return turn.seconds / turn.items
 
@@ -79,7 +80,7 @@ def main() -> int:
     if args.pairs < 2:
         parser.error("an interval takes two pairs or more")
     wheel = published.wheel(args.requirement)
-    runner = Runner([Side(args.requirement, wheel)], Job("normalize"))
+    runner = Runner([Side(args.requirement, wheel)], Job(WorkloadSpec("normalize")))
     pairs = [pair(runner, wheel) for _ in range(args.pairs)]
     logs = [math.log(harnessed / bare) for harnessed, bare in pairs]
     added, low, high = map(math.expm1, statistics.interval(logs))

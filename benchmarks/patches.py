@@ -14,6 +14,7 @@ from statistics import geometric_mean
 
 from wheelgap import builders, matrix
 from wheelgap.introspect.model import PATCHES_SWITCH
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
@@ -49,33 +50,40 @@ def one_thread(cell: matrix.Cell, patched: Side) -> list[Runner]:
     library = {"library": str(packages.runtime(cell) / "lib/libturbojpeg.so")}
     script = Path(__file__).with_name("bare_turbojpeg.py")
     return [
-        Runner([patched, published("1.9.1"), published("1.7.0.post2"), *off], Job(INPUT)),
-        Runner([Side(BARE, Path(sys.executable), library)], Job(str(script))),
+        Runner(
+            [patched, published("1.9.1"), published("1.7.0.post2"), *off], Job(WorkloadSpec(INPUT))
+        ),
+        Runner([Side(BARE, Path(sys.executable), library)], Job(WorkloadSpec(str(script)))),
     ]
 
 
 def every_core(cell: matrix.Cell, patched: Side) -> list[Runner]:
     cores = machine.core_count()
     pip = replace(published("1.9.1", cores), label="pip 1.9.1, cap lifted")
-    return [Runner([replace(patched, threads=cores), pip], Job(INPUT))]
+    return [Runner([replace(patched, threads=cores), pip], Job(WorkloadSpec(INPUT)))]
 
 
 def as_shipped(cell: matrix.Cell, patched: Side) -> list[Runner]:
     """Each wheel is asked for every core, and takes as many as it will."""
     cores = machine.core_count()
     sides = [replace(patched, threads=cores), published("1.9.1", cores)]
-    return [Runner(sides, Job(INPUT, keeps_cap=True))]
+    return [Runner(sides, Job(WorkloadSpec(INPUT), keeps_cap=True))]
 
 
 def decode_threads(cell: matrix.Cell, patched: Side) -> list[Runner]:
     """On a workload with no random step, where the patch applies on any machine."""
     patched = replace(patched, threads=machine.core_count())
-    return [Runner([patched, *without(patched, "decode-threads")], Job("decode", keeps_cap=True))]
+    return [
+        Runner(
+            [patched, *without(patched, "decode-threads")],
+            Job(WorkloadSpec("decode"), keeps_cap=True),
+        )
+    ]
 
 
 def normalize(cell: matrix.Cell, patched: Side) -> list[Runner]:
     sides = [patched, published("1.9.1"), published("1.4.1"), *without(patched, "normalize")]
-    return [Runner(sides, Job("normalize"))]
+    return [Runner(sides, Job(WorkloadSpec("normalize")))]
 
 
 def table(name: str, runners: Sequence[Runner], rounds: int) -> Iterator[str]:

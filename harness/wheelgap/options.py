@@ -46,7 +46,7 @@ def measuring(**options: Unpack[Options]) -> Measuring:
     workloads, setup = several(options.get("workloads")), several(options.get("setup"))
     data = options.get("data")
     return Measuring(
-        workloads=catalog.with_setup(workloads, "\n".join(setup)),
+        workloads=catalog.read(workloads, "\n".join(setup)),
         device=_device(options.get("device")),
         data=None if data is None else Path(data),
         threads=_thread_counts(options.get("threads")),

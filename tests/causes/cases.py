@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wheelgap.causes.model import Profile, Spot
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Comparison, Job, Observed, Outputs, Side, Threads
 from wheelgap.system import machine
 
@@ -38,7 +39,7 @@ def comparison(a, b, a_ms, b_ms, workload="decode", error=0.01, verdict=None):
         a_observed=a_observed,
         b_observed=b_observed,
         machine=machine.describe(),
-        job=Job(workload),
+        job=Job(WorkloadSpec.from_plain(workload)),
         data=None,
         elapsed_seconds=1.0,
     )

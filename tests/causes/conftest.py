@@ -9,6 +9,7 @@ from wheelgap.causes.model import Effort
 from wheelgap.causes.profiling import perf
 from wheelgap.environments import creating
 from wheelgap.errors import EnvironmentLacks
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
@@ -34,7 +35,7 @@ def explain(tmp_path, monkeypatch, simulated_clock):
         asks = []
         for pair in pairs:
             a, b = (each if isinstance(each, Side) else Side(each.name, each) for each in pair)
-            asks.append(Ask(a, b, Job(str(path), device), AMPLE))
+            asks.append(Ask(a, b, Job(WorkloadSpec(str(path)), device), AMPLE))
         with Planner(Rules()) as planner:
             options = {"profiles": True, "experiments": True} | effort
             gaps = [found for _, found in gap.explain(planner, asks, Effort(**options))]

@@ -1,5 +1,6 @@
 from tests.causes.cases import comparison, side
 from wheelgap.causes import bisection
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Skipped
 
 
@@ -9,7 +10,9 @@ def search(*times):
     def compare(a, b):
         a_ms, b_ms = times[int(a.label)], times[int(b.label)]
         if a_ms is None or b_ms is None:
-            return Skipped((a if a_ms is None else b).label, "decode", "It crashed.", failed=True)
+            return Skipped(
+                (a if a_ms is None else b).label, WorkloadSpec("decode"), "It crashed.", failed=True
+            )
         return comparison(a, b, a_ms, b_ms, verdict="same" if abs(b_ms / a_ms - 1) < 0.03 else None)
 
     builds = [side(str(number)) for number in range(len(times))]

@@ -19,6 +19,7 @@ from tests.measure.test_data import flat_cmyk_jpeg
 from tests.timing import compare
 from wheelgap.causes.stages import ladder
 from wheelgap.index import published
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import photographs
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
@@ -84,7 +85,7 @@ def test_a_copy_is_neither_faster_nor_slower(bench, tmp_path):
 def test_a_real_prefetch_thread_is_no_gain(tmp_path):
     (script := tmp_path / "prefetch.py").write_text(PREFETCH)
     a, b = (Side(str(n), Path(sys.executable), n) for n in ({}, {"prefetch": "1"}))
-    found = compare(a, b, Job(str(script)), budget=15, margin=0.1)
+    found = compare(a, b, Job(WorkloadSpec(str(script))), budget=15, margin=0.1)
     assert found.verdict != "faster"
     assert found.stretches[0].a / found.stretches[0].b == pytest.approx(1, abs=0.25)
     assert "uninterrupted runs" in " ".join(found.notes)
@@ -101,7 +102,7 @@ def test_a_rescaled_output_is_not_equal(bench):
 def test_a_stage_that_a_side_lacks_takes_no_time():
     wheel = published.wheel(NEW)
     sides = [Side("plain", wheel), Side("resized", wheel, {"resize": "2500"})]
-    plain, resized = ladder(Runner(sides, Job("decode")))
+    plain, resized = ladder(Runner(sides, Job(WorkloadSpec("decode"))))
     assert plain["crop and resize"] == plain["colour"] == resized["colour"] == 0
     assert resized["crop and resize"] > 0
 
@@ -131,7 +132,7 @@ def test_the_ladder_runs_on_a_users_mixed_images(tmp_path):
     cv2.imwrite(str(tmp_path / "progressive.jpeg"), pixels, [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])
     (tmp_path / "cmyk.jpg").write_bytes(flat_cmyk_jpeg())
     sides = [Side(name, published.wheel(name)) for name in (NEW, OLD)]
-    runner = Runner(sides, Job("resnet50-input", data=tmp_path))
+    runner = Runner(sides, Job(WorkloadSpec("resnet50-input"), data=tmp_path))
 
     ladders = ladder(runner)
 

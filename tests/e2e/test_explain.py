@@ -14,6 +14,7 @@ from wheelgap.causes.profiling import perf
 from wheelgap.causes.profiling.codemap import CodeMap
 from wheelgap.index import published
 from wheelgap.introspect.binaries.elf import SHT_SYMTAB, Elf
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Session
@@ -50,7 +51,7 @@ def test_a_bundled_library_built_without_optimisation_is_confirmed_with_the_defa
 
 def profiled(side, workload):
     """One profile of a side."""
-    session = Session(Job(workload), 1, Rules())
+    session = Session(Job(WorkloadSpec(workload)), 1, Rules())
     (at,) = session.runner.join([side])
     with session.runner.started([at]) as running:
         running.take_turns([at], 0.1)

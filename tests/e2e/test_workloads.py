@@ -8,6 +8,7 @@ import json
 import pytest
 
 from wheelgap.index import published
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import outputs, photographs
 from wheelgap.measure.model import Comparison, Job, Side
 from wheelgap.measure.runner import Runner
@@ -75,7 +76,7 @@ def ends_of_the_range(workload):
     sides = [
         Side(version, published.wheel(f"mxnet=={version}")) for version in ("1.4.1", "2.0.0b1")
     ]
-    runner = Runner(sides, Job(workload), patience=300)
+    runner = Runner(sides, Job(WorkloadSpec(workload)), patience=300)
     runner.round(0.01, sample=True)
     return runner
 

@@ -15,6 +15,7 @@ from wheelgap.environments import creating
 from wheelgap.environments.creating import OWN_PYTHON, Unusable
 from wheelgap.errors import BadInput
 from wheelgap.index import requirements, resolution
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
 from wheelgap.system import process, variables
@@ -178,7 +179,7 @@ def test_a_core_library_from_elsewhere_is_refused_unless_asked_for(offline):
     files = {"thing/libthing.so": other.read_bytes()}
     wheel = make_wheel(offline, "thing", "1", f"import ctypes; ctypes.CDLL('{other}')", files=files)
     (offline / "work.py").write_text("import thing\ndef turn(context): pass")
-    job, plain = Job(str(offline / "work.py")), Side("plain", wheel)
+    job, plain = Job(WorkloadSpec(str(offline / "work.py"))), Side("plain", wheel)
     asking = Side("asking", wheel, variables={"LD_LIBRARY_PATH": str(other.parent)})
 
     assert f"loaded {other}" in compare(plain, plain, job, budget=0.1).reason
@@ -206,7 +207,7 @@ def test_a_worker_must_have_run_the_wheels_own_files(offline, files, beside, scr
     for name, text in {"work.py": f"{script}\ndef turn(_): pass", beside or "unused": ""}.items():
         (offline / "mine" / name).parent.mkdir(parents=True, exist_ok=True)
         (offline / "mine" / name).write_text(text)
-    runner = Runner([side], Job(str(offline / "mine/work.py")))
+    runner = Runner([side], Job(WorkloadSpec(str(offline / "mine/work.py"))))
     runner.round(0.01)
     assert said in runner.failures[0].reason if said else not runner.failures
 
@@ -215,7 +216,9 @@ def test_a_dependency_whose_package_hides_the_wheels_module_is_not_timed(offline
     make_wheel(offline / "links", "low", "1", files={"thing/__init__.py": ""})
     wheel = build_wheel(offline, {"thing.py": ""}, name="thing", metadata=["Requires-Dist: low"])
     (offline / "work.py").write_text("import thing\ndef turn(_): pass")
-    result = compare(Side("a", wheel), Side("b", wheel), Job(str(offline / "work.py")), budget=0.1)
+    result = compare(
+        Side("a", wheel), Side("b", wheel), Job(WorkloadSpec(str(offline / "work.py"))), budget=0.1
+    )
     assert "thing/__init__.py in place of the wheel's own copy" in result.reason
 
 
@@ -259,5 +262,5 @@ def test_an_interpreter_without_numpy_is_timed_and_its_output_compared(tmp_path)
     venv.create(tmp_path / "bare", symlinks=True)
     side = Side("bare", tmp_path / "bare/bin/python")
     (tmp_path / "work.py").write_text("def turn(_): pass\ndef sample(_): return [1, 2]")
-    result = compare(side, side, Job(str(tmp_path / "work.py")), budget=0.1)
+    result = compare(side, side, Job(WorkloadSpec(str(tmp_path / "work.py"))), budget=0.1)
     assert (result.a_observed.packages, result.outputs.equal) == ({}, True)

@@ -12,6 +12,7 @@ from wheelgap.environments import creating, virtualenvs
 from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.errors import BadInput
 from wheelgap.index.pythons import OWN_PYTHON
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import requests
 from wheelgap.measure.model import Measuring
 from wheelgap.measure.variants import Roster
@@ -58,7 +59,9 @@ def with_extras(served):
 
 def test_a_targets_extras_are_installed_on_its_side_alone(with_extras):
     typed = ["demo==1.0", "demo[ALL]==1.0@threads=1"]
-    sides, (job,) = requests.sides_and_jobs(typed, Measuring(workloads=("len([])",)), None)
+    sides, (job,) = requests.sides_and_jobs(
+        typed, Measuring(workloads=(WorkloadSpec("len([])"),)), None
+    )
     roster = Roster(job)
     places = [roster.environments[lane].prefix for lane in roster.join(sides)]
     held = [{path.parent.name for path in each.glob("lib/*/*/*/__init__.py")} for each in places]

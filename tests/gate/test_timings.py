@@ -10,6 +10,7 @@ from wheelgap import gate
 from wheelgap.builders import installed
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.matrix import Policy
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import planner
 from wheelgap.measure.model import Comparison, Outputs, Skipped
 from wheelgap.targets import Target
@@ -39,7 +40,7 @@ def judge(tmp_path, monkeypatch):
         compare = answering(monkeypatch, timing)
         result = gate.check(
             [Target(label, path) for label in labels],
-            Policy(baseline=str(old), workloads=("decode",), **policy),
+            Policy(baseline=str(old), workloads=(WorkloadSpec("decode"),), **policy),
             measuring=gate.Measuring(threads=threads),
         )
         return SimpleNamespace(
@@ -63,12 +64,32 @@ def judge(tmp_path, monkeypatch):
         (timed((None, None)), 3, [], ["speed"]),
         (timed((1.3, 1.5), Outputs(False, False, "outputs differ")), 1, ["output"], []),
         (timed((1.0, 1.1), Outputs(None, None, "not seeded")), 3, [], ["output"]),
-        (Skipped("new", "decode", "crashed", failed=True), 1, ["speed"], ["output"]),
-        (Skipped("old", "decode", "crashed", failed=True), 3, [], ["speed", "output"]),
-        (Skipped("new", "decode", f"libcuda.so.1: {ABSENT}", failed=True), 3, [], BOTH),
-        (Skipped("new", "decode", f"libown.so: {ABSENT}", failed=True), 1, ["speed"], ["output"]),
-        (Skipped("new", "decode", "another GPU", failed=True, machine_lacks=True), 3, [], BOTH),
-        (Skipped("new", "decode", "needs mxnet"), 3, [], ["speed", "output"]),
+        (Skipped("new", WorkloadSpec("decode"), "crashed", failed=True), 1, ["speed"], ["output"]),
+        (
+            Skipped("old", WorkloadSpec("decode"), "crashed", failed=True),
+            3,
+            [],
+            ["speed", "output"],
+        ),
+        (
+            Skipped("new", WorkloadSpec("decode"), f"libcuda.so.1: {ABSENT}", failed=True),
+            3,
+            [],
+            BOTH,
+        ),
+        (
+            Skipped("new", WorkloadSpec("decode"), f"libown.so: {ABSENT}", failed=True),
+            1,
+            ["speed"],
+            ["output"],
+        ),
+        (
+            Skipped("new", WorkloadSpec("decode"), "another GPU", failed=True, machine_lacks=True),
+            3,
+            [],
+            BOTH,
+        ),
+        (Skipped("new", WorkloadSpec("decode"), "needs mxnet"), 3, [], ["speed", "output"]),
     ],
 )
 def test_verdicts(judge, timing, code, errors, undecided):
@@ -92,7 +113,7 @@ def test_each_side_is_timed_on_the_python_that_its_cell_names(tmp_path, monkeypa
     compare = answering(monkeypatch, timed((1, 1)))
     gate.check(
         [Target("new", new, python="3.9")],
-        Policy(baseline="old", workloads=("decode",)),
+        Policy(baseline="old", workloads=(WorkloadSpec("decode"),)),
         baseline=Target("old", old, python="3.10"),
     )
     assert {(ask.a.python, ask.b.python) for ask in compare.call_args.args[0]} == {("3.10", "3.9")}
@@ -102,7 +123,9 @@ def test_a_wheel_that_cannot_run_here_is_not_timed(tmp_path, monkeypatch):
     old = build_wheel(tmp_path, {"demo.py": ""}, version="1")
     foreign = build_wheel(tmp_path, {"demo.py": ""}, tag="py3-none-manylinux_2_17_riscv64")
     compare = answering(monkeypatch, None)
-    result = gate.check([str(foreign)], Policy(baseline=str(old), workloads=("decode",)))
+    result = gate.check(
+        [str(foreign)], Policy(baseline=str(old), workloads=(WorkloadSpec("decode"),))
+    )
     assert (result.exit_code, result.findings, compare.call_args.args[0]) == (3, (), [])
     assert [each.rule for each in result.not_checked] == ["speed", "output"]
     assert "No Python on this machine" in result.not_checked[0].reason
@@ -115,6 +138,6 @@ def test_libraries_that_this_machine_cannot_supply_are_no_error(tmp_path, monkey
         raise EnvironmentLacks("There is no driver.")
 
     monkeypatch.setattr(installed, "libraries", libraries)
-    result = gate.check([str(new)], Policy(baseline=str(old), workloads=("len([])",)))
+    result = gate.check([str(new)], Policy(baseline=str(old), workloads=(WorkloadSpec("len([])"),)))
     assert (result.exit_code, result.findings) == (3, ())
     assert "There is no driver." in result.not_checked[0].reason

@@ -11,7 +11,7 @@ from wheelgap import matrix
 from wheelgap.errors import BadInput
 from wheelgap.matrix import Override, Policy, Settings
 from wheelgap.matrix.policy import slowdown
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 
 CLEAN = """\
 format: 1
@@ -246,7 +246,7 @@ def test_a_file_may_hold_the_gate_alone(load):
 def test_a_workload_may_be_a_statement(load):
     typed = "[{statement: Path(a) / B, setup: from pathlib import Path}]"
     (workload,) = load(CLEAN.replace("[resnet50-input, normalize]", typed)).compare[0].workloads
-    assert Statement.named(workload) == Statement("Path(a) / B", "from pathlib import Path")
+    assert workload == WorkloadSpec("Path(a) / B", "from pathlib import Path")
 
 
 def test_slowdowns():

@@ -16,6 +16,7 @@ from wheelgap import matrix
 from wheelgap.builders import provenance
 from wheelgap.errors import BadInput
 from wheelgap.matrix import Cell, schema
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.pipeline import planning
 from wheelgap.report.page import grid
 from wheelgap.system import records
@@ -158,7 +159,7 @@ def test_there_is_no_default_workload_unless_the_project_has_one(load):
     load(CLEAN)
     with pytest.raises(BadInput, match=r"matrix\.yaml:12: .*Add `workloads"):
         planning.plan(planning.Request())
-    assert len(planning.plan(planning.Request(workloads=["len('a')"])).timings) == 4
+    assert len(planning.plan(planning.Request(workloads=[WorkloadSpec("len('a')")])).timings) == 4
     opencv = "project: opencv-python\nbuilds: {route: pip, opencv-python: [4.9.0.80, 4.10.0.84]}\n"
     load(opencv + "compare: {baseline: pip-4.9.0.80, candidates: pip-*}")
     assert [each.job.workload for each in planning.plan(planning.Request()).timings] == [

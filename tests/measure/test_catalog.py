@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wheelgap.errors import BadInput
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, requests, shapes
 from wheelgap.measure.model import Job, Measuring
 from wheelgap.plugins.mxnet.workloads import GEMMS, workload_arguments
@@ -12,29 +13,34 @@ from wheelgap.plugins.mxnet.workloads import GEMMS, workload_arguments
 
 def test_each_shape_is_a_job_of_its_own():
     named = ["gemm", "gemm:32x650x2600", "normalize", "lstm"]
-    jobs = requests.jobs(Measuring(tuple(named)))
+    jobs = requests.jobs(Measuring(catalog.read(named)))
     gemms = ["gemm:32x650x2600", "gemm:320x650x10000", "gemm:1920x650x10000"]
     assert [job.workload for job in jobs] == [*gemms, "normalize", "lstm"]
 
 
 def test_a_gpu_gets_every_shape_with_the_other_arguments():
-    found = [catalog.find(name) for name in catalog.expand("gemm:dtype=float16", "gpu")]
+    found = [
+        catalog.find(name) for name in catalog.expand(WorkloadSpec("gemm:dtype=float16"), "gpu")
+    ]
     assert [each.arguments["shape"] for each in found] == list(GEMMS)
     assert {(each.family, each.arguments["dtype"]) for each in found} == {("gemm", "float16")}
-    assert catalog.expand("normalize", "gpu") == ("normalize", "normalize:32x3x300x300")
+    assert catalog.expand(WorkloadSpec("normalize"), "gpu") == (
+        "normalize",
+        "normalize:32x3x300x300",
+    )
 
 
 def test_only_decoding_gets_more_threads_on_a_gpu():
-    assert catalog.thread_counts(Job("gemm"), cores=8) == (1, 8)
-    assert catalog.thread_counts(Job("gemm", "gpu"), cores=8) == (1,)
-    assert catalog.thread_counts(Job("resnet50-train", "gpu"), cores=8) == (1, 8)
+    assert catalog.thread_counts(Job(WorkloadSpec("gemm")), cores=8) == (1, 8)
+    assert catalog.thread_counts(Job(WorkloadSpec("gemm"), "gpu"), cores=8) == (1,)
+    assert catalog.thread_counts(Job(WorkloadSpec("resnet50-train"), "gpu"), cores=8) == (1, 8)
 
 
 def test_a_script_with_a_colon_in_its_name_is_a_script(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "gemm:mine.py").write_text("def turn(context): pass")
-    assert catalog.expand("gemm:mine.py", "cpu") == ("gemm:mine.py",)
-    assert catalog.find("gemm:mine.py").family == "gemm:mine.py"
+    assert catalog.expand(WorkloadSpec("gemm:mine.py"), "cpu") == ("gemm:mine.py",)
+    assert catalog.find(WorkloadSpec("gemm:mine.py")).family == "gemm:mine.py"
 
 
 @pytest.mark.parametrize(
@@ -57,7 +63,7 @@ def test_a_script_with_a_colon_in_its_name_is_a_script(tmp_path, monkeypatch):
 )
 def test_a_bad_name_is_refused(name, message):
     with pytest.raises(BadInput, match=message):
-        catalog.find(name)
+        catalog.find(WorkloadSpec(name))
 
 
 @given(
@@ -66,7 +72,7 @@ def test_a_bad_name_is_refused(name, message):
     st.sampled_from(["gemm:{}", "gemm:shape={}", "gemm:{},dtype=FP32"]),
 )
 def test_the_harness_and_the_worker_read_a_shape_alike(sizes, spelling, name):
-    arguments = catalog.find(name.format(spelling.format(*sizes))).arguments
+    arguments = catalog.find(WorkloadSpec(name.format(spelling.format(*sizes)))).arguments
     context = SimpleNamespace(device="cpu", arguments=arguments)
     read = workload_arguments.read(context, "gemm")
     assert read == {"shape": shapes.gemm(arguments["shape"]), "dtype": "float32"}
@@ -82,13 +88,13 @@ def test_the_harness_and_the_worker_read_a_shape_alike(sizes, spelling, name):
     ],
 )
 def test_arguments_come_on_top_of_the_devices_defaults(name, device, expected):
-    found = catalog.find(name)
+    found = catalog.find(WorkloadSpec(name))
     context = SimpleNamespace(device=device, arguments=found.arguments)
     assert expected.items() <= workload_arguments.read(context, found.family).items()
 
 
 def test_opencvs_arguments_are_read_with_their_defaults():
-    found = catalog.find("cv2-input:opencv_threads=0")
+    found = catalog.find(WorkloadSpec("cv2-input:opencv_threads=0"))
     assert [found.argument(name, {}) for name in ("opencv_threads", "size", "x")] == [0, 224, None]
 
 

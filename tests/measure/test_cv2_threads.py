@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog
 
 POOL = """
@@ -27,6 +28,6 @@ print(cv2.getNumThreads())
 def test_opencvs_own_variable_wins_over_the_argument(arguments, variables, threads):
     command = [sys.executable, "-B", "-c", POOL.format(arguments=arguments)]
     printed = subprocess.check_output(
-        command, cwd=catalog.find("cv2-input").script.parent, env=variables
+        command, cwd=catalog.find(WorkloadSpec("cv2-input")).script.parent, env=variables
     )
     assert int(printed) == threads

@@ -9,6 +9,7 @@ import pytest
 
 from wheelgap.environments import creating
 from wheelgap.index.pythons import OWN_PYTHON
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import planner
 from wheelgap.measure.model import Comparison, Job, Side
 from wheelgap.measure.sampling import Rules
@@ -40,7 +41,7 @@ def wheels(served, monkeypatch, simulated_clock):
 
 
 def compare(a, b, workload=WORK, **options):
-    ask = Ask(Side("a", a), Side("b", b), Job(workload), 0.01, **options)
+    ask = Ask(Side("a", a), Side("b", b), Job(WorkloadSpec.from_plain(workload)), 0.01, **options)
     return planner.compare([ask], Rules())[0]
 
 

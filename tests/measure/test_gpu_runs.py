@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests import standin_gpu
 from tests.nvidia import UUID
 from tests.timing import compare
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import clocks
 from wheelgap.measure.model import GpuState, Job, Side
 from wheelgap.measure.runner import Runner
@@ -55,7 +56,7 @@ def job(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(clocks, "LOAD_SECONDS", 0.02)
     (script := tmp_path / "work.py").write_text(WORK)
-    return Job(str(script), "gpu")
+    return Job(WorkloadSpec(str(script)), "gpu")
 
 
 def test_queued_work_is_timed_and_the_clocks_of_its_own_gpu_are_recorded(job):
@@ -79,7 +80,7 @@ def setup(context, opened=setup):
     ctypes.c_long.in_dll(driver, "fault").value = int(context.arguments["fault"])
     opened(context)
 """
-    Path(job.workload).write_text(WORK + launching)
+    Path(job.workload.text).write_text(WORK + launching)
     runner = Runner([Side(code, PYTHON, {"fault": code}) for code in ("0", "700")], job)
     sound, faulty = runner.round(0.01)
     assert sound >= 0.06 and faulty is None

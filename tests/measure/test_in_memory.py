@@ -10,6 +10,7 @@ import pytest
 from tests.toolchain import compile_library
 from wheelgap.introspect.binaries.constants import Image
 from wheelgap.introspect.binaries.elf import open_elf
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
@@ -38,9 +39,9 @@ def hybrids(tmp_path, monkeypatch, simulated_clock):
             f"import ctypes, time\n{where}lib = ctypes.CDLL({str(library)!r})\n"
             "def turn(_): time.sleep(lib.answer() / 1000)\ndef sample(_): return lib.answer()"
         )
-        workload = replace(catalog.find(str(script)), idle_between_turns=is_idle)
+        workload = replace(catalog.find(WorkloadSpec(str(script))), idle_between_turns=is_idle)
         monkeypatch.setattr(catalog, "find", lambda name: workload)
-        runner = Runner([side := Side("a", Path(sys.executable))], Job(str(script)))
+        runner = Runner([side := Side("a", Path(sys.executable))], Job(WorkloadSpec(str(script))))
         overlays = {
             "rewritten": Overlay(rewrites=(Rewrite(library, offset, RETURN_5),)),
             "crashing": Overlay(rewrites=(Rewrite(library, offset, CRASH),)),

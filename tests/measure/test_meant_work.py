@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests import timing
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import counts
 from wheelgap.measure.model import Job, Pair, Side, Skipped, Turn
 from wheelgap.measure.runner import Runner
@@ -23,7 +23,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 def timed(statement, setup=""):
     """The seconds of one run, and what the result says of the work or why there is none."""
-    with contextlib.closing(Runner([SIDE], Job(Statement(statement, setup).name))) as runner:
+    with contextlib.closing(Runner([SIDE], Job(WorkloadSpec(statement, setup)))) as runner:
         (seconds,) = runner.round(0.01)
     return seconds, runner.failures[0].reason if runner.failures else runner.observed[0].work
 
@@ -77,9 +77,9 @@ def test_a_lazy_result_is_read(statement, setup, simulated_clock):
 
 
 def test_a_short_statement_that_the_sides_time_in_different_ways_gets_no_ratio(simulated_clock):
-    statement = Statement("sleep(1e-6); a.extend(context.arguments)", f"{SLEEP}a = []")
+    statement = WorkloadSpec("sleep(1e-6); a.extend(context.arguments)", f"{SLEEP}a = []")
     other = Side("b", SIDE.wheel, {"grows": "1"})
-    found = timing.compare(SIDE, other, Job(statement.name))
+    found = timing.compare(SIDE, other, Job(statement))
     assert isinstance(found, Skipped) and "too short" in found.reason
 
 
@@ -106,7 +106,10 @@ def test_an_iterator_with_no_end_is_refused():
 def test_each_import_is_timed_in_a_process_of_its_own(tmp_path):
     log = tmp_path / "log"
     Path("slow.py").write_text(f"import os; print(os.getpid(), file=open('{log}', 'a'))")
-    with contextlib.closing(Runner([SIDE], Job("import slow"))) as runner, runner.warmed(0) as one:
+    with (
+        contextlib.closing(Runner([SIDE], Job(WorkloadSpec("import slow")))) as runner,
+        runner.warmed(0) as one,
+    ):
         before = log.read_text().split()
         assert [one.turn().items, one.turn().items] == [1, 1]
     assert len(set(log.read_text().split())) == len(before) + 2
@@ -125,7 +128,9 @@ def test_a_script_can_prepare_each_turn_untimed(simulated_clock):
 def test_sides_that_return_different_counts_get_the_reason_and_no_ratio():
     script = "import os\ndef turn(_): sleep(0.003); return int(os.environ.get('SIZE', 8000))"
     Path("work.py").write_text(SLEEP + script)
-    result = timing.compare(SIDE, Side("b", SIDE.wheel, {}, {"SIZE": "4000"}), Job("work.py"))
+    result = timing.compare(
+        SIDE, Side("b", SIDE.wheel, {}, {"SIZE": "4000"}), Job(WorkloadSpec("work.py"))
+    )
     assert isinstance(result, Skipped) and not result.failed
     assert "returns 8,000 on a and 4,000 on b" in result.reason
 

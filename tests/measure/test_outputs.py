@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.timing import compare
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import outputs, photographs
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.outputs import samples
@@ -213,7 +214,7 @@ def test_a_missing_or_empty_sample_is_unknown():
 def test_what_cannot_be_compared_is_unknown(tmp_path, returned, reason):
     (script := tmp_path / "w.py").write_text(f"def turn(_): pass\ndef sample(_): return {returned}")
     side = Side("a", Path(sys.executable))
-    found = compare(side, side, Job(str(script)), budget=0.01).outputs
+    found = compare(side, side, Job(WorkloadSpec(str(script))), budget=0.01).outputs
     assert found.equal is None
     assert reason in found.summary
 

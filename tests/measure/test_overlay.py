@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from wheelgap.environments.creating import Environment
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.workers.mirror import Mirror
@@ -109,7 +110,7 @@ def test_a_hybrid_that_finds_no_room_fails_alone_and_leaves_no_file(tmp_path, mo
 
     monkeypatch.setattr("wheelgap.measure.workers.overlay.lay_out", fill)
     (script := tmp_path / "work.py").write_text("def turn(_): pass")
-    runner = Runner([side := Side("a", Path(sys.executable))], Job(str(script)))
+    runner = Runner([side := Side("a", Path(sys.executable))], Job(WorkloadSpec(str(script))))
     runner.add_hybrid(side, 0, Overlay(imports=("json",)))
     assert [bool(each) for each in runner.round(0.01)] == [True, False]
     assert "could not be made" in runner.failures[1].reason and not folders[0].exists()

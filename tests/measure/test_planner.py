@@ -8,6 +8,7 @@ import pytest
 
 from tests.timing import AMPLE
 from wheelgap.errors import BadInput
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, planner
 from wheelgap.measure.model import Job, Side, Skipped
 from wheelgap.measure.planner import Planner
@@ -35,7 +36,7 @@ def turn(seconds):
 @pytest.fixture
 def job(tmp_path):
     (script := tmp_path / "work.py").write_text(WORK)
-    return Job(str(script))
+    return Job(WorkloadSpec(str(script)))
 
 
 @pytest.fixture
@@ -117,15 +118,20 @@ def test_a_side_that_fails_on_one_thread_is_not_started_on_two(job, side):
 
 
 def test_an_error_costs_only_its_own_ask_where_the_caller_says_how(job, side):
-    asks = [Ask(side("a", 2), side("b", 10), each, AMPLE) for each in (Job("absent.py"), job)]
+    asks = [
+        Ask(side("a", 2), side("b", 10), each, AMPLE)
+        for each in (Job(WorkloadSpec("absent.py")), job)
+    ]
     with pytest.raises(BadInput):
         planner.compare(asks, Rules())
-    lost, found = planner.compare(asks, Rules(), lambda _, error: Skipped("b", "", str(error)))
+    lost, found = planner.compare(
+        asks, Rules(), lambda _, error: Skipped("b", WorkloadSpec(""), str(error))
+    )
     assert ("absent.py" in lost.reason, found.verdict) == (True, "slower")
 
 
 def test_outputs_that_differ_are_reported_however_short_the_time(job, side):
-    Path(job.workload).write_text(f"{WORK}def sample(context): return context.arguments['ms']")
+    Path(job.workload.text).write_text(f"{WORK}def sample(context): return context.arguments['ms']")
     asks = [Ask(side("a", 2), side(label, ms), job, 0.001) for label, ms in (("b", 3), ("c", 2))]
     (wrong,), (right,) = (planner.compare([ask], Rules()) for ask in asks)
     assert [(each.outputs.equal, len(each.pairs)) for each in (wrong, right)] == [

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from wheelgap.causes.kernels import traces
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, outputs
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
@@ -39,7 +40,7 @@ def python():
     [("resnet50-input", "normalize", True), ("normalize", "divide", False)],
 )
 def test_each_is_a_script_with_stages_for_both_devices(name, last, reads_data):
-    found = catalog.find(str(EXAMPLES / f"{name}.py"))
+    found = catalog.find(WorkloadSpec(str(EXAMPLES / f"{name}.py")))
     assert (found.devices, found.reads_data) == (("cpu", "gpu"), reads_data)
     assert found.stages("gpu")[-1] == last
 
@@ -53,7 +54,7 @@ def test_each_is_a_script_with_stages_for_both_devices(name, last, reads_data):
 )
 def test_a_setting_changes_the_output_only_if_it_should(python, name, other, equal):
     sides = [Side("a", python, threads=2), Side("b", python, other), Side("c", python, {"x": "1"})]
-    runner = Runner(sides, Job(str(EXAMPLES / f"{name}.py")), patience=300)
+    runner = Runner(sides, Job(WorkloadSpec(str(EXAMPLES / f"{name}.py"))), patience=300)
     for _ in range(1 + (not equal)):  # outputs differ only once each side has repeated its own
         runner.round(0.01, sample=True)
     assert [(at, each.failed) for at, each in runner.failures.items()] == [(2, False)]

@@ -13,6 +13,7 @@ import pytest
 
 from wheelgap.causes.stages import ladder
 from wheelgap.errors import BadInput
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
 
@@ -23,7 +24,7 @@ PYTHON = Path(sys.executable)
 def script(tmp_path):
     def write(source):
         (path := tmp_path / "my work é.py").write_text(textwrap.dedent(source))
-        return Job(str(path))
+        return Job(WorkloadSpec(str(path)))
 
     return write
 
@@ -142,7 +143,9 @@ def test_threads_that_ran_are_counted_and_crowding_is_named(script):
 def test_the_ladder_gives_every_stage_in_order(tmp_path):
     pixels = np.random.default_rng(0).integers(0, 255, (300, 300, 3), np.uint8)
     cv2.imwrite(str(tmp_path / "a.jpg"), pixels)
-    runner = Runner([side("a"), side("b", colour="no")], Job("cv2-input", data=tmp_path))
+    runner = Runner(
+        [side("a"), side("b", colour="no")], Job(WorkloadSpec("cv2-input"), data=tmp_path)
+    )
     stages, refused = ladder(runner, 0.03)
     assert list(stages) == ["decode", "crop and resize", "colour", "normalize"]
     assert stages["decode"] > 0
@@ -154,10 +157,10 @@ def test_the_ladder_gives_every_stage_in_order(tmp_path):
 def test_a_script_is_read_as_python_reads_it(tmp_path):
     source, path = "# é\r\ndef turn(_): pass\r\n", tmp_path / "work.txt"
     path.write_bytes(source.encode("utf-8-sig"))
-    assert Runner([side("a")], Job(str(path))).round(0.01) != [None]
+    assert Runner([side("a")], Job(WorkloadSpec(str(path)))).round(0.01) != [None]
     path.write_bytes(source.encode("utf-16"))
     with pytest.raises(BadInput, match="A script is UTF-8 text"):
-        Runner([side("a")], Job(str(path)))
+        Runner([side("a")], Job(WorkloadSpec(str(path))))
 
 
 def test_work_that_never_reaches_a_gpu_is_not_labelled_gpu(script, monkeypatch):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wheelgap.errors import BadInput
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Comparison, Job, Side
 from wheelgap.measure.runner import Runner
@@ -31,13 +31,13 @@ def turn(context):
 
 
 def find(text, setup=""):
-    return catalog.find(*catalog.with_setup((text,), setup))
+    return catalog.find(*catalog.read((text,), setup))
 
 
 @given(st.text(min_size=1))
 def test_any_setup_survives_in_the_name_on_one_line(setup):
-    name = Statement("f(x)", setup).name
-    assert Statement.named(name) == Statement("f(x)", setup)
+    name = WorkloadSpec("f(x)", setup).name
+    assert WorkloadSpec.from_plain(name) == WorkloadSpec("f(x)", setup)
     assert name.isprintable()
 
 
@@ -140,7 +140,7 @@ def test_explain_places_a_gap_in_a_scripts_own_stage(wheelgap, tmp_path, simulat
 
 def test_a_stage_that_the_script_did_not_name_is_an_error(tmp_path):
     (script := tmp_path / "staged.py").write_text(STAGED)
-    runner = Runner([Side("a", Path(PYTHON), {"name": "srot"})], Job(str(script)))
+    runner = Runner([Side("a", Path(PYTHON), {"name": "srot"})], Job(WorkloadSpec(str(script))))
     runner.round(0.01)
     assert "'srot' is not among the script's STAGES" in runner.failures[0].reason
 
@@ -149,9 +149,9 @@ def test_a_stage_that_the_script_did_not_name_is_an_error(tmp_path):
 def test_stages_must_be_written_out(tmp_path, stages):
     (script := tmp_path / "staged.py").write_text(STAGED.replace('("load", "sort")', stages))
     with pytest.raises(BadInput, match=r"staged.py:3: STAGES must list"):
-        catalog.find(str(script))
+        catalog.find(WorkloadSpec(str(script)))
 
 
 def test_a_statement_reaches_another_machine_as_text():
-    name = Statement("a/b", "a = b = 1").name
+    name = WorkloadSpec("a/b", "a = b = 1")
     assert worker_calls.send_workload(name, SimpleNamespace(shares_files=False)) == name

@@ -8,6 +8,7 @@ import pytest
 
 from tests.measure.simulation import CALL, compared, steady
 from tests.timing import compare
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.report import bench as report
 
@@ -99,6 +100,6 @@ def test_a_small_budget_checks_any_verdict_and_hardly_overruns(budget):
 def test_a_process_that_gains_by_being_stopped_is_not_faster(tmp_path, simulated_clock):
     (script := tmp_path / "prefetch.py").write_text(PREFETCH)
     a, b = (Side(str(n), Path(sys.executable), n) for n in ({}, {"prefetch": "1"}))
-    found = compare(a, b, Job(str(script)))
+    found = compare(a, b, Job(WorkloadSpec(str(script))))
     assert (found.verdict, found.stretch_check) == ("same", "decides")
     assert "Short turns gave 1.92×" in report.render([found], [])

@@ -12,6 +12,7 @@ from tests.causes import cases
 from tests.timing import compare
 from tests.toolchain import compile_library
 from wheelgap.errors import BadInput
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, requests, sustaining
 from wheelgap.measure.model import Feeding, Job, Measuring, Side, Skipped
 from wheelgap.plugins.mxnet.workloads import mxnet_thread_cap
@@ -35,13 +36,15 @@ two_cores = pytest.mark.skipif(len(machine.allowed_cores()) < 2, reason="needs t
 @pytest.fixture
 def timed(tmp_path, monkeypatch):
     (script := tmp_path / "capped.py").write_text(CAPPED)
-    workload = replace(catalog.find(str(script)), item="image", granted_threads=r"use (\d+) thr")
+    workload = replace(
+        catalog.find(WorkloadSpec(str(script))), item="image", granted_threads=r"use (\d+) thr"
+    )
     monkeypatch.setattr(catalog, "find", lambda name: workload)
 
     def call(threads, b_cap=1, **job):
         python = Path(sys.executable)
         a, b = Side("a", python, threads=threads), Side("b", python, {"cap": b_cap}, {}, threads)
-        return compare(a, b, Job(str(script), **job), budget=0.1)
+        return compare(a, b, Job(WorkloadSpec(str(script)), **job), budget=0.1)
 
     return call
 
@@ -65,7 +68,9 @@ def test_a_count_that_is_asked_for_lifts_the_cap_and_says_so(timed):
     text = report.render([found], [])
     assert "images/s on 2 decode threads" in text
     assert "the cap was lifted for this measurement" in text
-    assert Conditions.of(found) != Conditions.of(replace(found, job=Job("", keeps_cap=True)))
+    assert Conditions.of(found) != Conditions.of(
+        replace(found, job=Job(WorkloadSpec(""), keeps_cap=True))
+    )
 
 
 def test_a_cap_is_not_lifted_beyond_the_cores(timed):
@@ -78,7 +83,7 @@ def test_a_cap_is_not_lifted_beyond_the_cores(timed):
     ("threads", "setting", "keeps"), [((), "", True), ((2,), "", False), ((), "@threads=2", False)]
 )
 def test_only_a_typed_count_lifts_it(threads, setting, keeps):
-    asked = Measuring(("1 + 1",), threads=threads)
+    asked = Measuring((WorkloadSpec("1 + 1"),), threads=threads)
     _, (job,) = requests.sides_and_jobs([sys.executable, sys.executable + setting], asked, None)
     assert job.keeps_cap == keeps
 
@@ -108,9 +113,11 @@ def test_the_estimate_counts_the_threads_that_were_granted():
 
 
 def test_a_rate_needs_a_workload_that_decodes():
-    assert requests.jobs(Measuring(("decode", "normalize"), sustain=5200))
+    assert requests.jobs(
+        Measuring((WorkloadSpec("decode"), WorkloadSpec("normalize")), sustain=5200)
+    )
     with pytest.raises(BadInput, match=r"no chosen workload has any.*resnet50-input"):
-        requests.jobs(Measuring(("normalize",), sustain=5200))
+        requests.jobs(Measuring((WorkloadSpec("normalize"),), sustain=5200))
 
 
 @pytest.mark.parametrize("typed", ["0", "-3", "fast", "nan", "inf", "5,2"])

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from wheelgap.environments.creating import Environment
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Inputs, Job, Side
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.workers import timing_inputs, worker, working_folder
@@ -37,7 +37,9 @@ def write(name, text=""):
 
 def run(workload, names="a", rounds=1, **options):
     sides = [Side(name, PYTHON, {"name": name}) for name in names]
-    with contextlib.closing(Runner(sides, Job(workload), **options)) as runner:
+    with contextlib.closing(
+        Runner(sides, Job(WorkloadSpec.from_plain(workload)), **options)
+    ) as runner:
         for _ in range(rounds):
             runner.round(0.001)
     return runner
@@ -56,7 +58,7 @@ def test_it_has_the_users_variables_and_programs(monkeypatch):
         assert os.environ["ROWS"] == "1000" and "VIRTUAL_ENV" not in os.environ
         assert os.environ["PATH"].startswith("{PYTHON.parent}:/their/bin:")
     """
-    assert succeeds(Statement("pass", textwrap.dedent(setup)).name)
+    assert succeeds(WorkloadSpec("pass", textwrap.dedent(setup)).name)
 
 
 def test_the_users_folder_is_imported_from_except_for_what_is_installed():
@@ -70,7 +72,7 @@ def test_the_users_folder_is_imported_from_except_for_what_is_installed():
         find = "import importlib.util as u; assert 'site-packages' in u.find_spec('pytest').origin"
         subprocess.run([sys.executable, "-c", f"import iniconfig, train; {find}"], check=True)
     """
-    assert succeeds(Statement("train.main()", textwrap.dedent(setup)).name)
+    assert succeeds(WorkloadSpec("train.main()", textwrap.dedent(setup)).name)
 
 
 def test_what_a_worker_writes_reaches_neither_the_user_nor_any_other_worker():
@@ -132,11 +134,11 @@ def test_a_child_that_starts_afresh_finds_the_scripts_functions(monkeypatch):
 
 def test_a_child_that_starts_afresh_finds_the_setups_functions():
     setup = textwrap.dedent(POOL.format("spawn")) + "pool = setup(None)"
-    assert succeeds(Statement("turn(pool)", setup).name)
+    assert succeeds(WorkloadSpec("turn(pool)", setup).name)
 
 
 def test_the_setups_functions_can_still_be_pickled_after_the_output_is_taken():
-    job = Job(Statement("pickle.dumps(one)", "import pickle\ndef one(): pass").name)
+    job = Job(WorkloadSpec("pickle.dumps(one)", "import pickle\ndef one(): pass"))
     with contextlib.closing(Runner([Side("a", PYTHON)], job)) as runner, runner.started([0]) as one:
         runner.take_samples(one, [0])
         assert one.processes[0].worker.turn().items
@@ -162,7 +164,7 @@ def test_one_that_does_not_end_is_waited_for_only_once(monkeypatch):
         "wheelgap.measure.runner.dismiss", lambda all: asked.append(len(all)) or worker.dismiss(all)
     )
     setup = "import threading; threading.Thread(target=threading.Event().wait).start()"
-    assert succeeds(Statement("pass", setup).name, rounds=2)
+    assert succeeds(WorkloadSpec("pass", setup).name, rounds=2)
     assert asked == [1, 0]
 
 

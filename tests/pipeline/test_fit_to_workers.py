@@ -7,6 +7,7 @@ import pytest
 
 from tests.pipeline.workers import Pretended
 from wheelgap.errors import EnvironmentLacks
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.pipeline import fit_to_workers, planning
 from wheelgap.system.nvidia import Gpu
 
@@ -49,7 +50,7 @@ def test_a_gpu_brings_one_pip_and_one_relinked_cell_that_fit_it(gpu, cuda):
     plan, cells, skipped = fitted(plain, with_gpu)
     assert (cells, skipped) == ([*CPU_CELLS, f"pip-1.9.1-{cuda}", f"{RELINKED}-{cuda}"], [])
     on_gpu = [timing for timing in plan.timings if timing.job.device == "gpu"]
-    assert {each.job.workload.partition(":")[0] for each in on_gpu} == {
+    assert {each.job.workload.family for each in on_gpu} == {
         "resnet50-input",
         "normalize",
     }
@@ -90,7 +91,7 @@ def test_without_a_gpu_that_fits_its_results_are_listed_and_its_cells_left_out(g
     assert "--device cpu" not in skipped[0].reason
 
 
-@pytest.mark.parametrize("options", [{"device": "cpu"}, {"workloads": ["decode"]}])
+@pytest.mark.parametrize("options", [{"device": "cpu"}, {"workloads": [WorkloadSpec("decode")]}])
 def test_the_gpu_is_left_alone_if_the_user_chose_otherwise(options):
     assert fitted(Pretended("w", gpus=[A100]), **options)[1:] == (CPU_CELLS, [])
 

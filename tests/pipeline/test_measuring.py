@@ -52,7 +52,7 @@ def cluster(tmp_path, monkeypatch):
     base, *others = run.cells.values()
 
     def measure(candidates=1, early=(), **deaths):
-        pairs = [Pair(base, each, (stored.workload,)) for each in others[:candidates]]
+        pairs = [Pair(base, each, (stored.job.workload,)) for each in others[:candidates]]
         timings = tuple(Timing(pair, stored.job, threads) for pair in pairs for threads in (1, 4))
         plan, roster = Plan((), timings, Policy(), Path(), tmp_path, ""), Roster()
         hosts = {name: Host(name, roster, stored, at) for name, at in deaths.items()}

@@ -9,6 +9,7 @@ import pytest
 
 from wheelgap.builders.model import Failure
 from wheelgap.gate.model import Finding, Result
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Skipped
 from wheelgap.pipeline import store
 from wheelgap.pipeline.journal import Journal
@@ -74,8 +75,13 @@ def test_only_built_wheels_and_failures_set_the_exit_code(run):
     failed = (Failure("relink-x", "It broke."),)
     assert not run.gate.passed and run.exit_code == 0
     assert replace(run, failed=failed).exit_code == 3
-    assert replace(run, skipped=(Skipped("a", "decode", "Capped."),)).exit_code == 0
-    assert replace(run, skipped=(Skipped("a", "decode", "Crashed.", failed=True),)).exit_code == 3
+    assert replace(run, skipped=(Skipped("a", WorkloadSpec("decode"), "Capped."),)).exit_code == 0
+    assert (
+        replace(
+            run, skipped=(Skipped("a", WorkloadSpec("decode"), "Crashed.", failed=True),)
+        ).exit_code
+        == 3
+    )
     assert replace(run, gate=failing, failed=failed).exit_code == 1
     assert "It is bad." in run_terminal.render(replace(run, gate=failing))
 

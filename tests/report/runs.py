@@ -9,6 +9,7 @@ from wheelgap.builders.model import Failure
 from wheelgap.causes.model import Cause, Cleared, Estimate, Listed, Profile, Spot
 from wheelgap.gate.model import Finding, NotChecked, Result
 from wheelgap.matrix import Implementation
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Feeding, Outputs, Skipped
 from wheelgap.pipeline import store
 from wheelgap.report.run_record import Run
@@ -41,16 +42,18 @@ def gap_of(b=RELINKED, workload="resnet50-input"):
 def remeasured(gap, ratio, verdict, *, error=0.02, b=None, **changes):
     old = gap.comparison
     b = b or old.b
+    side = replace(old.b_observed.side, label=b, cell=b.partition("@")[0])
     new = replace(
         old,
         b=b,
-        b_observed=replace(old.b_observed, side=replace(old.b_observed.side, label=b)),
+        b_observed=replace(old.b_observed, side=side),
         ratio=ratio,
         interval=(ratio / (1 + error), ratio * (1 + error)) if error else (None, None),
         verdict=verdict,
         b_seconds=old.a_seconds / ratio,
     )
     new = replace(new, **changes)
+    new = replace(new, job=replace(new.job, workload=WorkloadSpec.from_plain(new.workload)))
     shared = ("b", "workload", "device", "threads", "ratio", "interval", "verdict")
     gap = replace(gap, comparison=new, **{name: getattr(new, name) for name in shared})
     if verdict in ("faster", "slower"):
@@ -169,7 +172,7 @@ def troubled():
         built=(*run.built, *cells),
         fingerprints=run.fingerprints | dict.fromkeys([FAILING, LONG], run.fingerprints[RELINKED]),
         failed=(Failure(UNBUILT, "conda-build failed:\n    error: no nasm\n  Log: /logs/a.log"),),
-        skipped=(Skipped(RELINKED, "lstm", "There is no usable GPU."),),
+        skipped=(Skipped(RELINKED, WorkloadSpec("lstm"), "There is no usable GPU."),),
         gate=Result.of(
             [*run.gate.findings, error],
             [NotChecked(LONG, "cuda-arch", "The file is packed.")],

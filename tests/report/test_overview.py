@@ -9,6 +9,7 @@ from tests.report import runs
 from tests.report.runs import BASELINE, RELINKED, gap_of, real, remeasured, with_gaps
 from wheelgap.builders.model import Failure
 from wheelgap.gate.model import NotChecked, Result
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Skipped
 from wheelgap.report import run_markdown, run_terminal
 from wheelgap.report.measurements import Measurements
@@ -35,7 +36,9 @@ def undecided(run):
             "Incomplete: 1 cell gave no wheel",
         ),
         (
-            lambda run: replace(run, skipped=(Skipped(BASELINE, "lstm", "Crashed.", failed=True),)),
+            lambda run: replace(
+                run, skipped=(Skipped(BASELINE, WorkloadSpec("lstm"), "Crashed.", failed=True),)
+            ),
             "incomplete",
             "Incomplete: 1 comparison failed to run",
         ),
@@ -69,8 +72,10 @@ def test_what_holds_the_run_back_comes_first():
 
 
 def test_workloads_left_out_for_one_reason_give_it_once():
-    skipped = [Skipped(RELINKED, name, "There is no GPU.") for name in ("lstm", "gemm")]
-    skipped.append(Skipped(RELINKED, "decode", "It crashed.", threads=2, failed=True))
+    skipped = [
+        Skipped(RELINKED, WorkloadSpec(name), "There is no GPU.") for name in ("lstm", "gemm")
+    ]
+    skipped.append(Skipped(RELINKED, WorkloadSpec("decode"), "It crashed.", threads=2, failed=True))
     run = replace(with_gaps(real(), []), skipped=tuple(skipped))
     for shown in run_terminal.render(run), run_markdown.comment(run):
         assert shown.count("There is no GPU.") == 1 and "Ratios are" not in shown
@@ -78,7 +83,9 @@ def test_workloads_left_out_for_one_reason_give_it_once():
 
 
 def test_a_cell_that_was_left_out_is_not_built_and_holds_nothing_back():
-    view = Overview(replace(real(), skipped=(Skipped(f"{RELINKED}-cu117", "lstm", "No GPU."),)))
+    view = Overview(
+        replace(real(), skipped=(Skipped(f"{RELINKED}-cu117", WorkloadSpec("lstm"), "No GPU."),))
+    )
     assert (view.candidates[-1].verdict, view.outcome) == ("not built", "passes")
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from wheelgap import cache
 from wheelgap.causes.model import Effort
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
@@ -35,11 +35,11 @@ def forgetful(monkeypatch, tmp_path):
     ],
 )
 def test_a_secret_in_a_setup_is_masked_however_it_is_quoted(code):
-    name = Statement("work()", code).name
+    name = WorkloadSpec("work()", code).name
     document = json.loads(records.document(workload=name))["workload"]
     command = secrets.redact(shlex.join(["--setup", code]))
     expected = code.replace("zq wx", "****")
-    assert Statement.named(document).setup == shlex.split(command)[1] == expected
+    assert WorkloadSpec.from_plain(document).setup == shlex.split(command)[1] == expected
     assert secrets.redact(expected) == expected
 
 
@@ -93,7 +93,7 @@ def test_what_a_build_writes_does_not_depend_on_the_secrets_that_are_known():
 def test_a_clusters_worker_masks_arguments_in_its_own_log():
     Path("work.py").write_text("def turn(context): raise KeyError(context.arguments['api_key'])")
     side = Side("a", Path(sys.executable), {"api_key": "Zx81-abc"})
-    job = Job(str(Path("work.py").absolute()))
+    job = Job(WorkloadSpec(str(Path("work.py").absolute())))
     (failure,), _ = worker_calls._measure([Ask(side, side, job, 0.01)], Rules(), Effort(), None)
     logs = "".join(path.read_text() for path in cache.root().glob("logs/worker*"))
     assert "KeyError: '****'" in logs and "Zx81" not in logs + failure.reason

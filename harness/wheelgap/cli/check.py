@@ -13,6 +13,7 @@ from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
 from wheelgap.matrix import Override, Policy
 from wheelgap.matrix.model import SEVERITIES
 from wheelgap.matrix.policy import slowdown
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import requests
 from wheelgap.report import findings, junit
 from wheelgap.system import records
@@ -128,7 +129,7 @@ def _revoke(args: argparse.Namespace, reports: list[Path]) -> None:
             destinations.write(path, text)
 
 
-def _policy(args: argparse.Namespace, workloads: tuple[str, ...]) -> Policy:
+def _policy(args: argparse.Namespace, workloads: tuple[WorkloadSpec, ...]) -> Policy:
     """The matrix's policy, where there is a matrix, with the flags on top."""
     policy = options.gate_policy(args.matrix)
     return replace(

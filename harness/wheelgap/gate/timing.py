@@ -6,6 +6,7 @@ from wheelgap import targets
 from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks
 from wheelgap.gate.rule import Inspected, Subject
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, planner
 from wheelgap.measure.model import BUDGET_SECONDS, Comparison, Job, Measuring, Side, Skipped
 from wheelgap.measure.sampling import Rules
@@ -16,7 +17,7 @@ _OBSTACLES = (BadInput, BuildFailed, EnvironmentLacks)
 
 
 def measure(
-    subjects: Sequence[Subject], workloads: Sequence[str], measuring: Measuring
+    subjects: Sequence[Subject], workloads: Sequence[WorkloadSpec], measuring: Measuring
 ) -> list[tuple[Comparison | Skipped, ...]]:
     """For each subject, its result on each workload and thread count."""
     names = [each for name in workloads for each in catalog.expand(name, measuring.device)]
@@ -54,4 +55,4 @@ def _ask(subject: Subject, job: Job, threads: int, measuring: Measuring) -> Ask 
 def _not_run(ask: Ask, error: Exception) -> Skipped:
     if not isinstance(error, _OBSTACLES):
         raise error
-    return Skipped(ask.b.label, ask.job.workload, str(error), ask.b.threads)
+    return Skipped.of(ask.b, ask.job.workload, str(error), ask.b.threads)

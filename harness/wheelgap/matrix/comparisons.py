@@ -7,7 +7,7 @@ from pathlib import Path
 from wheelgap.matrix import limits, patterns
 from wheelgap.matrix.model import DEVICES, Cell, Compare, Settings
 from wheelgap.matrix.nodes import Node
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.system import secrets
 
 KEYS = ("name", "default", "baseline", "candidates", "workloads", "settings", "device")
@@ -32,19 +32,19 @@ def read(
     return entries
 
 
-def workloads(node: Node, folder: Path) -> dict[str, str]:
+def workloads(node: Node, folder: Path) -> dict[WorkloadSpec, str]:
     """Each workload with its line. A script's path counts from the matrix's folder."""
     return {_workload(item, folder): item.origin for item in node.some("workloads")}
 
 
-def _workload(item: Node, folder: Path) -> str:
+def _workload(item: Node, folder: Path) -> WorkloadSpec:
     if isinstance(item.value, dict):
         fields = item.fields("a workload", ("statement", "setup"), required=("statement",))
         setup = fields["setup"].text("setup", may_be_empty=True) if "setup" in fields else ""
-        return Statement(fields["statement"].text("statement"), setup).name
+        return WorkloadSpec(fields["statement"].text("statement"), setup)
     text = item.text("workloads")
     is_script = "/" in text or text.lower().endswith(".py")
-    return str((folder / text).absolute()) if is_script else text.lower()
+    return WorkloadSpec.from_plain(str((folder / text).absolute()) if is_script else text.lower())
 
 
 class _Reader:
@@ -53,7 +53,7 @@ class _Reader:
     def __init__(self, cells: Sequence[Cell], folder: Path, usual: tuple[str, ...]) -> None:
         self._ids = dict.fromkeys(cell.id for cell in cells)
         self._folder = folder
-        self._usual = usual
+        self._usual = tuple(map(WorkloadSpec, usual))
         self._matches: dict[str, list[str]] = {}
         self._assigned: set[tuple[str, str, str]] = set()
         self._most_trials, self._most_timings = limits.glob_trials(), limits.timings()
@@ -77,7 +77,8 @@ class _Reader:
         named = workloads(fields["workloads"], self._folder) if "workloads" in fields else {}
         pairs = sum(len(self._matches[each]) for each in candidates)
         self._most_timings.add(pairs * max(len(named), 1), node)
-        self._most_characters.add(pairs * (sum(map(len, named)) + len(str(settings))), node)
+        characters = sum(len(each.name) for each in named)
+        self._most_characters.add(pairs * (characters + len(str(settings))), node)
         default, on_gpu = fields["default"].default() if "default" in fields else (True, False)
         device = fields["device"].word("device", DEVICES) if "device" in fields else None
         return Compare(
@@ -89,8 +90,8 @@ class _Reader:
             default=default,
             device=device or ("gpu" if on_gpu else None),
             default_on_gpu=on_gpu,
-            origins=dict.fromkeys(("workloads", *self._usual), node.origin)
-            | named
+            origins=dict.fromkeys(("workloads", *map(str, self._usual)), node.origin)
+            | {each.name: origin for each, origin in named.items()}
             | {key: value.origin for key, value in fields.items()},
         )
 

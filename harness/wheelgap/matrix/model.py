@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wheelgap.matrix import projects
 from wheelgap.matrix.cell import Cell as Cell
+from wheelgap.matrix.workload_spec import WorkloadSpec
 
 DEVICES = ("cpu", "gpu")
 
@@ -26,7 +27,7 @@ class Compare:
 
     baseline: str
     candidates: tuple[str, ...]
-    workloads: tuple[str, ...]
+    workloads: tuple[WorkloadSpec, ...]
     settings: Settings = field(default_factory=Settings)
     name: str | None = None
     default: bool = True
@@ -42,7 +43,7 @@ class Pair:
 
     baseline: Cell
     candidate: Cell
-    workloads: tuple[str, ...]
+    workloads: tuple[WorkloadSpec, ...]
     settings: Settings = field(default_factory=Settings)
     device: str | None = None  # None leaves it to the run
 
@@ -78,7 +79,7 @@ class Policy:
 
     imports: bool = False
     baseline: str | None = None
-    workloads: tuple[str, ...] = ()
+    workloads: tuple[WorkloadSpec, ...] = ()
     max_slowdown: float = 0.05
     overrides: tuple[Override, ...] = ()
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.matrix.model import Cell, Compare, Matrix, Pair
 from wheelgap.matrix.patterns import matching, no_match
+from wheelgap.matrix.workload_spec import WorkloadSpec
 
 
 def select(matrix: Matrix, patterns: Sequence[str] = (), *, gpu: bool = False) -> tuple[Cell, ...]:
@@ -49,7 +50,7 @@ def pairs(
         entry for entry in matrix.compare if _is_default(entry, gpu)
     ]
     matches = functools.cache(lambda pattern: matching(pattern, selected))
-    found: dict[object, tuple[Compare, str, dict[str, None]]] = {}
+    found: dict[object, tuple[Compare, str, dict[WorkloadSpec, None]]] = {}
     for entry in (entry for entry in entries if entry.baseline in selected):
         settings = frozenset(entry.settings.args.items()), frozenset(entry.settings.env.items())
         for candidate in (each for pattern in entry.candidates for each in matches(pattern)):

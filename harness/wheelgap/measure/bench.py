@@ -42,4 +42,4 @@ def _skipped(asks: Sequence[Ask], results: Sequence[planner.Result]) -> Iterator
             yield result
             if result.failed and result.target == ask.a.label != ask.b.label:
                 reason = f"Its baseline, {ask.a.label}, failed."
-                yield Skipped(ask.b.label, ask.job.workload, reason)
+                yield Skipped.of(ask.b, ask.job.workload, reason)

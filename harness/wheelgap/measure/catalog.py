@@ -4,11 +4,12 @@ A name may carry arguments for every side, as in `gemm:32x650x2600` or `resnet50
 """
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 
 from wheelgap import registry
 from wheelgap.errors import BadInput, did_you_mean
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import settings, user_code
 from wheelgap.measure.model import Job, Measuring
 from wheelgap.measure.workload import Workload
@@ -31,50 +32,53 @@ def default_for(module: str | None) -> str | None:
     return next((w.name for w in built_in().values() if w.is_default and w.package == module), None)
 
 
-def find(name: str) -> Workload:
-    """Raises `BadInput` for a name, a script or a statement that cannot be run."""
-    known = built_in()
-    if name in known:
-        return known[name]
-    if os.path.isfile(name):
-        return user_code.script(name)
-    family, _, typed = name.partition(":")
-    if family in known:
-        return replace(known[family], name=name, arguments=_arguments(known[family], typed))
-    if user_code.is_statement(given := Statement.named(name)):
-        return user_code.statement(given)
-    text = given.code
+def read(typed: Iterable[str], setup: str = "") -> tuple[WorkloadSpec, ...]:
+    """What was typed after --workload, with the setup given to each statement that has none.
+
+    Raises `BadInput` if there is a setup, and no statement to take it.
+    """
+    specs = tuple(map(WorkloadSpec.from_plain, typed))
+    if not setup.strip():
+        return specs
+
+    def takes_setup(spec: WorkloadSpec) -> bool:
+        is_other = spec.text.partition(":")[0] in built_in() or os.path.isfile(spec.text)
+        return not is_other and not spec.setup
+
+    if not any(map(takes_setup, specs)):
+        raise BadInput("--setup prepares a statement, and none was given. Add one with --workload.")
+    return tuple(WorkloadSpec(each.text, setup) if takes_setup(each) else each for each in specs)
+
+
+def find(spec: WorkloadSpec) -> Workload:
+    """The workload that was asked for. Raises `BadInput` for one that cannot be run."""
+    known, text = built_in(), spec.text
+    family, _, typed = text.partition(":")
+    if not spec.setup:
+        if text in known:
+            return known[text]
+        if os.path.isfile(text):
+            return user_code.script(text)
+        if family in known:
+            return replace(known[family], name=text, arguments=_arguments(known[family], typed))
+    if user_code.is_statement(spec):
+        return user_code.statement(spec)
     if text.lower().endswith(".py") or os.sep in text:
         raise BadInput(f"There is no workload script '{text}'. Check the path.")
-    family = text.partition(":")[0]
     raise BadInput(
         f"There is no workload '{family}'. {did_you_mean(family, known)} "
         "A script's path works too, and so does a statement with --setup."
     )
 
 
-def with_setup(names: tuple[str, ...], setup: str) -> tuple[str, ...]:
-    """The names, with the setup added to each statement. Raises `BadInput` if there is none."""
-    if not setup.strip():
-        return names
-
-    def takes_setup(name: str) -> bool:
-        is_other = name.partition(":")[0] in built_in() or os.path.isfile(name)
-        return not is_other and not Statement.named(name).setup
-
-    if not any(map(takes_setup, names)):
-        raise BadInput("--setup prepares a statement, and none was given. Add one with --workload.")
-    return tuple(Statement(name, setup).name if takes_setup(name) else name for name in names)
-
-
-def expand(name: str, device: str) -> tuple[str, ...]:
-    """The workloads that a name stands for on a device: one for each shape, unless it gives one."""
-    workload = find(name)
+def expand(spec: WorkloadSpec, device: str) -> tuple[WorkloadSpec, ...]:
+    """What a workload stands for on a device: one for each shape, unless it gives a shape."""
+    workload = find(spec)
     if "shape" in workload.arguments or device not in workload.shapes:
-        return (name,)
-    family, _, typed = name.partition(":")
+        return (spec,)
+    family, _, typed = spec.text.partition(":")
     return tuple(
-        f"{family}:{shape},{typed}".rstrip(",") if shape else name
+        WorkloadSpec(f"{family}:{shape},{typed}".rstrip(",")) if shape else spec
         for shape in workload.shapes[device]
     )
 
@@ -91,9 +95,9 @@ def check(job: Job) -> None:
         )
 
 
-def job(name: str, asked: Measuring) -> Job:
+def job(spec: WorkloadSpec, asked: Measuring) -> Job:
     """A library keeps its own cap on threads unless the user names a count."""
-    return Job(name, asked.device, asked.data, not asked.threads, asked.sustain, asked.requirements)
+    return Job(spec, asked.device, asked.data, not asked.threads, asked.sustain, asked.requirements)
 
 
 def thread_counts(job: Job, cores: int | None = None) -> tuple[int, ...]:

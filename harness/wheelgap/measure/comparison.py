@@ -40,7 +40,7 @@ def of(
         a=a.label,
         b=b.label,
         runtime_differences=differences,
-        workload=job.workload,
+        workload=job.workload.name,
         device=job.device,
         threads=a.threads,
         ratio=estimate.ratio,

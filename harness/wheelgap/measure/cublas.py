@@ -10,6 +10,7 @@ from pathlib import Path
 from wheelgap.environments import creating
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.introspect import runtimes
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, planner, shapes
 from wheelgap.measure.model import Comparison, Job, Observed, Side, Skipped
 from wheelgap.measure.runner import GPU_START_SECONDS
@@ -40,20 +41,25 @@ def against_first(
     typed: Sequence[str], typed_shapes: Sequence[str], *, budget: float, margin: float
 ) -> tuple[list[Build], list[Comparison], list[Skipped]]:
     """Each build timed against the first, on the shapes given or else those of `gemm`."""
-    layers = dict.fromkeys(map(shapes.gemm, typed_shapes or catalog.find("gemm").shapes["gpu"]))
+    layers = dict.fromkeys(
+        map(shapes.gemm, typed_shapes or catalog.built_in()["gemm"].shapes["gpu"])
+    )
     resolvers = {each: runtimes.named("cuda").blas_build(each) for each in typed}
     _require_gpu()
     libraries = {each: resolve() for each, resolve in resolvers.items()}
     builds = {each: tried(each, library) for each, library in libraries.items()}
     a = builds[typed[0]]
     results: list[Comparison | Skipped] = [
-        Skipped(build.label, "cublas", build.problem, failed=True)
+        Skipped(build.label, WorkloadSpec("cublas"), build.problem, failed=True)
         for build in builds.values()
         if build.problem
     ]
     others = [b for each in dict.fromkeys(typed[1:] or typed) if not (b := builds[each]).problem]
     if a.problem:
-        results += [Skipped(b.label, "cublas", f"Its baseline, {a.label}, failed.") for b in others]
+        results += [
+            Skipped(b.label, WorkloadSpec("cublas"), f"Its baseline, {a.label}, failed.")
+            for b in others
+        ]
     else:
         results += measure(a, others, list(layers), budget=budget, margin=margin)
     return (
@@ -84,7 +90,10 @@ def measure(
     a: Build, others: Sequence[Build], layers: Sequence[Gemm], *, budget: float, margin: float
 ) -> Iterator[Comparison | Skipped]:
     """Each other build against A, on each product of each shape."""
-    job, asked = Job(str(_SCRIPT), "gpu"), list(itertools.product(others, layers, PRODUCTS))
+    job, asked = (
+        Job(WorkloadSpec(str(_SCRIPT)), "gpu"),
+        list(itertools.product(others, layers, PRODUCTS)),
+    )
     asks = [
         Ask(_side(a, *work), _side(b, *work), job, budget, title=f"cublas:{work[0]}:{work[1]}")
         for b, shape, product in asked
@@ -93,7 +102,7 @@ def measure(
     results = planner.compare(asks, Rules.among(len(asks), margin))
     for (b, *_), ask, result in zip(asked, asks, results, strict=True):
         if isinstance(result, Skipped):
-            yield replace(result, workload=ask.name)
+            yield replace(result, workload=WorkloadSpec(ask.name))
         elif result:
             notes = (*result.notes, *_strays(a, result.a_observed), *_strays(b, result.b_observed))
             yield replace(result, workload=ask.name, item="product", notes=notes)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from wheelgap.environments.wanted_dependencies import Dependencies
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.system.machine import Machine
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
@@ -35,27 +35,23 @@ class Side:
     dependencies: Dependencies = field(default_factory=Dependencies)
     # It was typed with a thread count of its own, which --threads does not change.
     fixes_threads: bool | None = field(default=None, compare=False, repr=False)
+    cell: str | None = None  # in a run, the id of its cell, which is its label less any settings
 
 
 @dataclass(frozen=True)
 class Job:
-    """What every side does. `workload` is what `catalog.find` takes; no `data` means our own.
+    """What every side does. With no `data`, a workload reads generated data.
 
     With `keeps_cap`, a library that grants fewer threads than a side has is timed on those, as its
     users get it. Otherwise its cap is lifted, as far as the cores.
     """
 
-    workload: str
+    workload: WorkloadSpec
     device: str = "cpu"
     data: Path | None = None
     keeps_cap: bool = False
     sustain: float | None = None  # items a second, for which to estimate each side's threads
     requirements: tuple[str, ...] = ()  # further packages, or pins, for every side
-
-    @property
-    def given(self) -> Statement:
-        """The workload as the user gave it: what they typed, and any setup."""
-        return Statement.named(self.workload)
 
     def dependencies_of(self, side: Side) -> Dependencies:
         """All that a side's environment is to hold for this job."""
@@ -67,7 +63,7 @@ class Job:
 class Measuring:
     """What to time and how. Left empty, `workloads`, `threads` and `budget` take their defaults."""
 
-    workloads: tuple[str, ...] = ()
+    workloads: tuple[WorkloadSpec, ...] = ()
     device: str = "cpu"
     data: Path | None = None
     threads: tuple[int, ...] = ()
@@ -232,7 +228,7 @@ class Comparison:
     @property
     def title(self) -> str:
         """The workload's name, without a statement's setup."""
-        return self.job.given.code if self.job.given.setup else self.workload
+        return self.job.workload.text if self.job.workload.setup else self.workload
 
 
 @dataclass(frozen=True)
@@ -242,9 +238,23 @@ class Skipped:
     `machine_lacks` says that it failed for what this machine lacks, such as a fitting GPU.
     """
 
-    target: str
-    workload: str
+    target: str  # the side's label
+    workload: WorkloadSpec
     reason: str
     threads: int | None = None
     failed: bool = False
     machine_lacks: bool = False
+    cell: str | None = None  # as the side's
+
+    @classmethod
+    def of(
+        cls,
+        side: Side,
+        workload: WorkloadSpec,
+        reason: str,
+        threads: int | None = None,
+        *,
+        failed: bool = False,
+    ) -> "Skipped":
+        """For a side that did not run the workload."""
+        return cls(side.label, workload, reason, threads, failed, cell=side.cell)

@@ -9,6 +9,7 @@ from wheelgap.environments import creating
 from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.errors import BadInput
 from wheelgap.index import requirements
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, data, settings, sustaining
 from wheelgap.measure.model import Job, Measuring, Side
 from wheelgap.system import machine, process
@@ -88,7 +89,7 @@ def _runnable(typed: str, matrix: Path | None) -> targets.Target:
     return target
 
 
-def _default_workload(sides: Sequence[Side]) -> str:
+def _default_workload(sides: Sequence[Side]) -> WorkloadSpec:
     """That of the first wheel's package or, among interpreters alone, of one that A has."""
     side = next((each for each in sides if not creating.is_interpreter(each.wheel)), sides[0])
     if creating.is_interpreter(side.wheel):
@@ -98,7 +99,7 @@ def _default_workload(sides: Sequence[Side]) -> str:
         name = catalog.default_for(requirements.read(side.wheel).module)
     if not name:
         raise BadInput(f"No workload is built in for {side.label}. {catalog.HOW_TO_GIVE_ONE}")
-    return name
+    return WorkloadSpec(name)
 
 
 def _has(interpreter: Side, module: str) -> bool:

@@ -178,6 +178,7 @@ class Runner(Roster):
         }
 
     def _context(self, at: int) -> dict[str, object]:
+        given = self.workload.statement
         return {
             "workload": self.workload.family,
             "device": self.job.device,
@@ -186,7 +187,7 @@ class Runner(Roster):
             "arguments": self.arguments(at),
             "rungs": self.workload.rungs(self.job.device),
             "checks_stages": not self.workload.is_built_in,
-            "statement": self.workload.statement and vars(self.workload.statement),
+            "statement": {"code": given.text, "setup": given.setup} if given else None,
             "gpu_waits": {w.package: w.gpu_wait for w in catalog.built_in().values() if w.gpu_wait},
             "data": data.for_scripts(self.data),
         }

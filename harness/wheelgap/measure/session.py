@@ -45,7 +45,7 @@ class Ask:
     @property
     def name(self) -> str:
         """What to call the work: its `title`, or else the workload's name."""
-        return self.title or self.job.workload
+        return self.title or self.job.workload.name
 
 
 @dataclass(eq=False)
@@ -233,7 +233,7 @@ class Session:
         elif one != other:
             reason = counts.doubt_of_methods(ask.a, ask.b, pairs)
         if reason:
-            question.doubt = Skipped(ask.b.label, ask.job.workload, reason, ask.b.threads)
+            question.doubt = Skipped.of(ask.b, ask.job.workload, reason, ask.b.threads)
 
     def _repeating(self, running: Round) -> set[int]:
         """Mark the questions that turn out to be repeats. Returns the lanes that only they have."""

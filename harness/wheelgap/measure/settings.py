@@ -46,11 +46,6 @@ def of_workload(typed: str) -> dict[str, str]:
     return found.arguments
 
 
-def family(workload: str) -> str:
-    """A workload's name without the arguments after its colon. A statement's colons are its own."""
-    return found[1] if (found := re.match(r"([\w-]+):(?!\s)", workload)) else workload
-
-
 def thread_count(text: str) -> int:
     if not (text.strip().isdecimal() and 1 <= int(text) <= MAX_THREADS):
         raise BadInput(f"'{text}' is not a thread count. Give a number from 1 to {MAX_THREADS}.")

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from wheelgap.errors import BadInput
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import data
 from wheelgap.measure.workload import Workload
 
@@ -47,9 +47,9 @@ def script(name: str) -> Workload:
     )
 
 
-def is_statement(given: Statement) -> bool:
+def is_statement(given: WorkloadSpec) -> bool:
     """Whether text is meant as code. What could be a name or a path must use its setup's names."""
-    text, setup = given.code, given.setup
+    text, setup = given.text, given.setup
     if not _NAME_OR_PATH.fullmatch(text.strip()):
         return bool(text.strip())
     try:
@@ -60,9 +60,9 @@ def is_statement(given: Statement) -> bool:
     return not text.endswith(".py") and ("*" in defined or used <= defined)
 
 
-def statement(given: Statement) -> Workload:
+def statement(given: WorkloadSpec) -> Workload:
     """The workload for a statement. Raises `BadInput` if it is not Python."""
-    text, setup = given.code, given.setup
+    text, setup = given.text, given.setup
     timed, before = _parsed(text, "statement"), _parsed(setup, "setup")
     if not timed.body:
         raise BadInput(f"The statement '{text}' does nothing. Give the code to time.")

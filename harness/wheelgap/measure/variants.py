@@ -189,4 +189,4 @@ class Roster:
         side = self.sides[at]
         if failed and at not in self.overlays and (withheld := self.withheld()):
             reason += f"\n  {withheld}"
-        self.failures[at] = Skipped(side.label, self.workload.name, reason, side.threads, failed)
+        self.failures[at] = Skipped.of(side, self.job.workload, reason, side.threads, failed=failed)

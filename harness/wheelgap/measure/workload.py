@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from wheelgap.matrix.statements import Statement
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import BUDGET_SECONDS
 
 COPY = "copy to the device"
@@ -28,7 +28,7 @@ class Workload:
     package: str | None = None  # the module that the wheel must supply
     item: str = "image"
     kind: Literal["built-in", "script", "statement"] = "built-in"
-    statement: Statement | None = None  # for that kind
+    statement: WorkloadSpec | None = None  # for that kind
     # It is what a wheel of that package is timed on when no workload is named.
     is_default: bool = False
     # Likewise for an interpreter that has the package, among whatever else is installed there.

@@ -25,7 +25,8 @@ def fit(plan: Plan, workers: Sequence[Worker]) -> tuple[Plan, list[Skipped]]:
     for timing, reason in _one_release_each(plan.timings, reasons):
         if reason:
             said = f"Not run on a GPU against {timing.pair.baseline.id}. {reason}"
-            skipped.append(Skipped(timing.pair.candidate_label, timing.job.workload, said))
+            label, cell = timing.pair.candidate_label, timing.pair.candidate.id
+            skipped.append(Skipped(label, timing.job.workload, said, cell=cell))
         else:
             timings += _at_each_count(timing, able(timing, workers))
     unused = plan.spare - _needed(timings)

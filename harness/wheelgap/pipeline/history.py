@@ -9,8 +9,6 @@ from pathlib import Path
 
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.matrix import patterns
-from wheelgap.matrix.statements import Statement
-from wheelgap.measure import settings
 from wheelgap.measure.model import Comparison
 from wheelgap.pipeline import store
 from wheelgap.report.conditions import Conditions
@@ -19,14 +17,11 @@ from wheelgap.report.run_record import Run
 from wheelgap.report.series import Damaged, History, Listed, Point, Series
 from wheelgap.system import progress
 
-# A project, its two sides and their conditions. An id does not name its project.
-_Key = tuple[str, str, str, Conditions]
-
 
 def read(out: Path) -> History:
     runs: list[Listed] = []
     damaged: list[Damaged] = []
-    points: dict[_Key, list[Point]] = defaultdict(list)
+    points: dict[Series, list[Point]] = defaultdict(list)
     merges: set[str] = set()
     merged_into: dict[str, str] = {}
     with progress.step(f"Reading the runs in {out}"):
@@ -40,8 +35,7 @@ def read(out: Path) -> History:
             merged_into |= dict.fromkeys(set(run.merged_from) - {name}, name)
             merges |= {name} if run.merged_from else set()
             for each in run.comparisons:
-                key = listed.project, each.a, each.b, Conditions.of(each)
-                points[key].append(_point(listed, each))
+                points[_empty_series(listed.project, each)].append(_point(listed, each))
     runs = [replace(run, merged_into=merged_into.get(run.id)) for run in runs]
     return History(
         tuple(sorted(runs, key=lambda run: run.started)),
@@ -59,14 +53,16 @@ def select(
     """The series of the given candidates, baseline and workloads. Cells may be patterns."""
     found = list(history.series)
     for cell in cells:
-        if not any(_is(each.b, cell) for each in found):
+        if not any(_is(each.b, each.b_cell, cell) for each in found):
             raise BadInput(_never_timed(cell, found))
-    found = [each for each in found if not cells or any(_is(each.b, cell) for cell in cells)]
+    found = [
+        each for each in found if not cells or any(_is(each.b, each.b_cell, cell) for cell in cells)
+    ]
     if baseline:
         known = dict.fromkeys(each.a for each in found)
-        if not (found := [each for each in found if _is(each.a, baseline)]):
+        if not (found := [each for each in found if _is(each.a, each.a_cell, baseline)]):
             raise BadInput(_absent(f"against '{baseline}'", baseline, known))
-    known = dict.fromkeys(each.workload for each in found)
+    known = dict.fromkeys(each.workload.name for each in found)
     for workload in workloads:
         if not any(workload in _names(each) for each in found):
             raise BadInput(_absent(f"on '{workload}'", workload, known))
@@ -111,21 +107,28 @@ def _once(points: list[Point], merges: Collection[str], parts: Collection[str]) 
     return [*own, *shared.values()]
 
 
-def _series(key: _Key, points: list[Point]) -> Series:
-    project, a, b, under = key
-    course = _with_changes(sorted(points, key=lambda each: each.started))
+def _empty_series(project: str, each: Comparison) -> Series:
+    """The series that a comparison belongs to. A cell's id does not name its project."""
+    under = Conditions.of(each)
     return Series(
-        a,
-        b,
-        under.workload,
+        each.a,
+        each.b,
+        each.job.workload,
         under.device,
         under.threads,
         under.hardware,
         under.data,
-        (*course,),
+        (),
         under.capped,
         project,
+        each.a_observed.side.cell,
+        each.b_observed.side.cell,
     )
+
+
+def _series(empty: Series, points: list[Point]) -> Series:
+    course = _with_changes(sorted(points, key=lambda each: each.started))
+    return replace(empty, points=tuple(course))
 
 
 def _with_changes(points: list[Point]) -> Iterator[Point]:
@@ -138,23 +141,22 @@ def _with_changes(points: list[Point]) -> Iterator[Point]:
 
 
 def _urgency(series: Series) -> tuple[object, ...]:
-    return series.move != "down", series.b, series.workload, series.a, series.threads
+    return series.move != "down", series.b, series.workload.name, series.a, series.threads
 
 
-def _is(label: str, typed: str) -> bool:
+def _is(label: str, cell: str | None, typed: str) -> bool:
     """A cell's id also stands for that cell under any settings."""
-    names = {label.lower(), label.partition("@")[0].lower()}
+    names = {label.lower(), (cell or label).lower()}
     return typed.lower() in names or bool(fnmatch.filter(names, typed.lower()))
 
 
 def _names(series: Series) -> set[str]:
     """A workload's name also stands for each of its shapes and variants."""
-    name = series.workload
-    return {name, settings.family(name), Statement.named(name).code}
+    return {series.workload.name, series.workload.family, series.workload.text}
 
 
 def _never_timed(cell: str, series: Collection[Series]) -> str:
-    if any(_is(each.a, cell) for each in series):
+    if any(_is(each.a, each.a_cell, cell) for each in series):
         return f"'{cell}' was only ever a baseline. Use `wheelgap history --baseline {cell}`."
     if not series:
         return "No stored run holds a comparison."

@@ -49,7 +49,9 @@ class Measuring:
         for at, timing in enumerate(self._plan.timings):
             if absent := self._absent(timing):
                 if is_last:
-                    self._results[at] = _skipped(absent, timing, "It has no wheel.")
+                    self._results[at] = Skipped(
+                        absent, timing.job.workload, "It has no wheel.", failed=True, cell=absent
+                    )
                     self._budget.spent([at], 0)
             elif at not in self._results:
                 self._inputs[at] = self._described(at)
@@ -102,9 +104,7 @@ class Measuring:
             return began or able
 
         def failed(reason: str) -> dict[int, Answer]:
-            return {
-                n: _skipped(timings[n].pair.candidate_label, timings[n], reason) for n in places
-            }
+            return {n: _skipped(timings[n], reason) for n in places}
 
         name = f"time {first.job.workload}: {first.pair.baseline.id} against {some(labels)}"
         return Task(name, partial(self._work, places), failed, alone=True, suits=suits)
@@ -133,7 +133,7 @@ class Measuring:
                 reason = failure_reasons.reason(error, "measuring")
                 for at in set(new) - results.keys():
                     timing = plan.timings[at]
-                    results[at] = _skipped(timing.pair.candidate_label, timing, reason)
+                    results[at] = _skipped(timing, reason)
         self._budget.spent(places, spent)
         return results
 
@@ -166,8 +166,16 @@ class Measuring:
         a, b = self._ready[pair.baseline.id].wheel, self._ready[pair.candidate.id].wheel
         args, env = pair.settings.args, pair.settings.env
         return (
-            Side(a.cell, a.path, threads=threads, python=pair.baseline.runs_on),
-            Side(pair.candidate_label, b.path, args, env, threads, pair.candidate.runs_on),
+            Side(a.cell, a.path, threads=threads, python=pair.baseline.runs_on, cell=a.cell),
+            Side(
+                pair.candidate_label,
+                b.path,
+                args,
+                env,
+                threads,
+                pair.candidate.runs_on,
+                cell=pair.candidate.id,
+            ),
         )
 
 
@@ -175,8 +183,9 @@ def _cells(timing: Timing) -> set[str]:
     return {timing.pair.baseline.id, timing.pair.candidate_label}
 
 
-def _skipped(target: str, timing: Timing, reason: str) -> Skipped:
-    return Skipped(target, timing.job.workload, reason, failed=True)
+def _skipped(timing: Timing, reason: str) -> Skipped:
+    label, cell = timing.pair.candidate_label, timing.pair.candidate.id
+    return Skipped(label, timing.job.workload, reason, failed=True, cell=cell)
 
 
 class Budget:

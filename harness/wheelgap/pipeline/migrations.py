@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from wheelgap.causes.model import Cause, Gap
-from wheelgap.measure.model import Comparison
+from wheelgap.measure.model import Comparison, Observed
 from wheelgap.report.measurements import Measurements
 from wheelgap.report.run_record import Run
 
@@ -18,7 +18,29 @@ _OUT_OF_TIME = ("the run's time was used up.", "timing took all the time. Raise 
 def upgrade(stored: Stored) -> Stored:
     """The same record. One that this release stored comes back unchanged."""
     comparisons = tuple(map(_comparison, stored.comparisons))
-    return replace(stored, comparisons=comparisons, gaps=tuple(map(_gap, stored.gaps)))
+    new = replace(stored, comparisons=comparisons, gaps=tuple(map(_gap, stored.gaps)))
+    return _with_cells(new) if isinstance(stored, Run) else new
+
+
+def _with_cells(run: Stored) -> Stored:
+    """Up to 0.2, only a side's label told its cell: `ID@name=value`."""
+
+    def observed(old: Observed) -> Observed:
+        cell = old.side.cell or old.side.label.partition("@")[0]
+        return replace(old, side=replace(old.side, cell=cell))
+
+    def comparison(old: Comparison) -> Comparison:
+        a, b = observed(old.a_observed), observed(old.b_observed)
+        return replace(old, a_observed=a, b_observed=b)
+
+    return replace(
+        run,
+        comparisons=tuple(map(comparison, run.comparisons)),
+        gaps=tuple(replace(gap, comparison=comparison(gap.comparison)) for gap in run.gaps),
+        skipped=tuple(
+            replace(old, cell=old.cell or old.target.partition("@")[0]) for old in run.skipped
+        ),
+    )
 
 
 def _comparison(old: Comparison) -> Comparison:

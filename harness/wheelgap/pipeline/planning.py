@@ -7,6 +7,7 @@ from pathlib import Path
 from wheelgap import matrix, targets
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.matrix import Cell, Compare, Matrix, Pair, Policy
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, data, sustaining
 from wheelgap.measure.model import MARGIN, Job, Measuring
 from wheelgap.pipeline import cluster, store
@@ -69,7 +70,7 @@ class Request:
     cells: Sequence[str] = ()
     compare: Sequence[str] = ()
     candidate: str | None = None
-    workloads: Sequence[str] = ()
+    workloads: Sequence[WorkloadSpec] = ()
     device: str | None = None
     threads: Sequence[int] = ()
     data: Path | None = None
@@ -192,11 +193,11 @@ def _require_workloads(loaded: Matrix, pairs: Sequence[Pair]) -> None:
 
 
 def _check_workloads(loaded: Matrix) -> None:
-    first: dict[str, Compare] = {}
+    first: dict[WorkloadSpec, Compare] = {}
     for entry in loaded.compare:
         first |= {workload: entry for workload in entry.workloads if workload not in first}
     for workload, entry in first.items():
         try:
             catalog.find(workload)
         except BadInput as error:
-            raise BadInput(f"{entry.origins.get(workload, loaded.path)}: {error}") from None
+            raise BadInput(f"{entry.origins.get(workload.name, loaded.path)}: {error}") from None

@@ -10,6 +10,7 @@ from wheelgap.cache import failure_reasons
 from wheelgap.causes import gap
 from wheelgap.causes.model import Effort, Gap
 from wheelgap.environments.creating import Environment
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, data
 from wheelgap.measure.model import Comparison, Inputs, Job, Side, Skipped
 from wheelgap.measure.planner import Planner
@@ -66,8 +67,8 @@ def _sent(worker: Worker, ask: Ask) -> Ask:
 def _as_asked(answer: Answer, job: Job) -> Answer:
     """The answer with the job as the user gave it, and not as it was sent."""
     if isinstance(answer, Gap):
-        measured = replace(answer.comparison, workload=job.workload, job=job)
-        return replace(answer, workload=job.workload, comparison=measured)
+        measured = replace(answer.comparison, workload=job.workload.name, job=job)
+        return replace(answer, workload=job.workload.name, comparison=measured)
     return answer and replace(answer, workload=job.workload)
 
 
@@ -103,17 +104,17 @@ def _measure(
 
 def _failed(ask: Ask, error: Exception) -> Skipped:
     reason = failure_reasons.reason(error, ask.b.label)
-    return Skipped(ask.b.label, ask.job.workload, reason, failed=True)
+    return Skipped.of(ask.b, ask.job.workload, reason, failed=True)
 
 
-def send_workload(workload: str, worker: Worker) -> str:
-    """The workload's name on the worker."""
+def send_workload(workload: WorkloadSpec, worker: Worker) -> WorkloadSpec:
+    """The workload as it is asked for on the worker."""
     if worker.shares_files or catalog.find(workload).kind != "script":
         return workload
-    return str(worker.send(Path(workload), beside=workload_files(workload)[1:]))
+    return WorkloadSpec(str(worker.send(Path(workload.text), beside=workload_files(workload)[1:])))
 
 
-def workload_files(workload: str) -> list[Path]:
+def workload_files(workload: WorkloadSpec) -> list[Path]:
     """Every file that decides what a workload does; a user's script comes first."""
     found = list(catalog.find(workload).sources)
     for file in () if catalog.find(workload).is_built_in else found:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import scaling, stretches
 from wheelgap.measure.model import Comparison, Feeding, GpuState, Observed, Skipped, Threads
 from wheelgap.report.conditions import grouped, is_capped, work
@@ -62,7 +63,7 @@ def details(comparison: Comparison, names: tuple[str, str] | None = None) -> lis
     a, b = comparison.a_observed, comparison.b_observed
     labels = names or ((comparison.a, comparison.b) if comparison.a != comparison.b else ("A", "B"))
     feedings = comparison.a_feeding, comparison.b_feeding
-    setup = comparison.job.given.setup.splitlines()
+    setup = comparison.job.workload.setup.splitlines()
     lines = [f"setup: {line}" for line in setup]
     lines += [_feeding(label, each) for label, each in zip(labels, feedings, strict=True) if each]
     lines += [_cap(name, one) for name, one in zip(labels, (a, b), strict=True) if one.threads.cap]
@@ -100,7 +101,9 @@ def by_reason(skipped: Iterable[Skipped]) -> list[Skipped]:
     joined = (
         replace(
             group[0],
-            workload=", ".join(work(each.workload, threads=each.threads) for each in group),
+            workload=WorkloadSpec(
+                ", ".join(work(each.workload.name, threads=each.threads) for each in group)
+            ),
             threads=None,
         )
         for group in groups

@@ -59,7 +59,7 @@ def _own(cell: Cell) -> str:
 
 def _pair(pair: Pair) -> str:
     device = " on the GPU" if pair.device == "gpu" else ""
-    workloads = ", ".join(pair.workloads) or "(no workload: add `workloads`)"
+    workloads = ", ".join(map(str, pair.workloads)) or "(no workload: add `workloads`)"
     return f"  {pair.baseline.id} → {pair.candidate_label}  {workloads}{device}"
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from wheelgap.causes import axes
 from wheelgap.causes.model import Gap
 from wheelgap.gate.model import FAILED, Result
-from wheelgap.measure.model import Comparison, Skipped
+from wheelgap.measure.model import Comparison, Side, Skipped
 from wheelgap.report import answer, findings
 from wheelgap.report.conditions import Conditions, Hardware, grouped
 from wheelgap.report.measurements import Measurements
@@ -247,16 +247,17 @@ class Overview:
         run = self.run
         cells = run.cells if run else {}
 
-        def cell(label: str) -> str:
-            bare = label.partition("@")[0]
-            return bare if bare in cells else label
+        def cell(label: str, of: Side | Skipped) -> str:
+            return of.cell if of.cell and of.cell in cells else label
 
-        timed = grouped(self.timed, lambda each: cell(each.comparison.b))
-        skipped = grouped(self.stored.skipped, lambda each: cell(each.target))
+        timed = grouped(
+            self.timed, lambda each: cell(each.comparison.b, each.comparison.b_observed.side)
+        )
+        skipped = grouped(self.stored.skipped, lambda each: cell(each.target, each))
         gates = findings.by_target(run.gate) if run else {}
         failures = {each.cell: each.reason for each in run.failed} if run else {}
         built = set(run.built if run else ())
-        baselines = {cell(each.a) for each in self.comparisons}
+        baselines = {cell(each.a, each.a_observed.side) for each in self.comparisons}
         for number, name in enumerate(dict.fromkeys([*cells, *failures, *timed, *skipped]), 1):
             yield Candidate(
                 number,

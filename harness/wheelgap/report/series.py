@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Verdict
 from wheelgap.report.conditions import Hardware, work
 
@@ -45,7 +46,7 @@ class Series:
 
     a: str
     b: str
-    workload: str
+    workload: WorkloadSpec
     device: str
     threads: int
     machine: Hardware
@@ -53,10 +54,12 @@ class Series:
     points: tuple[Point, ...]
     capped: bool = False
     project: str = ""
+    a_cell: str | None = None
+    b_cell: str | None = None
 
     @property
     def work(self) -> str:
-        return work(self.workload, self.device, self.threads, self.capped)
+        return work(self.workload.name, self.device, self.threads, self.capped)
 
     @property
     def move(self) -> str | None:

@@ -20,7 +20,7 @@ Record = TypeVar("Record")
 
 def plain(record: object) -> Any:
     """A record as dicts, lists and scalars."""
-    return msgspec.to_builtins(record, enc_hook=os.fspath)
+    return msgspec.to_builtins(record, enc_hook=_encoded)
 
 
 def document(**fields: object) -> str:
@@ -59,6 +59,11 @@ def convert(data: object, kind: type[Record]) -> Record:
 def decoded(wanted: type[Any], value: object) -> Any:
     """msgspec's hook for a type that it does not know: a path, or one that has `from_plain`."""
     return getattr(wanted, "from_plain", wanted)(value)
+
+
+def _encoded(value: Any) -> object:
+    """The reverse of `decoded`: a path's text, or what `to_plain` gives."""
+    return value.to_plain() if hasattr(value, "to_plain") else os.fspath(value)
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -12,7 +12,7 @@ def command(each: Comparison) -> str:
     """The command that times this one comparison again, and explains it."""
     sides = [seen.side for seen in _sides([each])]
     threads = next((side.threads for side in sides if not _fixes_threads(side)), 1)
-    workload, setup = each.job.given.code, each.job.given.setup
+    workload, setup = each.job.workload.text, each.job.workload.setup
     # A statement's leading minus would read as an option.
     options = [f"--workload={workload}"] if workload[0] == "-" else ["--workload", workload]
     options += ["--setup", setup] if setup else []

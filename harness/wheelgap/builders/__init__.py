@@ -20,7 +20,7 @@ from wheelgap.builders.model import (
 )
 from wheelgap.cache import failure_reasons
 from wheelgap.errors import BadInput
-from wheelgap.matrix import Cell, projects, variants
+from wheelgap.matrix import Cell, projects
 from wheelgap.system import progress, records
 from wheelgap.wheelfile.archive import Archive
 from wheelgap.wheelfile.dist_info import DistInfo
@@ -103,7 +103,7 @@ def own_build(path: Path) -> Cell:
     """The cell for a path that was typed in place of an id."""
     project = projects.project()
     route = next(route for route in project.routes if route.in_place)
-    variant = variants.derived(project, {"path": path.name})
+    variant = project.variant({"path": path.name})
     return Cell(route.name, path=str(path), variant=variant)
 
 

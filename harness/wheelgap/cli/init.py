@@ -15,11 +15,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder", nargs="?", type=Path, metavar="DIR", help="where to write them (default: here)"
     )
+    default = matrix.project()
     parser.add_argument(
         "--project",
+        required=not default.is_default,
         metavar="NAME",
-        help="the distribution to write them for, at its newest release, with a workload script "
-        f"(default: {matrix.project().name})",
+        help="the distribution to write them for, at its newest release, with a workload script"
+        + (f" (default: {default.name})" if default.is_default else ""),
     )
     common.add_output_options(parser, out="the same as DIR")
 

@@ -129,7 +129,8 @@ def _index() -> str:
         raise EnvironmentLacks(
             f"It is out of reach ({reason}). Check the network, the proxy and `pip config list`."
         )
-    project = matrix.project_at().name
+    if (project := matrix.project_at().name) == matrix.UNNAMED:
+        project = "pip"  # which any index has
     if not (found := published.versions(project)):
         raise EnvironmentLacks(
             f"There is no {project} at {where}. Set PIP_INDEX_URL to an index that mirrors it."

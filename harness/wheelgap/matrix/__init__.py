@@ -7,13 +7,15 @@ from wheelgap.errors import BadInput
 from wheelgap.matrix import builds, comparisons, document, policy
 from wheelgap.matrix.axes import Implementation
 from wheelgap.matrix.cell import Cell
+from wheelgap.matrix.definitions import Distribution
 from wheelgap.matrix.model import Compare, Matrix, Override, Pair, Policy, Settings
 from wheelgap.matrix.nodes import Node
-from wheelgap.matrix.projects import Distribution, project
+from wheelgap.matrix.projects import UNNAMED, project
 from wheelgap.matrix.selection import compared_cells, pairs, select
 
 __all__ = [
     "DEFAULT_PATH",
+    "UNNAMED",
     "Cell",
     "Compare",
     "Distribution",
@@ -47,6 +49,8 @@ def load(path: Path | None = None) -> Matrix:
             f"Upgrade it, or write `format: {FORMAT}`."
         )
     chosen, folder = _project(fields.get("project")), path.parent
+    if "project" not in fields and not chosen.is_default and fields.keys() - {"format", "gate"}:
+        raise BadInput(f"{path}:1: Add `project: NAME`, with the name that `pip install` takes.")
     if not fields.keys() & {"builds", "gate"}:
         raise BadInput(f"{path}:1: The matrix has no `builds`. {builds.example(chosen)}")
     named_at = fields["project"].origin if "project" in fields else None

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from wheelgap.errors import did_you_mean
-from wheelgap.matrix import options
 from wheelgap.matrix import schema_parts as parts
 from wheelgap.matrix.limits import MAX_WORD_CHARACTERS
-from wheelgap.matrix.linking import Linking
 from wheelgap.matrix.nodes import Node
 from wheelgap.matrix.schema_parts import Schema
 
@@ -36,6 +34,22 @@ class Implementation:
     @property
     def id_part(self) -> str:
         return f"{self.flavour}{self.version or ''}"
+
+
+@dataclass(frozen=True)
+class Linking:
+    """One value of a library's axis: what to install for it, and what the wheel must then hold.
+
+    `specs` are conda-forge's packages as a recipe writes them, such as "libblas * *openblas".
+    `component` is the name of its signature, and `rivals` are those of the axis's other values.
+    `companions` are patterns for the files in lib/ that it opens by name while it runs.
+    """
+
+    specs: tuple[str, ...]
+    component: str
+    version: str | None = None
+    rivals: tuple[str, ...] = ()
+    companions: tuple[str, ...] = ()
 
 
 Value = str | bool | Implementation | tuple[str, ...] | None
@@ -160,57 +174,6 @@ class PathAxis(Axis):
     def words(self, value: Any) -> str:
         found = id_words(re.sub(r"\.(whl|so(\.\d+)*)$", "", value.lower()))
         return "" if self.prefix is None or not found else self.prefix + found
-
-
-@dataclass(frozen=True)
-class OptionsAxis(Axis):
-    """CMake options, as sorted NAME=value. Only a list of mappings multiplies."""
-
-    kind: Any = tuple[str, ...]
-    blank: Value = ()
-
-    def alternatives(self, node: Node) -> list[Node]:
-        items = node.some(self.name)
-        return items if any(isinstance(item.value, dict) for item in items) else [node]
-
-    def read(self, node: Node) -> Value:
-        return options.read(self.name, node)
-
-    def schema(self) -> Schema:
-        named = {"type": "object", "propertyNames": {"pattern": f"^{options.NAME}$"}}
-        typed = {"type": "string", "pattern": f"^(-D ?)?{options.NAME}(:[A-Z]+)?="}
-        values = {"additionalProperties": parts.either(parts.SCALAR, {"type": "null"})}
-        return parts.some(parts.either(named | values, typed, {"const": "none"}))
-
-
-@dataclass(frozen=True)
-class SettingsAxis(OptionsAxis):
-    """Settings as name=value, sorted by name. A name with a list of values comes once for each.
-
-    `{setup-args: [-Da=1, -Db=2]}` is one value, and only a list of mappings multiplies.
-    """
-
-    def read(self, node: Node) -> Value:
-        found: list[tuple[str, str]] = []
-        for item in node.items():
-            if isinstance(item.value, dict):
-                found += [
-                    (name.text(self.name), value.text(self.name, may_be_empty=True))
-                    for name, values in item.value.items()
-                    for value in values.items() or [values]
-                ]
-            elif (text := item.text(self.name)).lower() != "none":
-                name, equals, setting = text.partition("=")
-                found.append((name if equals else "", setting))
-        for name, setting in found:
-            if not re.fullmatch(r"[^\s=]+", name) or not (name + setting).isprintable():
-                raise node.error(f"Write each setting on one line, as `{self.name}: {{name: 1}}`.")
-        return tuple(map("=".join, sorted(found, key=lambda setting: setting[0])))
-
-    def schema(self) -> Schema:
-        value = parts.some(parts.either(parts.SCALAR, {"type": "null"}))
-        named = {"type": "object", "additionalProperties": value}
-        return parts.some(parts.either(named, parts.matching(r"[^\s=]+=.*|none")))
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from wheelgap.errors import did_you_mean
-from wheelgap.matrix import axes, limits, variants
+from wheelgap.matrix import axes, limits
 from wheelgap.matrix.cell import Cell
+from wheelgap.matrix.definitions import LONGEST_VARIANT, Distribution
 from wheelgap.matrix.nodes import Node
-from wheelgap.matrix.projects import Distribution
 
 OTHER_KEYS = ("name", "default", "exclude")
+# An entry's `name`, which ends the ids of its cells.
+VARIANT = r"[A-Za-z0-9]+([._-][A-Za-z0-9]+)*"
 
 # For each axis, its values and the line of each.
 _Grid = dict[str, dict[axes.Value, str]]
@@ -90,14 +92,14 @@ def _expand(
     named_at: str | None,
 ) -> list[Cell]:
     default, on_gpu = fields["default"].default() if "default" in fields else (True, False)
-    name = variants.named(fields["name"]) if "name" in fields else None
+    name = _variant(fields["name"]) if "name" in fields else None
     cells = []
     for combination in itertools.product(*grid.values()):
         if combination not in excluded:
             chosen: dict[str, Any] = dict(zip(grid, combination, strict=True))
             origins = {axis: grid[axis][value] for axis, value in chosen.items()}
             origins |= {"project": named_at} if named_at else {}
-            variant = variants.derived(project, chosen)
+            variant = project.variant(chosen)
             # A name only stands for paths and options, so that one wheel never has two ids.
             chosen["variant"] = variant and (name or variant)
             for key in filter(chosen.get, project.path_keys):
@@ -132,3 +134,13 @@ def _narrowed(project: Distribution, grid: _Grid, exclude: Node) -> _Grid:
                     + did_you_mean(typed, listed)
                 )
     return narrowed
+
+
+def _variant(node: Node) -> str:
+    text = node.text("name")
+    if not re.fullmatch(VARIANT, text) or len(text) > LONGEST_VARIANT:
+        raise node.error(
+            f"'{text}' cannot end a cell's id. Use up to {LONGEST_VARIANT} letters and digits, "
+            "with single hyphens between them, such as `name: my-build`."
+        )
+    return text.lower()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from wheelgap.errors import BadInput
 from wheelgap.matrix import projects
 from wheelgap.matrix.axes import Value
+from wheelgap.matrix.definitions import Distribution, Route
 
 
 class Cell:
@@ -59,11 +60,11 @@ class Cell:
         return cell
 
     @property
-    def definition(self) -> projects.Distribution:
+    def definition(self) -> Distribution:
         return _PROJECTS[type(self)]
 
     @property
-    def way(self) -> projects.Route:
+    def way(self) -> Route:
         """The definition of its route."""
         return self.definition.route[self.route]
 
@@ -108,21 +109,35 @@ class Cell:
 
     def check(self) -> None:
         """Raise `BadInput` if its route cannot build it. The network is not asked."""
-        self.definition.check(self)
+        route, given = self.way, self.values
+        axes, routes = self.definition.axis, self.definition.routes
+        for key in given:
+            if key not in route.keys:
+                others = [f"`route: {each.name}`" for each in routes if key in each.keys]
+                raise self.refused(
+                    key,
+                    route.instead.get(key)
+                    or f"The {route.name} route {route.does}, so it cannot choose "
+                    f"`{axes[key].name}`. Remove the key, or use {' or '.join(others)}.",
+                )
+        for axis in (axes[key] for key in route.required if key not in given):
+            raise self.refused(
+                axis.key,
+                f"The {route.name} route needs `{axis.name}`. "
+                f"Add `{axis.name}`, such as {axis.example}.",
+            )
+        route.check(self)
 
     def refused(self, key: str, message: str) -> BadInput:
         """An error that starts with the line of a key, or else with that of the entry."""
         return BadInput(f"{self.origins.get(key) or self.origins.get('route', self.id)}: {message}")
 
 
-# An axis cannot have one of these keys.
-RESERVED = frozenset({*dir(Cell), *Cell.__annotations__, "name", "exclude"} - {"version"})
-
-_PROJECTS: dict[type, projects.Distribution] = {}
+_PROJECTS: dict[type, Distribution] = {}
 
 
 @functools.cache
-def _class_of(project: projects.Distribution) -> type[Cell]:
+def _class_of(project: Distribution) -> type[Cell]:
     def named(default: object, *, compare: bool = True) -> Any:
         return dataclasses.field(default=default, compare=compare, kw_only=True)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelgap.matrix import limits, patterns
+from wheelgap.matrix import limits, selection
 from wheelgap.matrix.model import DEVICES, Cell, Compare, Settings
 from wheelgap.matrix.nodes import Node
 from wheelgap.matrix.workload_spec import WorkloadSpec
@@ -62,7 +62,7 @@ class _Reader:
     def entry(self, node: Node) -> Compare:
         fields = node.fields("a comparison", KEYS, required=("baseline",))
         baseline = self._pattern(fields["baseline"], "baseline")
-        if patterns.is_glob(baseline):
+        if selection.is_glob(baseline):
             example = self._matches[baseline][0]
             raise fields["baseline"].error(f"The baseline is one cell id, such as {example}.")
         settings = self._settings(fields["settings"]) if "settings" in fields else Settings()
@@ -97,15 +97,15 @@ class _Reader:
 
     def _pattern(self, node: Node, key: str) -> str:
         if (pattern := node.text(key).lower()) not in self._matches:
-            if patterns.is_glob(pattern):
+            if selection.is_glob(pattern):
                 if len(pattern) > limits.MAX_WORD_CHARACTERS:
                     raise node.error(
                         f"A pattern has at most {limits.MAX_WORD_CHARACTERS} characters."
                     )
                 self._most_trials.add(max(len(self._ids), _TRIALS_TO_COMPILE), node)
-            self._matches[pattern] = patterns.matching(pattern, self._ids)
+            self._matches[pattern] = selection.matching(pattern, self._ids)
         if not self._matches[pattern]:
-            raise node.error(patterns.no_match(pattern, self._ids))
+            raise node.error(selection.no_match(pattern, self._ids))
         return pattern
 
     def _settings(self, node: Node) -> Settings:

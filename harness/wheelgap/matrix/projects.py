@@ -1,154 +1,199 @@
-"""What the core needs to know of a project and its routes, and how a name finds its project."""
+"""The definition of a distribution: a plug-in's, or else one that suits any project."""
 
+import contextlib
 import functools
+import keyword
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING
+
+from packaging.version import InvalidVersion, Version
 
 from wheelgap import registry
-from wheelgap.errors import did_you_mean
-from wheelgap.matrix.axes import Axis, PathAxis
-
-if TYPE_CHECKING:
-    from wheelgap.matrix.cell import Cell
+from wheelgap.index import pythons
+from wheelgap.matrix.axes import Axis, ListAxis, PathAxis, one_of
+from wheelgap.matrix.definitions import Distribution, Route, Starter
+from wheelgap.matrix.options import CFLAGS, SettingsAxis
 
 NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,198}[A-Za-z0-9])?"
-
-
-@dataclass(frozen=True)
-class Route:
-    """A way to get a wheel, as far as reading a matrix needs to know it."""
-
-    name: str
-    does: str  # completes "The pip route …"
-    # The axes that it takes, and those of them that it needs.
-    keys: tuple[str, ...]
-    required: tuple[str, ...]
-    # A `builders.model.Builder`, as "module:NAME". It is imported only when a cell is built.
-    builder: str
-    # Raises `BadInput` for values that cannot go together.
-    check: Callable[["Cell"], None] = lambda cell: None
-    # Advice about a key that it does not take, where "use another route" would mislead.
-    instead: Mapping[str, str] = field(default_factory=dict)
-    # Its wheels are someone else's, so their findings cannot fail a run.
-    published: bool = False
-    # It changes a published wheel, which the record of inputs lists first.
-    alters_published: bool = False
-    # It takes a build of the user's, so it runs on the machine that read the matrix.
-    in_place: bool = False
-
-
-@dataclass(frozen=True)
-class Starter:
-    """What `wheelgap init` writes for a project: see `wheelgap.starter`.
-
-    `matrix` is a whole file. Otherwise `source` holds YAML lines for the source build's entry, and
-    `script` the text of a workload; without them, `init` writes ones that suit any package.
-    """
-
-    matrix: Path | None = None
-    source: tuple[str, ...] = ()
-    script: str | None = None
-    builds_source: bool = True
-
-
-@dataclass(frozen=True, eq=False)
-class Distribution:
-    """A distribution, offered by a module of `wheelgap.plugins` under the topic "projects".
-
-    The first of `axes` is its version, and their order is that of the id's parts.
-    """
-
-    name: str
-    axes: tuple[Axis, ...]
-    routes: tuple[Route, ...]
-    # What a comparison times if it names no workload.
-    workloads: tuple[str, ...] = ()
-    # The axis that names the user's checkout.
-    source_key: str | None = None
-    # The axes of a job under `matrix --github`; by default, those that have a part in the id.
-    job_keys: tuple[str, ...] | None = None
-    starter: Starter = Starter()
-    # It is the project of a matrix that names none.
-    is_default: bool = False
-
-    @property
-    def version_key(self) -> str:
-        return self.axes[0].key
-
-    @functools.cached_property
-    def axis(self) -> dict[str, Axis]:
-        """Every axis by its key, after `route`, which a matrix lists and excludes like them."""
-        names = [route.name for route in self.routes]
-
-        def parse(text: str) -> str:
-            if text not in names:
-                raise ValueError(
-                    f"Unknown route '{text}' for {self.name}. {did_you_mean(text, names)}"
-                )
-            return text
-
-        route = Axis("route", "How the wheel is got.", parse, "|".join(names), str, blank="")
-        return {axis.key: axis for axis in (route, *self.axes)}
-
-    @functools.cached_property
-    def route(self) -> dict[str, Route]:
-        return {route.name: route for route in self.routes}
-
-    @functools.cached_property
-    def path_keys(self) -> tuple[str, ...]:
-        return tuple(axis.key for axis in self.axes if isinstance(axis, PathAxis))
-
-    def check(self, cell: "Cell") -> None:
-        """Raise `BadInput`, with the line, if the cell's route cannot build it."""
-        route, given = self.route[cell.route], cell.values
-        for key in given:
-            if key not in route.keys:
-                others = [f"`route: {each.name}`" for each in self.routes if key in each.keys]
-                raise cell.refused(
-                    key,
-                    route.instead.get(key)
-                    or f"The {route.name} route {route.does}, so it cannot choose "
-                    f"`{self.axis[key].name}`. Remove the key, or use {' or '.join(others)}.",
-                )
-        for axis in (self.axis[key] for key in route.required if key not in given):
-            raise cell.refused(
-                axis.key,
-                f"The {route.name} route needs `{axis.name}`. "
-                f"Add `{axis.name}`, such as {axis.example}.",
-            )
-        route.check(cell)
-
-
-def known() -> tuple[Distribution, ...]:
-    """The projects that have a module."""
-    return registry.collect("distributions", Distribution)
+VERSION = r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?"
+_CONDA_SPEC = r"[a-z0-9_][a-z0-9_.-]*( ?[<>=!~ ][a-z0-9_.*,|<>=!~ ]+)?"
+# A cell's attributes and a build's other keys. A project of such a name has the key `version`.
+RESERVED = frozenset(
+    {"project", "route", "variant", "default", "default_on_gpu", "origins", "name", "exclude"}
+    | {"id", "definition", "way", "runs_on", "values", "files", "value", "replaced", "check"}
+    | {"refused", "from_plain"}
+)
+# Stands for the project where neither the user nor a plug-in has named one.
+UNNAMED = "project"
 
 
 def project(name: str | None = None) -> Distribution:
-    """The project of a distribution, however it is spelled; with no name, the default one.
+    """The definition of a distribution, however its name is spelled.
 
+    No name gives the one that `is_default`, or else a nameless one with the usual keys.
     Raises `ValueError` for text that cannot be a distribution's name.
     """
     if name is None:
-        return next(each for each in known() if each.is_default)
+        return next((each for each in _known() if each.is_default), None) or _named(UNNAMED)
     if not re.fullmatch(NAME, name):
         raise ValueError(
             f"'{name[:60]}' is not a distribution's name. Give the name that `pip install` takes, "
             "without a version."
         )
-    return _named(re.sub(r"[-_.]+", "-", name).lower())
+    return _named(_canonical(name))
 
 
 def all_routes() -> tuple[Route, ...]:
-    """The routes of every project that has a module, and those of any other."""
-    return tuple(route for each in (*known(), project("any")) for route in each.routes)
+    """The routes of every project that a plug-in defines, and those of any other."""
+    return tuple(route for each in (*_known(), _named(UNNAMED)) for route in each.routes)
+
+
+def _known() -> tuple[Distribution, ...]:
+    return registry.collect("distributions", Distribution)
 
 
 @functools.cache
 def _named(name: str) -> Distribution:
-    from wheelgap.matrix import generic
+    return next((each for each in _known() if each.name == name), None) or distribution(name)
 
-    return next((each for each in known() if each.name == name), None) or generic.describe(name)
+
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def distribution(
+    name: str, *, workloads: tuple[str, ...] = (), starter: Starter | None = None
+) -> Distribution:
+    """The definition that suits any distribution, with the routes pip, source and local.
+
+    `workloads` are what a comparison times if it names none.
+    """
+    name = _canonical(name)
+    libraries = [axis for axis in registry.collect("axes", Axis) if axis.library]
+    libraries.sort(key=lambda axis: axis.key)
+    choices = (_PYTHON, *libraries, _COMPILER, CFLAGS, _HOST, _CONFIG_SETTINGS, _BUILD_REQUIRES)
+    key = name.replace("-", "_")
+    taken = {*RESERVED, *(axis.key for axis in (*choices, _PATH))}
+    is_usable = key.isidentifier() and not keyword.iskeyword(key) and key not in taken
+    version = Axis(
+        key if is_usable else "version",
+        f"A release of {name}.",
+        lambda text: _release(name, text),
+        pattern=VERSION,
+        id_part=str,
+        example="1.0.0",
+        kind=str,
+        blank="",
+        written=name if is_usable else "",
+    )
+    checkout = PathAxis(
+        f"{version.key}_source" if is_usable else "project_source",
+        f"Your checkout or archive of {name}, in place of its sdist.",
+        written=f"{name}_source" if is_usable else "",
+        prefix="from-",
+    )
+    routes = (
+        Route(
+            "pip",
+            "takes the published wheel as it is",
+            (version.key, "python"),
+            (version.key,),
+            "wheelgap.builders.pip:BUILDER",
+            published=True,
+        ),
+        Route(
+            "source",
+            f"compiles {name} itself",
+            tuple(axis.key for axis in (version, *choices, checkout)),
+            (version.key,),
+            "wheelgap.builders.source:BUILDER",
+        ),
+        Route(
+            "local",
+            "takes your wheel as it is",
+            (version.key, "path"),
+            ("path",),
+            "wheelgap.builders.local:BUILDER",
+            in_place=True,
+        ),
+    )
+    axes = (version, *choices, checkout, _PATH)
+    return Distribution(name, axes, routes, workloads, checkout.key, starter=starter or Starter())
+
+
+def _release(name: str, text: str) -> str:
+    try:
+        version = Version(text)
+    except InvalidVersion:
+        version = None
+    if version is None or version.local:
+        raise ValueError(
+            f"'{text}' is not a version of {name}. Name one release, as "
+            f"`pip index versions {name}` lists them."
+        )
+    return str(version)
+
+
+def _python(text: str) -> str:
+    if pythons.is_name(text):
+        return text
+    advice = "Write 3.MINOR, from 3.7 on, such as 3.11. From 3.13 on, a `t` after it "
+    advice += "means the free-threaded build."
+    found = re.fullmatch(r"(?:py|cp|python)?3\.?(\d\d?)(?:\.\d+)?(t?)", text)
+    if found and pythons.is_name(meant := f"3.{found[1]}{found[2]}"):
+        advice = f"Did you mean '{meant}'?"
+    raise ValueError(f"'{text}' is not a Python release that can be chosen. {advice}")
+
+
+def _conda_spec(text: str) -> str:
+    if not re.fullmatch(_CONDA_SPEC, text):
+        raise ValueError(
+            f"'{text}' is not a conda-forge package. Write its name, as in `host: [zlib, "
+            "freetype=2.13]`."
+        )
+    return text
+
+
+def _build_requirement(text: str) -> str:
+    from packaging.requirements import InvalidRequirement, Requirement  # slow, and seldom needed
+
+    with contextlib.suppress(InvalidRequirement):
+        if not (requirement := Requirement(text)).url:
+            return str(requirement)
+    raise ValueError(
+        f"'{text}' is not a package of the index. Write it as pip takes it, in quotes: "
+        '`build_requires: ["setuptools>=61,<70"]`.'
+    )
+
+
+_PYTHON = Axis(
+    "python",
+    "The Python that the wheel is for, such as 3.11, or 3.14t for a free-threaded one.",
+    _python,
+    pattern=r"3\.\d+t?",
+    id_part="py{}".format,
+    example="3.11",
+    conda=lambda name: ("python", pythons.release(name)),
+    unset="any",
+)
+_COMPILER = one_of(
+    "compiler",
+    "gcc or clang, from conda-forge. -VERSION may follow.",
+    {"gcc": "gcc_linux-64", "clang": "clang_linux-64"},
+)
+_HOST = ListAxis(
+    "host",
+    "Further conda-forge packages to build against. This list does not multiply.",
+    _conda_spec,
+    pattern=_CONDA_SPEC,
+    prefix="with-",
+)
+_CONFIG_SETTINGS = SettingsAxis(
+    "config_settings", "Settings for the build backend. A list of mappings multiplies."
+)
+_BUILD_REQUIRES = ListAxis(
+    "build_requires",
+    "Further build requirements, such as setuptools<70. This list does not multiply.",
+    _build_requirement,
+    prefix="using-",
+)
+_PATH = PathAxis("path", "Your wheel, from this file's folder.", example="dist/my.whl", prefix="")

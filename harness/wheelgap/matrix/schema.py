@@ -6,9 +6,9 @@ case, and checks what a schema cannot: which versions go together, and what an i
 
 import json
 
-from wheelgap.matrix import projects, variants
+from wheelgap.matrix import builds, projects
+from wheelgap.matrix.definitions import Distribution, Route
 from wheelgap.matrix.model import DEVICES, SEVERITIES
-from wheelgap.matrix.projects import Distribution, Route
 from wheelgap.matrix.schema_parts import (
     FLAG,
     OFF,
@@ -70,7 +70,7 @@ def _build(project: Distribution) -> Schema:
     keys = values | {
         "name": about(
             "Stands in the cell's id for its paths and options.",
-            {**TEXT, "pattern": f"^{variants.NAME}$"},
+            {**TEXT, "pattern": f"^{builds.VARIANT}$"},
         ),
         "default": about(
             "Whether a plain run has it; gpu means only where there is one.", _DEFAULT

@@ -1,12 +1,16 @@
 """The cells and the pairs that one run covers."""
 
+import difflib
+import fnmatch
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.matrix.model import Cell, Compare, Matrix, Pair
-from wheelgap.matrix.patterns import matching, no_match
 from wheelgap.matrix.workload_spec import WorkloadSpec
+
+# How many ids a message offers.
+_LISTED = 8
 
 
 def select(matrix: Matrix, patterns: Sequence[str] = (), *, gpu: bool = False) -> tuple[Cell, ...]:
@@ -75,3 +79,26 @@ def _named(matrix: Matrix, names: Sequence[str]) -> list[Compare]:
             advice = did_you_mean(name, known) if known else "Give an entry of `compare` a `name`."
             raise BadInput(f"{matrix.path} has no comparison named '{name}'. {advice}")
     return [known[name.lower()] for name in names]
+
+
+def is_glob(pattern: str) -> bool:
+    return any(mark in pattern for mark in "*?[")
+
+
+def matching(pattern: str, ids: Collection[str]) -> list[str]:
+    """The ids that an id or a glob pattern names, in any letter case."""
+    pattern = pattern.lower()
+    if is_glob(pattern):
+        return fnmatch.filter(ids, pattern)
+    return [pattern] if pattern in ids else []
+
+
+def no_match(pattern: str, ids: Collection[str]) -> str:
+    """Why a pattern selects nothing, with the nearest id."""
+    problem = f"No cell {'matches' if is_glob(pattern) else 'has the id'} '{pattern}'."
+    if close := difflib.get_close_matches(pattern.lower(), ids, n=1):
+        return f"{problem} Did you mean '{close[0]}'?"
+    if not ids:
+        return f"{problem} The matrix has no `builds`."
+    more = ", …" if len(ids) > _LISTED else "."
+    return f"{problem} Choose from: {', '.join(list(ids)[:_LISTED])}{more}"

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from wheelgap.errors import BadInput, did_you_mean
-from wheelgap.matrix import patterns
+from wheelgap.matrix import selection
 from wheelgap.measure.model import Comparison
 from wheelgap.pipeline import store
 from wheelgap.report.conditions import Conditions
@@ -160,7 +160,7 @@ def _never_timed(cell: str, series: Collection[Series]) -> str:
         return f"'{cell}' was only ever a baseline. Use `wheelgap history --baseline {cell}`."
     if not series:
         return "No stored run holds a comparison."
-    return patterns.no_match(cell, dict.fromkeys(each.b for each in series))
+    return selection.no_match(cell, dict.fromkeys(each.b for each in series))
 
 
 def _absent(what: str, typed: str, known: Collection[str]) -> str:

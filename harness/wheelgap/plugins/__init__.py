@@ -7,16 +7,13 @@ from wheelgap.plugin import Lazy, Plugin
 
 _LIBRARIES = (
     "blas",
-    "desktop",
+    "image_formats",
     "jpeg",
     "onednn",
     "opencv",
     "openmp",
-    "png",
     "pytorch",
     "system",
-    "tiff",
-    "webp",
     "zlib",
 )
 _PROJECTS = ("opencv_python", "pillow")

@@ -4,16 +4,24 @@ import re
 import struct
 from typing import TYPE_CHECKING
 
-from wheelgap.causes.profiling.marks import Landmarks
-from wheelgap.introspect.signatures.families import UNDECIDED, Family, Signature
-from wheelgap.introspect.signatures.versions import Reading, Text, dotted, in_soname
-from wheelgap.matrix.axes import Implementation, one_of
-from wheelgap.matrix.linking import Linking
-from wheelgap.plugin import Library
-from wheelgap.system.variables import Variables
+from wheelgap.plugin import (
+    UNDECIDED,
+    Family,
+    Implementation,
+    Landmarks,
+    Library,
+    Linking,
+    Reading,
+    Signature,
+    Text,
+    Variables,
+    dotted,
+    in_soname,
+    one_of,
+)
 
 if TYPE_CHECKING:
-    from wheelgap.introspect.binaries.constants import Image
+    from wheelgap.plugin import Image
 
 # The reference dgemm_ has a loop for each way of transposing its two factors.
 _REFERENCE_LOOPS = 4
@@ -33,7 +41,7 @@ def _version_of_openblas_in_pieces(image: "Image") -> Reading:
     """
     from iced_x86 import Code as Opcode
 
-    from wheelgap.introspect.binaries import functions
+    from wheelgap.plugin import functions
 
     code = functions.instructions(image, "openblas_get_config")
     pieces = (one.immediate64 for one in code if one.code == Opcode.MOV_R64_IMM64)
@@ -51,7 +59,7 @@ def _version_of_mkl(image: "Image") -> Reading:
     from iced_x86 import Code as Opcode
     from iced_x86 import Mnemonic, OpKind
 
-    from wheelgap.introspect.binaries import functions
+    from wheelgap.plugin import functions
 
     fields: dict[int, int] = {}
     for one in functions.instructions(image, "mkl_serv_get_version"):
@@ -70,7 +78,7 @@ def _version_of_blis(image: "Image") -> Reading:
     """BLIS's version, from the text that bli_info_get_version_str points to."""
     from iced_x86 import Code as Opcode
 
-    from wheelgap.introspect.binaries import functions
+    from wheelgap.plugin import functions
 
     for one in functions.instructions(image, "bli_info_get_version_str"):
         is_pointer = one.code == Opcode.LEA_R64_M and one.is_ip_rel_memory_operand
@@ -88,7 +96,7 @@ def _multiplies_by_itself(image: "Image") -> str | None:
     """
     from iced_x86 import Mnemonic
 
-    from wheelgap.introspect.binaries import functions
+    from wheelgap.plugin import functions
 
     names = r"V?ADD[SP]D|VFMADD\d+[SP]D"
     sums = {value for name, value in vars(Mnemonic).items() if re.fullmatch(names, name)}

@@ -5,20 +5,39 @@ import struct
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from wheelgap.causes.knowledge import StandIn, Switch
-from wheelgap.causes.profiling.marks import Landmarks, table
-from wheelgap.gate.rule import SLOWER, Answer, Defect, Loss, Rule, Subject, Undecided
-from wheelgap.introspect.model import Component, Fingerprint
-from wheelgap.introspect.signatures.families import UNDECIDED, Family, Signature, TraitKind, Traits
-from wheelgap.introspect.signatures.versions import Reading, Text, in_soname
-from wheelgap.matrix.axes import Axis, Implementation, three_parts
-from wheelgap.matrix.linking import Linking
-from wheelgap.plugin import Library
+from wheelgap.plugin import (
+    SLOWER,
+    UNDECIDED,
+    Answer,
+    Axis,
+    Component,
+    Defect,
+    Family,
+    Fingerprint,
+    Implementation,
+    Landmarks,
+    Library,
+    Linking,
+    Loss,
+    Reading,
+    Rule,
+    Signature,
+    StandIn,
+    Subject,
+    Switch,
+    Text,
+    TraitKind,
+    Traits,
+    Undecided,
+    Variables,
+    in_soname,
+    table,
+    three_parts,
+)
 from wheelgap.plugins import opencv
-from wheelgap.system.variables import Variables
 
 if TYPE_CHECKING:
-    from wheelgap.introspect.binaries.constants import Image
+    from wheelgap.plugin import Image
 
 JPEG_LIBRARIES = ("libjpeg-turbo", "libjpeg")
 

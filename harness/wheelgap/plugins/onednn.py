@@ -3,15 +3,19 @@
 import re
 from typing import TYPE_CHECKING
 
-from wheelgap.causes.profiling.marks import Landmarks, namespaces
-from wheelgap.introspect.signatures.families import Family, Signature
-from wheelgap.introspect.signatures.versions import Reading, dotted
-from wheelgap.plugin import Library
-from wheelgap.system.variables import Variables
+from wheelgap.plugin import (
+    Family,
+    Landmarks,
+    Library,
+    Reading,
+    Signature,
+    Variables,
+    dotted,
+    namespaces,
+)
 
 if TYPE_CHECKING:
-    from wheelgap.introspect.binaries.constants import Image
-    from wheelgap.introspect.binaries.elf import Elf, Segment
+    from wheelgap.plugin import Elf, Image, Segment
 
 
 def _version_of_onednn(image: "Image") -> Reading:
@@ -19,7 +23,7 @@ def _version_of_onednn(image: "Image") -> Reading:
 
     dnnl_version_t: major, minor and patch, then a pointer to the commit's hash.
     """
-    from wheelgap.introspect.binaries.elf import PF_W
+    from wheelgap.plugin import PF_W
 
     elf, found = image.elf, set()
     for load in (load for load in elf.loads if load.flags & PF_W and load.file_size):

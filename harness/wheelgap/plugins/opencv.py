@@ -4,18 +4,30 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from wheelgap.causes.knowledge import Switch
-from wheelgap.causes.profiling.marks import Landmarks, namespaces
-from wheelgap.gate.rule import FAILS, SLOWER, Loss, listed
-from wheelgap.introspect.model import Fingerprint, Trait
-from wheelgap.introspect.signatures.families import Family, Signature, TraitKind, Traits
-from wheelgap.introspect.signatures.versions import Text, in_soname
-from wheelgap.matrix.axes import Axis, three_parts
-from wheelgap.plugin import Library
-from wheelgap.system.variables import Variables
+from wheelgap.plugin import (
+    FAILS,
+    SLOWER,
+    Axis,
+    Family,
+    Fingerprint,
+    Landmarks,
+    Library,
+    Loss,
+    Signature,
+    Switch,
+    Text,
+    Trait,
+    TraitKind,
+    Traits,
+    Variables,
+    in_soname,
+    listed,
+    namespaces,
+    three_parts,
+)
 
 if TYPE_CHECKING:
-    from wheelgap.introspect.binaries.constants import Image
+    from wheelgap.plugin import Image
 
 _SUMMARY = b"General configuration for OpenCV "
 _LONGEST_SUMMARY = 1 << 16

@@ -2,15 +2,9 @@
 
 import functools
 import re
-from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.errors import BadInput
-from wheelgap.introspect.signatures.import_names import ImportName
-from wheelgap.matrix import generic
-from wheelgap.matrix.projects import Starter
-from wheelgap.measure.workload import Workload
-from wheelgap.plugin import Project
+from wheelgap.plugin import BadInput, ImportName, Project, Starter, Workload, distribution
 
 _DISTRIBUTIONS = (
     "opencv-python",
@@ -56,9 +50,7 @@ PROJECT = Project(
         ),
     ),
     distributions=tuple(
-        replace(
-            generic.describe(name), workloads=("cv2-input",), starter=Starter(builds_source=False)
-        )
+        distribution(name, workloads=("cv2-input",), starter=Starter(builds_source=False))
         for name in _DISTRIBUTIONS
     ),
     import_names=(ImportName("opencv", "cv2"),),

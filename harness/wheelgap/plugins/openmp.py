@@ -2,13 +2,20 @@
 
 from collections.abc import Iterator
 
-from wheelgap.gate import scope
-from wheelgap.gate.machine_libraries import MachineLibraries
-from wheelgap.gate.rule import Answer, Defect, Rule, Subject, listed
-from wheelgap.introspect.signatures.families import Family, Signature
-from wheelgap.introspect.signatures.versions import Text
-from wheelgap.plugin import Library
-from wheelgap.system.variables import Variables
+from wheelgap.plugin import (
+    Answer,
+    Defect,
+    Family,
+    Library,
+    MachineLibraries,
+    Rule,
+    Signature,
+    Subject,
+    Text,
+    Variables,
+    listed,
+    scope,
+)
 
 OPENMP_RUNTIMES = ("libgomp", "libomp", "libiomp")
 

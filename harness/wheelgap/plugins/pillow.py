@@ -1,10 +1,6 @@
 """Pillow: the generic project, with a starter that varies its JPEG library and its flags."""
 
-from dataclasses import replace
-
-from wheelgap.matrix import generic
-from wheelgap.matrix.projects import Starter
-from wheelgap.plugin import Project
+from wheelgap.plugin import Project, Starter, distribution
 
 _SCRIPT = '''\
 """What both sides of a comparison do: decode JPEG files. It runs in each wheel's environment."""
@@ -40,7 +36,5 @@ _SOURCE = ("libjpeg: [turbo-3.1.2, ijg-9e]", "cflags: [-O3, -O0]", "host: [zlib]
 
 PROJECT = Project(
     "pillow",
-    distributions=(
-        replace(generic.describe("pillow"), starter=Starter(source=_SOURCE, script=_SCRIPT)),
-    ),
+    distributions=(distribution("pillow", starter=Starter(source=_SOURCE, script=_SCRIPT)),),
 )

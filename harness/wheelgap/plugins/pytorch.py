@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from wheelgap.causes.kernels.tracers import Tracer
-from wheelgap.plugin import Library
+from wheelgap.plugin import Library, Tracer
 
 LIBRARY = Library(
     "pytorch",

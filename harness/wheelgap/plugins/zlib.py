@@ -1,11 +1,15 @@
 """zlib and zlib-ng: their signatures."""
 
-from wheelgap.causes.profiling.marks import Landmarks
-from wheelgap.introspect.signatures.families import Family, Signature
-from wheelgap.introspect.signatures.versions import Text
-from wheelgap.matrix.axes import Implementation, one_of
-from wheelgap.matrix.linking import Linking
-from wheelgap.plugin import Library
+from wheelgap.plugin import (
+    Family,
+    Implementation,
+    Landmarks,
+    Library,
+    Linking,
+    Signature,
+    Text,
+    one_of,
+)
 from wheelgap.plugins import opencv
 
 _INFLATE = (b"invalid distance too far back", b"invalid stored block lengths")

@@ -13,7 +13,7 @@ from wheelgap.index import pythons
 from wheelgap.introspect.binaries import compiler_switches as switches
 from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.model import Component, Fingerprint
-from wheelgap.matrix.linking import Linking
+from wheelgap.matrix.axes import Linking
 from wheelgap.system import process
 from wheelgap.system.text import some
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from wheelgap.builders import pins
 from wheelgap.index import pythons
 from wheelgap.matrix import Cell
-from wheelgap.matrix.axes import Implementation
-from wheelgap.matrix.linking import Linking
+from wheelgap.matrix.axes import Implementation, Linking
 from wheelgap.system import machine
 
 DEFAULT_VERSIONS = {"gcc": "12", "clang": "19"}

@@ -11,7 +11,7 @@ from wheelgap.causes.difference import Difference, Sides, Swap, Way
 from wheelgap.causes.model import Offer
 from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.introspect.signatures import families, import_names
-from wheelgap.matrix import Cell, variants
+from wheelgap.matrix import Cell
 from wheelgap.matrix.axes import shown
 
 
@@ -72,7 +72,7 @@ def _cell(wheel: Path) -> Cell | None:
 
 
 def _named(cell: Cell) -> Cell:
-    return cell.replaced(variant=variants.derived(cell.definition, cell.values))
+    return cell.replaced(variant=cell.definition.variant(cell.values))
 
 
 def _component(cell: Cell, key: str) -> str:

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from wheelgap.matrix import Cell, generic
-from wheelgap.matrix.axes import Axis, FlagAxis, OptionsAxis, PathAxis, three_parts
-from wheelgap.matrix.projects import Distribution, Route, Starter
+from wheelgap.matrix import Cell
+from wheelgap.matrix.axes import Axis, FlagAxis, PathAxis, three_parts
+from wheelgap.matrix.definitions import Distribution, Route, Starter
+from wheelgap.matrix.options import OptionsAxis
+from wheelgap.matrix.projects import VERSION
 from wheelgap.plugins import jpeg, opencv
 from wheelgap.plugins.gpu import axes as cuda
 from wheelgap.plugins.gpu.releases import TOOLKITS
@@ -104,7 +106,7 @@ _AXES = (
         "mxnet",
         "An MXNet release, such as 1.9.1 or 1.7.0.post2.",
         _release,
-        pattern=generic.VERSION,
+        pattern=VERSION,
         id_part=str,
         example="1.9.1",
         kind=str,

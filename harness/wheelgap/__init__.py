@@ -128,7 +128,7 @@ def diff(
     from wheelgap import introspect, targets
 
     _begin()
-    one, other = targets.resolve_pair(_typed(a), _typed(b), _path(matrix), project)
+    one, other = same_python.resolve_pair(_typed(a), _typed(b), _path(matrix), project)
     old, new = (targets.fingerprint(each, quick=True) for each in (one, other))
     return introspect.diff(old, new, (one.path, other.path))
 

@@ -107,7 +107,7 @@ def _configure_diff(parser: argparse.ArgumentParser) -> None:
 
 
 def _diff(args: argparse.Namespace) -> int:
-    a, b = targets.resolve_pair(args.a, args.b, args.matrix, args.project)
+    a, b = same_python.resolve_pair(args.a, args.b, args.matrix, args.project)
     old, new = (targets.fingerprint(target, quick=True) for target in (a, b))
     changes = introspect.diff(old, new, (a.path, b.path))
     # One library can load different others in two installations.

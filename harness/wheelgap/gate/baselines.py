@@ -54,7 +54,7 @@ def resolve_beside(
     """A target. If both are requirements, it is the wheel for a Python that the baseline has."""
     is_named = isinstance(baseline, str) and baseline.lower() != LATEST
     if is_named and all(targets.is_requirement(str(x), matrix_file) for x in (typed, baseline)):
-        return targets.resolve_pair(typed, str(baseline), matrix_file, project)[0]
+        return same_python.resolve_pair(typed, str(baseline), matrix_file, project)[0]
     return targets.resolve(typed, matrix_file, project)
 
 

@@ -92,15 +92,6 @@ def is_requirement(typed: str, matrix_file: Path | None = None) -> bool:
     return not is_path and not _is_cell_id(typed.lower(), matrix_file)
 
 
-def resolve_pair(a: str, b: str, matrix_file: Path | None, project: str | None) -> list[Target]:
-    """Two sides. Unless `project` is given, an installation's is that of the other side."""
-    from wheelgap.targets import same_python
-
-    project = project or project_of([a, b], matrix_file)
-    found = same_python.resolve((a, b), matrix_file, lambda one: resolve(one, matrix_file, project))
-    return [found[a], found[b]]
-
-
 def project_of(sides: Sequence[Target | str], matrix_file: Path | None) -> str | None:
     """The distribution that the first wheel, cell or requirement among some targets is of.
 

@@ -37,6 +37,13 @@ def resolve(
     return {each: found[each] for each in names}
 
 
+def resolve_pair(a: str, b: str, matrix_file: Path | None, project: str | None) -> list[Target]:
+    """Two sides. Unless `project` is given, an installation's is that of the other side."""
+    project = project or targets.project_of([a, b], matrix_file)
+    found = resolve((a, b), matrix_file, lambda one: targets.resolve(one, matrix_file, project))
+    return [found[a], found[b]]
+
+
 def of_cells(pairs: Sequence[tuple[Cell, Cell]]) -> dict[str, str]:
     """By id, a Python for each compared published cell that names none. Nothing is downloaded.
 

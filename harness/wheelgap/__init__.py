@@ -126,6 +126,7 @@ def diff(
 ) -> tuple["Change", ...]:
     """What differs inside two targets."""
     from wheelgap import introspect, targets
+    from wheelgap.targets import same_python
 
     _begin()
     one, other = same_python.resolve_pair(_typed(a), _typed(b), _path(matrix), project)

@@ -12,6 +12,7 @@ from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.report import differences, inside
 from wheelgap.system import records
 from wheelgap.system.text import printable
+from wheelgap.targets import same_python
 
 _STDOUT = "-"
 _LIKE_A_TARGET = re.compile(

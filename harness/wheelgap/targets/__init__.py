@@ -41,9 +41,10 @@ class Target:
 
 
 def resolve(typed: str, matrix_file: Path | None = None, project: str | None = None) -> Target:
-    """A file as it is, an installation, a cell built if need be, or a requirement downloaded.
+    """The target that the user typed. Raises `BadInput` if it names nothing.
 
-    `project` is the distribution to look at in an installation.
+    A path is taken as it is, `env:PYTHON` is imported from, a cell's id is built if need be, and
+    a requirement is downloaded. `project` is the distribution to look at in `env:PYTHON`.
     """
     if os.path.exists(typed):
         return Target(typed, Path(typed))
@@ -62,12 +63,12 @@ def resolve(typed: str, matrix_file: Path | None = None, project: str | None = N
     if os.sep in typed or _FILE_NAME.fullmatch(typed):
         raise BadInput(f"There is no file '{typed}'. Check the path.")
     if not is_requirement(typed, matrix_file):
-        raise BadInput(f"'{typed}' is not a file, a cell id or a requirement such as mxnet==1.9.1.")
+        raise BadInput(f"'{typed}' is not a file, a cell id or a requirement such as NAME==1.0.")
     return download(typed, typed)
 
 
 def download(label: str, requirement: str, python: str | None = None) -> Target:
-    """A requirement's wheel, for one Python or for any. Raises as `index.wheel` does."""
+    """A requirement's wheel, for one Python or for any. Raises as `published.wheel` does."""
     from wheelgap.index import published
 
     wheel = published.wheel(requirement, python=python)
@@ -82,7 +83,7 @@ def _with_extras(label: str, wheel: Path, extras: Collection[str]) -> Target:
 
 
 def is_requirement(typed: str, matrix_file: Path | None = None) -> bool:
-    """Whether a target is one to download, as `mxnet==1.9.1` is."""
+    """Whether a target is one to download, as `demo==1.0` is."""
     try:
         Requirement(typed)
     except InvalidRequirement:

@@ -31,7 +31,7 @@ def checked_name(typed: str) -> str:
     try:
         canonicalize_name(typed.lstrip("_"), validate=True)
     except InvalidName:
-        raise BadInput(f"'{typed}' is no distribution's name. Give one such as pillow.") from None
+        raise BadInput(f"'{typed}' is no distribution's name. Give it as pip takes it.") from None
     return typed
 
 

@@ -16,7 +16,7 @@ from wheelgap.targets import distributions
 
 PREFIX = "env:"
 _PROBE = Path(__file__).parents[1] / "workloads" / "installed_probe.py"
-_HOW = "Name the package with --project, as in --project numpy."
+_HOW = "Name the package with --project NAME."
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def load(python: Path, project: str | None, matrix_file: Path | None) -> Install
     """Import a distribution with its extension modules, and see what that loads.
 
     With no `project`, it is the first that is installed of the matrix's and of those that
-    `wheelgap.plugins` knows. Raises `BadInput` if there is none.
+    the plug-ins know. Raises `BadInput` if there is none.
     """
     names = [distributions.checked_name(project)] if project else _defaults(matrix_file)
     guesses = {name: distributions.guessed_modules(name) for name in names}
@@ -63,7 +63,8 @@ def load(python: Path, project: str | None, matrix_file: Path | None) -> Install
         near = distributions.similar(project, seen["path"])
         hint = f"Did you mean --project {near}?" if near else "Install it there, or name another."
         raise BadInput(f"{python} has no package {project}. {hint}")
-    sought = " nor ".join(dict.fromkeys(each[0] for each in guesses.values()))
+    if not (sought := " nor ".join(dict.fromkeys(each[0] for each in guesses.values()))):
+        raise BadInput(f"{python} may hold many packages. {_HOW}")
     raise BadInput(f"{python} has neither {sought} installed. {_HOW}")
 
 
@@ -130,7 +131,6 @@ def _probe(python: Path, action: Literal["find", "import"], modules: list[str]) 
             raise BadInput(f"{python} ended with status {done.returncode}. Check that it runs.")
         seen: dict[str, Any] = json.loads(answer.read_bytes())
     if crashed := seen["importing"]:
-        seen["errors"] = {crashed: f"it ended Python with status {done.returncode}"} | seen[
-            "errors"
-        ]
+        ending = f"it ended Python with status {done.returncode}"
+        seen["errors"] = {crashed: ending} | seen["errors"]
     return seen

@@ -245,10 +245,10 @@ def run(
 def _begin() -> None:
     """Start a call as a command starts: with no earlier answers, and no library's debug log."""
     from wheelgap.index import resolution
-    from wheelgap.system import library_logs
+    from wheelgap.system import progress
 
     resolution.forget()
-    library_logs.quieten()
+    progress.quieten_libraries()
 
 
 def _typed(target: Target) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from tests import nvidia as pretend
 from wheelgap.builders import installed
-from wheelgap.environments import creating
+from wheelgap.environments import conda
 from wheelgap.plugins.gpu import packages
 from wheelgap.system import nvidia
 
@@ -25,7 +25,7 @@ def wheel(tmp_path, monkeypatch):
     monkeypatch.setattr(packages, "_stub", lambda _: tmp_path / "stub")
     monkeypatch.setattr(nvidia, "driver", lambda **_: None)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
     return made
 
 

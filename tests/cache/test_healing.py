@@ -11,7 +11,7 @@ from tests.measure.test_data import jpeg
 from tests.wheels import build_wheel
 from wheelgap import cache
 from wheelgap.builders import condabuild, stored
-from wheelgap.environments import creating, installer
+from wheelgap.environments import conda, creating, installer
 from wheelgap.index import published, sdists
 from wheelgap.introspect import fingerprint
 from wheelgap.measure import data
@@ -77,7 +77,7 @@ def test_an_environment_whose_files_are_linked_to_the_installers_store(
 ):
     served.publish("numpy", source="VALUE = 'whole'")
     wheel = served.publish(source="import numpy")
-    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
     monkeypatch.setenv("WHEELGAP_CACHE", str(tmp_path / "my caché"))
     monkeypatch.setenv("UV_LINK_MODE", "hardlink")
 

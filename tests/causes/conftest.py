@@ -7,8 +7,9 @@ from tests.timing import AMPLE
 from wheelgap.causes import gap
 from wheelgap.causes.model import Effort
 from wheelgap.causes.profiling import perf
-from wheelgap.environments import creating
+from wheelgap.environments import conda, creating
 from wheelgap.errors import EnvironmentLacks
+from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.planner import Planner
@@ -26,8 +27,8 @@ def explain(tmp_path, monkeypatch, simulated_clock):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "links"))
     (tmp_path / "links").mkdir()
-    monkeypatch.setattr(creating, "PYTHONS", (creating.OWN_PYTHON,))
-    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(creating, "PYTHONS", (OWN_PYTHON,))
+    monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
     monkeypatch.setattr(perf, "program", refused)
 
     def call(script, *pairs, device="cpu", **effort):

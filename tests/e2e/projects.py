@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.wheels import build_wheel
 from wheelgap import cache
-from wheelgap.environments import creating
+from wheelgap.environments import conda
 
 PASSWORD = "s3cret-word"
 # In seconds. Only a failing test waits this long.
@@ -43,7 +43,7 @@ class Project:
         for name in ("project", "index", "guard", "tmp"):
             (folder / name).mkdir()
         (folder / "guard/sitecustomize.py").write_text(GUARD)
-        self._python = creating.python("3.8").parents[1]
+        self._python = conda.python("3.8").parents[1]
         self._shared_root = cache.root()
         self.seed(self.cache)
         monkeypatch.chdir(self.home)

@@ -11,7 +11,7 @@ import pytest
 from tests import standin_gpu
 from tests.e2e.test_gpu_downloads import NEED_NETWORK
 from tests.gpu.bundle import make
-from wheelgap.environments import creating
+from wheelgap.environments import conda
 
 pytestmark = pytest.mark.e2e
 
@@ -29,7 +29,7 @@ def bundle(tmp_path_factory):
 def python(tmp_path_factory):
     """Python 3.12 with NumPy and pytest, and nothing else."""
     prefix = tmp_path_factory.mktemp("node")
-    subprocess.run([creating.python("3.12"), "-m", "venv", "--without-pip", prefix], check=True)
+    subprocess.run([conda.python("3.12"), "-m", "venv", "--without-pip", prefix], check=True)
     install = [sys.executable, "-m", "pip", "--python", prefix / "bin/python", "install", "-q"]
     subprocess.run([*install, "--no-compile", "numpy", "pytest"], check=True)
     return prefix / "bin/python"
@@ -83,7 +83,7 @@ def test_without_a_gpu_it_says_so_and_starts_no_test(run):
 
 
 def test_an_old_python_is_told_which_one_is_needed(run):
-    code, said, _ = run(PATH=f"{creating.python('3.7').parent}:{os.environ['PATH']}")
+    code, said, _ = run(PATH=f"{conda.python('3.7').parent}:{os.environ['PATH']}")
     assert (code, "This needs Python 3.12, not 3.7" in said) == (3, True), said
 
 

@@ -11,10 +11,11 @@ from tests import package_index, toolchain
 from tests.timing import compare
 from tests.wheels import build_wheel
 from wheelgap import cache
-from wheelgap.environments import creating
-from wheelgap.environments.creating import OWN_PYTHON, Unusable
+from wheelgap.environments import conda, creating
+from wheelgap.environments.creating import Unusable
 from wheelgap.errors import BadInput
 from wheelgap.index import requirements, resolution
+from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
@@ -30,7 +31,7 @@ def make_wheel(folder, name, version, source="", *needs, files=None, **options):
 @pytest.fixture(autouse=True)
 def this_python(monkeypatch):
     monkeypatch.setattr(creating, "PYTHONS", (OWN_PYTHON,))
-    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
 
 
 @pytest.fixture

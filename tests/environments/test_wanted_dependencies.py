@@ -8,9 +8,9 @@ import pytest
 
 from tests.wheels import build_wheel
 from wheelgap import targets
-from wheelgap.environments import creating, virtualenvs
+from wheelgap.environments import conda, creating, virtualenvs
 from wheelgap.environments.wanted_dependencies import Dependencies
-from wheelgap.errors import BadInput
+from wheelgap.errors import BadInput, BuildFailed
 from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import requests
@@ -23,7 +23,7 @@ OF_ITS_TIME = Dependencies(of_its_time=True)
 @pytest.fixture(autouse=True)
 def this_python(monkeypatch):
     monkeypatch.setattr(creating, "PYTHONS", (OWN_PYTHON,))
-    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
 
 
 @pytest.fixture
@@ -143,3 +143,20 @@ def test_a_builders_fixed_date_is_not_taken_for_the_releases(served, choose, tmp
     (found,) = choose([stamped(wheel, 2020, 2, 2)], OF_ITS_TIME)
     assert found.table.versions == {"low": "2"}
     assert "Neither the index nor its wheel tells when demo 1.0 came out." in found.notes
+
+
+def test_the_newest_release_that_works_is_found_by_trying(served, tmp_path):
+    releases = ["1.0", "2.0", "3.0", "4.0"]
+    for version in releases:
+        build_wheel(served.folder, {"low.py": f"V = {version}"}, name="low", version=version)
+    wheel = build_wheel(tmp_path, {"top.py": ""}, name="top", metadata=["Requires-Dist: low<2"])
+
+    def newest(statement):
+        code = f"import os, low, top; {statement}"
+        return creating.newest_working(wheel, code, "Low", releases, python=OWN_PYTHON)
+
+    assert newest("assert low.V < 4") == "3.0"
+    with pytest.raises(BuildFailed, match=r"imports with no Low from 1\.0 on"):
+        newest("assert False")
+    with pytest.raises(BuildFailed, match=r"crashed with Low 3\.0"):
+        newest("os._exit(9)")

@@ -13,8 +13,7 @@ from tests.gate.modules import SUFFIX, TAG, source
 from tests.introspect.samples import on_x86
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
-from wheelgap.environments import creating
-from wheelgap.gate import dependencies
+from wheelgap.environments import conda, creating, dependency_search
 from wheelgap.index import pythons, requirements
 
 PURE = "py3-none-any"
@@ -125,7 +124,7 @@ def test_the_mode_counts_as_the_whole_import_leaves_it(check, index, make, pytho
 def test_a_floor_that_another_dependency_raises_is_no_conflict(wheel, index):
     build_wheel(index, {}, name="other", tag=PURE, metadata=["Requires-Dist: base>=2"])
     needs = requirements.read(wheel("", "base>=1", "other"))
-    oldest = dependencies.resolve(needs, [dependencies.OWN_PYTHON], oldest=True)
+    oldest = dependency_search.declared_end(needs, [pythons.OWN_PYTHON], oldest=True)
     assert oldest.table.versions == {"base": "2.0", "other": "1.0"}
 
 
@@ -166,9 +165,11 @@ def test_another_python_is_chosen_only_where_it_reaches_further(wheel, index):
     build_wheel(index, {}, name="base", version="0.5", tag="cp37-cp37m-linux_" + platform.machine())
     needs = requirements.read(wheel("", "base>=0.1"))
     tried = pythons.suiting(needs.fits, pythons.oldest_first(pythons.PYTHONS))
-    oldest, newest = (dependencies.resolve(needs, tried, oldest=end) for end in (True, False))
+    oldest, newest = (
+        dependency_search.declared_end(needs, tried, oldest=end) for end in (True, False)
+    )
     assert (oldest.python, oldest.table.versions) == ("3.7", {"base": "0.5"})
-    assert (newest.python, newest.table.versions) == (dependencies.OWN_PYTHON, {"base": "3.0"})
+    assert (newest.python, newest.table.versions) == (pythons.OWN_PYTHON, {"base": "3.0"})
 
 
 def test_a_namespace_hides_no_broken_package(check, index, tmp_path):
@@ -213,7 +214,7 @@ def test_a_cell_is_imported_on_the_python_that_it_names(check, index, monkeypatc
     build_wheel(index, {"demo.py": ""}, tag=PURE)
     Path("matrix.yaml").write_text("project: demo\nbuilds: [{route: pip, demo: 1.0, python: 3.9}]")
     asked = []
-    monkeypatch.setattr(creating, "python", lambda v: asked.append(v) or Path(sys.executable))
+    monkeypatch.setattr(conda, "python", lambda v: asked.append(v) or Path(sys.executable))
     assert check("pip-1.0-py3.9", "--import").code == 0
     assert asked == ["3.9"]
 

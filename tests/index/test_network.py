@@ -8,7 +8,7 @@ import pytest
 
 from tests import package_index
 from wheelgap import cache
-from wheelgap.environments import installer
+from wheelgap.environments import conda, condarc, installer
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.index import network, published, sdists
 
@@ -64,19 +64,27 @@ def test_offline_a_range_means_what_it_last_did_and_a_miss_says_why(served, monk
         published.wheel("demo==2.0")
 
 
-def test_a_registry_that_fails_behind_a_working_proxy_gives_its_last_answer(capfd):
-    def fails():
-        raise EnvironmentLacks("502 Bad Gateway")
+def test_a_registry_that_fails_behind_a_working_proxy_gives_its_last_answer(monkeypatch, capfd):
+    def versions(answer):
+        def ask(_):
+            if not answer:
+                raise conda._unreachable("list", "502 Bad Gateway")
+            return answer
 
+        monkeypatch.setattr(conda, "versions", ask)
+        return conda.versions_or_last("demo")
+
+    monkeypatch.setenv(condarc.VARIABLE, "file:///one")
     with pytest.raises(EnvironmentLacks):
-        network.latest("the versions", "a", fails, lambda: None)
+        versions(None)
     for answer in ["1"], ["1", "2"]:
-        assert network.latest("the versions", "a", answer.copy, lambda: None) == answer
-    assert network.latest("the versions", "a", fails, lambda: None) == ["1", "2"]
-    assert "502 Bad Gateway" in capfd.readouterr().err
+        assert versions(answer) == answer
+    assert versions(None) == ["1", "2"]
+    assert "Offline (502 Bad Gateway): using the versions" in capfd.readouterr().err
     assert list(cache.root().glob("listings/*.json"))
+    monkeypatch.setenv(condarc.VARIABLE, "file:///another")
     with pytest.raises(EnvironmentLacks):
-        network.latest("the versions", "another mirror", fails, lambda: None)
+        versions(None)
 
 
 def test_an_outage_means_that_no_server_answers(served, monkeypatch):

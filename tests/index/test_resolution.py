@@ -10,7 +10,7 @@ import pytest
 
 from tests import package_index
 from tests.wheels import build_wheel
-from wheelgap.environments import creating
+from wheelgap.environments import conda, creating
 from wheelgap.errors import EnvironmentLacks, ToolFailed
 from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.index.resolution import Request, Unsatisfiable, forget, resolve
@@ -78,7 +78,7 @@ def test_a_dependency_with_no_wheel_is_built_and_its_backend_tells_what_it_needs
     served, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(creating, "PYTHONS", (OWN_PYTHON,))
-    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
     served.publish("low")
     needs = ["Requires-Dist: low"]
     built = build_wheel(tmp_path, {"built.py": "import low"}, name="built", metadata=needs)

@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 from tests import package_index
 from tests.wheels import build_wheel
 from wheelgap import cache
-from wheelgap.environments import creating
+from wheelgap.environments import conda, creating
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.index import download_cache, downloads, network, published, resolution
 from wheelgap.index.pythons import OWN_PYTHON
@@ -152,7 +152,7 @@ def test_settings_that_say_which_releases_count(served, monkeypatch, variable, v
 
 
 def test_a_malformed_requires_python_stops_no_installation(publish, tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
     publish("first", "low", "1.0")
     publish("first", "low", "2.0", "Requires-Python: >=3.6.*")
     publish("mine", "top", "1.0", "Requires-Python: >=3.6 <4", "Requires-Dist: low")

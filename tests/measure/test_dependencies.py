@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.environments import creating
+from wheelgap.environments import conda, creating
 from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import planner
@@ -24,7 +24,7 @@ WORK = "import demo; demo.work()"
 def wheels(served, monkeypatch, simulated_clock):
     """Two releases that import with any `low`. The first works only with the older one."""
     monkeypatch.setattr(creating, "PYTHONS", (OWN_PYTHON,))
-    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
 
     def publish(name, version, year, source, **options):
         wheel = served.publish(name, version, source, **options)

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.wheels import build_wheel
-from wheelgap.environments import creating
+from wheelgap.environments import conda, creating
+from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.pipeline.journal import Journal
 
 MATRIX = """
@@ -27,8 +28,8 @@ def run(wheelgap, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "links"))
-    monkeypatch.setattr(creating, "PYTHONS", (creating.OWN_PYTHON,))
-    monkeypatch.setattr(creating, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(creating, "PYTHONS", (OWN_PYTHON,))
+    monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
     monkeypatch.setattr(Journal, "close", lambda _: None)
     publish("low", "1")
     for version in "0.0.1", "0.0.2":

@@ -2,9 +2,9 @@
 
 from packaging.version import Version
 
-from wheelgap.environments import conda, condarc
+from wheelgap.environments import conda
 from wheelgap.errors import did_you_mean
-from wheelgap.index import network, published
+from wheelgap.index import published
 from wheelgap.matrix import Cell
 
 
@@ -24,12 +24,7 @@ class Catalogue:
     def on_conda(self, package: str) -> list[str]:
         """The versions that the conda channel offers; if it is out of reach, its last answer."""
         if package not in self._on_conda:
-            self._on_conda[package] = network.latest(
-                f"the versions of {conda.CHANNEL}'s {package}",
-                condarc.channel().url,
-                lambda: conda.versions(package),
-                conda.outage,
-            )
+            self._on_conda[package] = conda.versions_or_last(package)
         return self._on_conda[package]
 
     def expect_release(self, cell: Cell, distribution: str | None = None) -> None:

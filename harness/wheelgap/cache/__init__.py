@@ -227,7 +227,7 @@ def _sweep(parent: Path) -> None:
     """Remove the scratch of killed runs. A folder is claimed before it is made, so list first."""
     with contextlib.suppress(OSError):
         found = list(filter(SCRATCH_NAME.fullmatch, os.listdir(parent)))
-        used = in_use.in_use(parent.parent)
+        used = in_use.claimed(parent.parent)
         for name in found:
             if f"{SCRATCH}/{name}" not in used:
                 remove(parent / name)

@@ -67,7 +67,7 @@ def release() -> None:
             _own.popitem()[1].close()
 
 
-def in_use(root: Path) -> set[str]:
+def claimed(root: Path) -> set[str]:
     """What other processes have claimed, and this one's scratch folders."""
     names: set[str] = set()
     own = _own[root].path if root in _own else None
@@ -90,7 +90,7 @@ def frozen(root: Path) -> Iterator[set[str]]:
     """What is in use. No run can add to it until the block ends."""
     (root / FOLDER).mkdir(exist_ok=True)
     with _gate(root, fcntl.LOCK_EX):
-        yield in_use(root)
+        yield claimed(root)
 
 
 @contextlib.contextmanager

@@ -7,8 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from wheelgap import cache
-from wheelgap.cache import in_use as cache_in_use
-from wheelgap.cache import inventory, manifest, register
+from wheelgap.cache import in_use, inventory, manifest, register
 from wheelgap.cache.inventory import Item
 from wheelgap.errors import EnvironmentLacks
 
@@ -24,6 +23,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class Pruned:
+    """What a pruning did, or with `dry_run` would do."""
+
     removed: tuple[Item, ...]
     in_use: tuple[Item, ...]  # the rule asked for these too
     freed_bytes: int
@@ -31,20 +32,21 @@ class Pruned:
 
 
 def prune(items: Sequence[Item], rule: Rule, *, dry_run: bool) -> Pruned:
+    """Remove what the rule asks for, least recently used first, but nothing that is in use."""
     links = Counter(inode for item in items for inode in item.sizes)
     total = left = sum(inventory.sizes(items).values())
-    claimed = cache_in_use.in_use(cache.root())
-    removed, in_use = [], []
+    claimed = in_use.claimed(cache.root())
+    removed, kept = [], []
     for item in sorted(items, key=lambda item: (not item.unfinished, item.used)):
         if not _wanted(item, rule, left):
             continue
         if item.claim in claimed or not (dry_run or _remove(item)):
-            in_use.append(item)
+            kept.append(item)
             continue
         removed.append(item)
         links.subtract(item.sizes.keys())
         left -= sum(size for inode, size in item.sizes.items() if not links[inode])
-    return Pruned(tuple(removed), tuple(in_use), total - left, left)
+    return Pruned(tuple(removed), tuple(kept), total - left, left)
 
 
 def _wanted(item: Item, rule: Rule, left: int) -> bool:
@@ -61,7 +63,7 @@ def _wanted(item: Item, rule: Rule, left: int) -> bool:
 def _remove(item: Item) -> bool:
     """Whether the item is gone. It is moved aside first, so that a kill leaves no half of it."""
     aside = cache.root() / cache.SCRATCH / cache.scratch_name()
-    with cache_in_use.frozen(cache.root()) as claimed:
+    with in_use.frozen(cache.root()) as claimed:
         finished_since = item.unfinished and (item.path / manifest.COMPLETE).exists()
         if item.claim in claimed or finished_since:
             return False

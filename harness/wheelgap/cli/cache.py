@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from wheelgap import cache
-from wheelgap.cache import in_use as cache_in_use
-from wheelgap.cache import inventory, pruning
+from wheelgap.cache import in_use, inventory, pruning
 from wheelgap.cache.inventory import Inventory, Item
 from wheelgap.cli import common
 from wheelgap.errors import BadInput, did_you_mean
@@ -78,7 +77,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace, found: Inventory, kinds: Sequence[str]) -> None:
-    sizes, claimed = inventory.sizes(found.items), cache_in_use.in_use(cache.root())
+    sizes, claimed = inventory.sizes(found.items), in_use.claimed(cache.root())
     shown = [item for item in found.items if not kinds or item.kind in kinds]
     total, free = sum(sizes.values()), disk.free_bytes(cache.root())
     lines = [f"{amount(total)} in {cache.root()} ({amount(free)} free)"]

@@ -28,6 +28,9 @@ _LICENCE = re.compile(r"^share/(licenses/|doc/.*/(LICENSE|README\.ijg))")
 _KEPT = ".licences"
 # That of the sysroot in recipes/conda_build_config.yaml, which makes wheels manylinux_2_17.
 _OLDEST_GLIBC = "2.17"
+# The virtual packages that the solver is told of. A device's driver is left out: its packages ask
+# for a recent one if there is any, but work on the CPU needs none at all.
+_OF_THE_MACHINE = ("__unix", "__linux", "__glibc", "__archspec")
 # Our launchers reach into conda, its solver and conda-build, where any release may change things.
 # Each upper bound is the release after the newest that the end-to-end tests have passed with.
 _CONDA_BUILD = (
@@ -43,9 +46,15 @@ class Unsolvable(EnvironmentLacks):
     """conda-forge was reached, and has no such set of packages."""
 
 
+class Unreachable(EnvironmentLacks):
+    """conda-forge gave no usable answer. `reason` is the trouble alone, on one line."""
+
+    reason: str
+
+
 @dataclass(frozen=True)
 class Installed:
-    """`pin` is a spec that matches this build alone."""
+    """One package of an environment. `pin` is a spec that matches this build alone."""
 
     name: str
     file_name: str
@@ -94,6 +103,7 @@ def python(name: str) -> Path:
 
 
 def install(specs: Sequence[str], prefix: Path) -> None:
+    """Make an environment outside the cache's entries. Raises `EnvironmentLacks`."""
     _link(solve(specs), prefix, ", ".join(specs))
 
 
@@ -104,9 +114,8 @@ def solve(specs: Sequence[str], glibc: str | None = None) -> list["RepoDataRecor
     overrides = rattler.VirtualPackageOverrides.from_env()
     if glibc:
         overrides.libc = rattler.Override.string(glibc)
-    # CUDA's packages ask for a recent driver if there is one, but CPU work needs none at all.
     machine = [each.into_generic() for each in rattler.VirtualPackage.detect(overrides)]
-    machine = [each for each in machine if not each.name.normalized.startswith("__cuda")]
+    machine = [each for each in machine if each.name.normalized in _OF_THE_MACHINE]
     return _ask(
         f"install {', '.join(specs)}",
         lambda url, client: rattler.solve(
@@ -136,7 +145,7 @@ def held(prefix: Path) -> dict[str, str]:
 
 
 def versions(package: str) -> list[str]:
-    """The versions of a package that conda-forge has for this machine, oldest first."""
+    """The versions of a package that conda-forge has for this machine now, oldest first."""
     import rattler
 
     subdirs = [rattler.Subdir.current(), rattler.Subdir("noarch")]
@@ -145,6 +154,21 @@ def versions(package: str) -> list[str]:
         lambda url, client: _gateway(client).query([url], subdirs, [package], recursive=False),
     )
     return list(map(str, sorted({record.version for records in listed for record in records})))
+
+
+def versions_or_last(package: str) -> list[str]:
+    """As `versions`, but when conda-forge is out of reach, what it last answered."""
+    what = f"the versions of {CHANNEL}'s {package}"
+    last = network.LastAnswer(what, list[str], condarc.channel().url)
+    try:
+        found = versions(package)
+    except Unreachable as error:
+        if not (kept := last.instead(error.reason)):
+            raise
+        return kept
+    if found:
+        last.keep(found)
+    return found
 
 
 def run_tool(tools: Path, command: process.Command, **options: Any) -> process.Finished:
@@ -247,9 +271,12 @@ def _gateway(client: "Client") -> "Gateway":
     return rattler.Gateway(cache_dir=cache.folder("conda-index"), client=client)
 
 
-def _unreachable(action: str, error: object) -> EnvironmentLacks:
-    return EnvironmentLacks(
-        f"Cannot {action} from {CHANNEL}:\n{process.telling_lines(str(error))}\n"
+def _unreachable(action: str, trouble: object) -> Unreachable:
+    lines = process.telling_lines(str(trouble))
+    error = Unreachable(
+        f"Cannot {action} from {CHANNEL}:\n{lines}\n"
         "  Check the network, the proxy, the certificates and the free disk space. "
         f"To use a mirror, name it in .condarc or in {condarc.VARIABLE}."
     )
+    error.reason = " ".join(lines.split())
+    return error

@@ -1,5 +1,6 @@
 """Where a side runs: a cached environment for a wheel, or the user's interpreter as it is."""
 
+import bisect
 import contextlib
 import functools
 import itertools
@@ -13,21 +14,18 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from wheelgap import cache
-from wheelgap.environments import virtualenvs
-from wheelgap.environments.conda import python as python
+from wheelgap.environments import conda, virtualenvs
 from wheelgap.environments.dependency_search import Failure, Found, Search, together
 from wheelgap.environments.wanted_dependencies import Dependencies
-from wheelgap.errors import BadInput, ToolFailed
-from wheelgap.index import release_dates, requirements
-from wheelgap.index.pythons import OWN_PYTHON as OWN_PYTHON
+from wheelgap.errors import BadInput, BuildFailed, ToolFailed
+from wheelgap.index import listed_metadata, requirements
 from wheelgap.index.pythons import PYTHONS
 from wheelgap.index.requirements import Needs
-from wheelgap.index.resolution import Table
+from wheelgap.index.resolution import Request, Table, resolve
 from wheelgap.system import process, variables
 from wheelgap.system.text import some
-from wheelgap.system.variables import split_path as split_path
 
-IMPORT_SECONDS = 120
+IMPORT_SECONDS = 120  # the largest packages import in well under this, even from a cold disk
 # Libraries that wheels often expect of the system, and that a bare one lacks.
 SUPPLIED = ("libgomp.so.1", "libquadmath.so.0")
 
@@ -53,10 +51,11 @@ class Environment:
         return self.wheel.module if self.wheel else None
 
     def command(self, *arguments: str | Path) -> list[str | Path]:
+        """The command line that gives its Python these arguments."""
         return [self.python, *(["-s"] if self.prefix else []), *arguments]
 
     def variables(self) -> dict[str, str]:
-        """A whole environment, with nothing of the user's that could change what runs."""
+        """All of a process's variables, with none of the user's that could change what runs."""
         chosen = variables.inherited() | {
             "PATH": f"{self.python.parent}{os.pathsep}{os.defpath}",
             "LC_ALL": "C.UTF-8",
@@ -116,14 +115,14 @@ def for_wheels(
     then on the user's LD_LIBRARY_PATH. `pythons` may name, for each wheel, the one to run it on,
     and `dependencies` what else its environment is to hold.
     """
-    folders = (*library_folders, *split_path(os.environ.get("LD_LIBRARY_PATH", "")))
+    folders = (*library_folders, *variables.split_path(os.environ.get("LD_LIBRARY_PATH", "")))
     sides = [
         (path, version, wanted or Dependencies())
         for path, version, wanted in itertools.zip_longest(wheels, pythons, dependencies)
     ]
     found: dict[tuple[Path, str | None, Dependencies], Environment | Unusable] = {}
     trials = {}
-    bases = functools.cache(python)  # each look-up checks all of a Python's files
+    bases = functools.cache(conda.python)  # each look-up checks all of a Python's files
     for side in dict.fromkeys(sides):
         path, _, wanted = side
         if is_interpreter(path):
@@ -138,13 +137,62 @@ def for_wheels(
     return [found[side] for side in sides]
 
 
+def newest_working(
+    wheel: Path,
+    statement: str,
+    dependency: str,
+    releases: Sequence[str],
+    *,
+    python: str,
+    beside: Sequence[str] = (),
+    library_path: Sequence[Path] = (),
+) -> str:
+    """The last of a dependency's `releases` with which a statement runs beside a wheel.
+
+    `releases` are oldest first, and once one fails, so must all later ones. What the wheel declares
+    is ignored: only the requirements in `beside` are installed too. Raises `BuildFailed` if no
+    release works, or if the statement crashes.
+    """
+    log = cache.new_log(f"{dependency}-with-{wheel.name}")
+    what = f"Preparing to try {wheel.name}"
+    with cache.scratch() as prefix:
+        table = resolve(Request(python, tuple(beside)))
+        needs, base = requirements.read(wheel), conda.python(python)
+        virtualenvs.create(prefix, wheel, needs, base, table, what=what, log=log)
+        trial = Environment(prefix / "bin/python", prefix, library_path=tuple(library_path))
+
+        def fails(release: str) -> bool:
+            pins = resolve(Request(python, (f"{dependency}=={release}",))).pins
+            virtualenvs.add(prefix, pins, what=what, log=log)
+            done = process.run(
+                trial.command("-Bc", statement),  # bytecode could outlast its release
+                what=f"{dependency} {release}",
+                env=trial.variables(),
+                cwd=prefix,
+                timeout=IMPORT_SECONDS,
+                log=log,
+                check=False,
+            )
+            # Only a Python error speaks against a release; a kill says nothing about it.
+            if done.returncode not in (0, 1):
+                crash = f"{wheel.name} crashed with {dependency} {release}."
+                raise BuildFailed(f"{crash}\n  Log: {log}")
+            return done.returncode == 1
+
+        if not (working := bisect.bisect_left(releases, True, key=fails)):
+            none = f"{wheel.name} imports with no {dependency} from {releases[0]} on."
+            raise BuildFailed(f"{none}\n  Log: {log}")
+    return releases[working - 1]
+
+
 def is_interpreter(path: Path) -> bool:
+    """Whether a path is a Python, such as venv/bin/python3, and not a wheel."""
     named = re.fullmatch(r"(python|pypy)[\d.]*[a-z]?", path.name)
     return bool(named) and path.is_file() and os.access(path, os.X_OK)
 
 
 def _as_it_is(interpreter: Path, wanted: Dependencies) -> Environment:
-    folders = split_path(os.environ.get("LD_LIBRARY_PATH", ""))
+    folders = variables.split_path(os.environ.get("LD_LIBRARY_PATH", ""))
     kept = variables.locating()
     names = ["LD_LIBRARY_PATH"] * bool(folders) + list(kept)
     notes = (f"{interpreter} runs as it is, with your {', '.join(names)}.",) * bool(names)
@@ -173,7 +221,10 @@ class _Trials:
         for text in wanted.requirements:
             if canonicalize_name(Requirement(text).name) == self.needs.project:
                 raise BadInput(f"'{text}' names the package under test. Give it as a target.")
-        self._day = release_dates.of_wheel(wheel, self.needs) if wanted.of_its_time else None
+        self._day = None
+        if wanted.of_its_time:
+            release = self.needs.project, self.needs.version
+            self._day = listed_metadata.release_day_of_wheel(wheel, *release)
 
     def search(self, python: str | None) -> Search:
         return Search(self.needs, self.attempt, python, self._wanted, self._day)
@@ -183,7 +234,7 @@ class _Trials:
         try:
             prefix = virtualenvs.install(self.wheel, self.needs, base, table)
         except ToolFailed as error:
-            return Failure(str(error))
+            return Failure.of(error)
         path = (_supplied(prefix, base), *self._libraries.folders)
         bare = Environment(prefix / "bin/python", prefix, table, self.needs, path)
         outcome = _imported(bare, self._folders)
@@ -239,7 +290,7 @@ def _imported(environment: Environment, folders: Sequence[Path]) -> Environment 
     except ToolFailed as error:
         if wider := _with_users_library(environment, folders, str(error)):
             return _imported(wider, folders)
-        return Failure(str(error), log.read_text(errors="replace"))
+        return Failure.of(error, log.read_text(errors="replace"))
     if not environment.notes:
         proof.touch()
     return environment
@@ -248,7 +299,7 @@ def _imported(environment: Environment, folders: Sequence[Path]) -> Environment 
 def _with_users_library(
     environment: Environment, folders: Sequence[Path], failure: str
 ) -> Environment | None:
-    """Take a folder of the user's LD_LIBRARY_PATH only for a library that is missing, as CUDA's."""
+    """Take a folder of the user's LD_LIBRARY_PATH only for a library that is missing."""
     if missing := _MISSING_LIBRARY.search(failure):
         for folder in folders:
             if folder not in environment.library_path and (folder / missing[1]).exists():

@@ -1,4 +1,8 @@
-"""Finds a Python and dependencies with which wheels import, the same ones wherever that can be."""
+"""Chooses a Python and dependencies for a wheel.
+
+`Search` and `together` find those with which wheels import, the same ones wherever that can be.
+`declared_end` finds the oldest or the newest that a wheel declares, for the gate to try.
+"""
 
 import contextlib
 import functools
@@ -14,28 +18,39 @@ from packaging.version import Version
 from wheelgap.environments import pins
 from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.errors import ToolFailed
-from wheelgap.index.pythons import suiting
+from wheelgap.index.pythons import OWN_PYTHON, suiting
 from wheelgap.index.requirements import Needs, applying
-from wheelgap.index.resolution import Request, Table, resolve
+from wheelgap.index.resolution import Request, Table, Unsatisfiable, resolve
+from wheelgap.system.process import TimedOut
 
 # What any script may import beside the wheel, with its usual spelling.
 FOR_SCRIPTS = {"numpy": "NumPy"}
 MOST_PYTHONS = 3  # on which a wheel's import is tried
 MOST_SUSPECTS = 2  # dependencies that are tried in older releases, on each Python
 
-# No other Python or dependency cures these.
-_HOPELESS = re.compile(
+_FLOORS = (">=", ">", "~=", "==")
+# What the dynamic loader says of a fault in the wheel's own libraries.
+_LOADER_REFUSES = re.compile(
     r"cannot open shared object|invalid ELF|file too short|undefined symbol: (?!_?Py)|GLIBC_\S+ not"
-    r"|did not finish"
 )
 
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a wheel does not install or import. `output` is all that the import printed."""
+    """Why a wheel does not install or import. `output` is all that the import printed.
+
+    With `is_hopeless`, no other Python or dependency would cure it.
+    """
 
     reason: str
     output: str = ""
+    is_hopeless: bool = False
+
+    @classmethod
+    def of(cls, error: ToolFailed, output: str = "") -> "Failure":
+        """The failure of an installer or of an import."""
+        is_hopeless = isinstance(error, TimedOut) or bool(_LOADER_REFUSES.search(str(error)))
+        return cls(str(error), output, is_hopeless)
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,18 @@ class Found:
     request: Request
     table: Table
     notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """A table at one end of what a wheel declares. `direct` has the versions that make it so."""
+
+    table: Table
+    direct: dict[str, Version]
+
+    @property
+    def python(self) -> str:
+        return self.table.python
 
 
 class Search:
@@ -68,6 +95,7 @@ class Search:
         self._wheels_only = True
 
     def fits(self, python: str) -> bool:
+        """Whether the wheel may be tried on a Python."""
         return self.python in (None, python) and self.needs.fits(python)
 
     def first(self, pythons: Sequence[str]) -> Found | Failure:
@@ -84,7 +112,7 @@ class Search:
         failures: list[Failure] = []
         for python in usable:
             outcome = self.on(python)
-            if isinstance(outcome, Found) or _HOPELESS.search(outcome.reason):
+            if isinstance(outcome, Found) or outcome.is_hopeless:
                 return outcome
             failures.append(outcome)
             if len(failures) == MOST_PYTHONS:
@@ -101,15 +129,17 @@ class Search:
         try:
             request, table = self._newest(python)
         except ToolFailed as error:
-            return Failure(f"Its dependencies cannot be installed on Python {python}. {error}")
+            reason = f"Its dependencies cannot be installed on Python {python}. {error}"
+            return replace(Failure.of(error), reason=reason)
         if not (failure := self.attempt(table)):
             return Found(request, table)
-        for name in () if _HOPELESS.search(failure.reason) else suspects(table, failure.output):
-            for older in _older(request, name, table.versions[name]):
+        for bound in () if failure.is_hopeless else _suspects(table, failure.output):
+            for older in _older(request, bound):
                 if not self.attempt(resolve(older)):
                     note = (
                         f"{self.needs.project} {self.needs.version} does not import with "
-                        f"{spelled(name)} {table.versions[name]}, so an older release was used."
+                        f"{spelled(bound.name)} {table.versions[bound.name]}, "
+                        "so an older release was used."
                     )
                     return Found(older, resolve(older), (note,))
         return failure
@@ -188,8 +218,71 @@ def together(searches: Sequence[Search], pythons: Sequence[str]) -> list[Found |
     return [outcomes[each] for each in searches]
 
 
+def declared_end(needs: Needs, pythons: Sequence[str], *, oldest: bool) -> Resolution:
+    """The oldest or the newest dependencies that a wheel declares. Raises as `resolve` does.
+
+    `pythons` are oldest first. One other than wheelgap's own is used only if it reaches further.
+    """
+    usual = OWN_PYTHON if OWN_PYTHON in pythons else pythons[-1]
+    furthest = _end_with_wheels(needs, pythons if oldest else pythons[::-1], oldest)
+    if not furthest:
+        return _end_on(needs, usual, oldest, wheels_only=False)
+    near = furthest if furthest.python == usual else _end_with_wheels(needs, [usual], oldest)
+    if not near:
+        return furthest
+    low, high = (furthest.direct, near.direct) if oldest else (near.direct, furthest.direct)
+    return furthest if any(low[name] < high[name] for name in low.keys() & high.keys()) else near
+
+
+def earlier_series(
+    needs: Needs, pythons: Sequence[str], failed: Resolution, output: str
+) -> Iterator[tuple[Requirement, Resolution]]:
+    """For each dependency that a failure's output names, the newest end with its earlier series.
+
+    Each comes with the bound that was added, such as "numpy<2". Those that the wheel's own
+    requirements exclude are left out.
+    """
+    usual_first = sorted(pythons, key=lambda python: python == OWN_PYTHON)[::-1]
+    for bound in _suspects(failed.table, output):
+        bounded = replace(needs, requirements=(*needs.requirements, bound))
+        if found := _end_with_wheels(bounded, usual_first, oldest=False):
+            yield bound, found
+
+
 def spelled(name: str) -> str:
+    """A dependency's name as its project writes it, where that is known."""
     return FOR_SCRIPTS.get(name, name)
+
+
+def _end_with_wheels(needs: Needs, pythons: Sequence[str], oldest: bool) -> Resolution | None:
+    """The end on the first Python that has wheels of all the dependencies."""
+    for python in pythons:
+        with contextlib.suppress(Unsatisfiable):
+            return _end_on(needs, python, oldest, wheels_only=True)
+    return None
+
+
+def _end_on(needs: Needs, python: str, oldest: bool, *, wheels_only: bool) -> Resolution:
+    wanted = applying(needs.requirements, python)
+    # A dependency that needs this very project must not bring in a published release of it.
+    request = Request(python, tuple(map(str, wanted)), (), (needs.project,), wheels_only)
+    if not oldest:
+        return Resolution(table := resolve(request), _versions(table, wanted))
+    floors = [each for each in wanted if any(s.operator in _FLOORS for s in each.specifier)]
+    table = resolve(replace(request, requirements=tuple(map(str, floors)), oldest=True))
+    # A requirement with no lower bound declares no oldest version, so it stays new if it can.
+    if len(floors) < len(wanted):
+        held = (f"{name}=={version}" for name, version in _versions(table, floors).items())
+        try:
+            table = resolve(_limited(request, *held))
+        except Unsatisfiable:
+            table = resolve(replace(request, oldest=True))
+    return Resolution(table, _versions(table, floors))
+
+
+def _versions(table: Table, wanted: list[Requirement]) -> dict[str, Version]:
+    names = set(map(_name, wanted))
+    return {name: Version(version) for name, version in table.versions.items() if name in names}
 
 
 def _aligned(alone: dict[Search, Found]) -> dict[Search, Found]:
@@ -238,23 +331,23 @@ def _held(sides: dict[Search, Found], versions: dict[str, str]) -> dict[Search, 
     return None if any(search.attempt(found.table) for search, found in held.items()) else held
 
 
-def suspects(table: Table, output: str) -> list[str]:
-    """The dependencies that a failed import names, the last named first."""
+def _suspects(table: Table, output: str) -> Iterator[Requirement]:
+    """For each dependency that a failed import names, the last first, its series before this one.
+
+    That is "x<2" for x 2.1, and "x<0.4" for x 0.4.2.
+    """
     words = [canonicalize_name(word) for word in re.findall(r"\w+", output)]
     named = [word for word in dict.fromkeys(reversed(words)) if word in table.versions]
-    return list(named[:MOST_SUSPECTS])
+    for name in named[:MOST_SUSPECTS]:
+        version = Version(table.versions[name])
+        yield Requirement(f"{name}<{version.major or f'0.{version.minor}'}")
 
 
-def before_last_break(name: str, version: str) -> str:
-    """A requirement for the series before a version's: "numpy<2" for 2.1, "x<0.4" for 0.4.2."""
-    major, minor = Version(version).major, Version(version).minor
-    return f"{name}<{major}" if major else f"{name}<0.{minor}"
-
-
-def _older(request: Request, name: str, version: str) -> Iterator[Request]:
-    """The request with one dependency before its last breaking release, and then at its oldest."""
+def _older(request: Request, bound: Requirement) -> Iterator[Request]:
+    """The request with one dependency below a bound, and then with it at its oldest."""
+    name = bound.name
     with contextlib.suppress(ToolFailed):
-        resolve(earlier := _limited(request, before_last_break(name, version)))
+        resolve(earlier := _limited(request, str(bound)))
         yield earlier
     bounds = [line for line in request.requirements if _name(Requirement(line)) == name]
     with contextlib.suppress(ToolFailed):

@@ -1,7 +1,6 @@
 """uv, run with the user's pip settings: it installs into Pythons too old for today's pip."""
 
 import errno
-import functools
 import math
 import os
 import re
@@ -12,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from wheelgap import cache
 from wheelgap.errors import EnvironmentLacks, ToolFailed
-from wheelgap.index import pipconfig
+from wheelgap.index import network, pipconfig
 from wheelgap.system import process, progress
 from wheelgap.system.text import some
 from wheelgap.wheelfile import dist_info
@@ -35,7 +34,7 @@ def uv(*arguments: str | Path, what: str, log: Path) -> None:
         command.append("--no-index")
     if outage := arguments[0] == "pip" and pipconfig.outage():
         command.append("--offline")
-        _say_offline(outage)
+        network.note_offline(outage, "dependencies are as the index last listed them")
     variables = _variables(settings)
     variables["UV_CACHE_DIR"] = str(cache.folder("uv"))
     try:
@@ -132,8 +131,3 @@ def _has_hash(path: Path, row: dist_info.Row) -> bool:
     if row.algorithm != "sha256":
         return True
     return path.is_file() and row.matches(bytes.fromhex(cache.sha256(path)))
-
-
-@functools.cache
-def _say_offline(reason: str) -> None:
-    progress.note(f"Offline ({reason}): dependencies are as the index last listed them.")

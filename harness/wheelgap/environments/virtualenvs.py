@@ -2,10 +2,11 @@
 
 import base64
 import hashlib
+import os
 import re
 import shutil
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wheelgap import cache
@@ -28,25 +29,61 @@ def install(wheel: Path, needs: Needs, base: Path, table: Table) -> Path:
     name = cache.key(f"{label}-py{table.python}", *inputs)
 
     def fill(prefix: Path) -> None:
-        what, log = f"Installing {label} for Python {table.python}", cache.new_log(name)
-        python = prefix / "bin/python"
-        with progress.step(what), cache.scratch() as folder:
-            installer.uv("venv", "--allow-existing", "--python", base, prefix, what=what, log=log)
-            _install_dependencies(python, table.pins, what, log)
-            # Last, so that a dependency with a file of the same name cannot overwrite the wheel's.
-            (link := folder / needs.file_name).symlink_to(_acceptable(wheel).absolute())
-            installer.uv(
-                "pip", "install", "--python", python, "--no-deps", link, what=what, log=log
-            )
+        what = f"Installing {label} for Python {table.python}"
+        with progress.step(what):
+            create(prefix, wheel, needs, base, table, what=what, log=cache.new_log(name))
 
     return cache.entry("environments", name, fill)
 
 
-def _install_dependencies(python: Path, pins: Sequence[Pin], what: str, log: Path) -> None:
-    """Install exactly these files. uv is given their paths, so it chooses nothing itself."""
+def create(
+    prefix: Path, wheel: Path, needs: Needs, base: Path, table: Table, *, what: str, log: Path
+) -> None:
+    """As `install`, but at a prefix of the caller's. `what` names the step in messages."""
+    installer.uv("venv", "--allow-existing", "--python", base, prefix, what=what, log=log)
+    add(prefix, table.pins, what=what, log=log)
+    # Last, so that a dependency with a file of the same name cannot overwrite the wheel's.
+    with cache.scratch() as folder:
+        (link := folder / needs.file_name).symlink_to(_acceptable(wheel).absolute())
+        python = prefix / "bin/python"
+        installer.uv("pip", "install", "--python", python, "--no-deps", link, what=what, log=log)
+
+
+def add(prefix: Path, pins: Sequence[Pin], *, what: str, log: Path) -> None:
+    """Install exactly these files, in place of any other release. uv chooses nothing itself."""
     if pins:
         sources = [f"{pin.name} @ {_url(pin)}" for pin in pins]
-        installer.install(python, "--no-deps", *sources, what=what, log=log)
+        installer.install(prefix / "bin/python", "--no-deps", *sources, what=what, log=log)
+
+
+def module_origins(
+    needs: Needs, prefix: Path, imported: Mapping[str, str]
+) -> dict[str, Path | None]:
+    """Each imported module that the wheel holds: None if it is the wheel's, or else its file.
+
+    `imported` gives modules' files by name, and `prefix` is where the wheel is installed.
+    """
+    (site,) = prefix.resolve().glob("lib/*/site-packages")
+    own = {f"{site}/{file}" for file in needs.modules}
+    # A namespace has no file, so a module that has one under its name hides all that is in it.
+    names = {part for name in needs.modules.values() for part in (name, name.partition(".")[0])}
+    folders: dict[str, str] = {}
+    found: dict[str, Path | None] = {}
+    for name in sorted(names & imported.keys()):
+        folder, file = os.path.split(imported[name])
+        if folder not in folders:
+            folders[folder] = os.path.realpath(folder)
+        path = Path(folders[folder], file)
+        if str(path) in own:
+            found[name] = None
+        elif not _is_shared_namespace(needs, name, path, site):
+            found[name] = path
+    return found
+
+
+def _is_shared_namespace(needs: Needs, name: str, path: Path, site: Path) -> bool:
+    """Whether a dependency has put an __init__.py into a folder that the wheel leaves without."""
+    return path == site / name / "__init__.py" and name not in needs.modules.values()
 
 
 def _url(pin: Pin) -> str:

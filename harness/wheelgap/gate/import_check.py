@@ -11,13 +11,14 @@ from pathlib import Path
 
 from wheelgap import cache
 from wheelgap.builders import installed
-from wheelgap.environments import creating, shadowing, virtualenvs
+from wheelgap.environments import conda, creating, virtualenvs
 from wheelgap.environments.creating import Environment
+from wheelgap.environments.dependency_search import Resolution
 from wheelgap.errors import ToolFailed
 from wheelgap.gate import scope
-from wheelgap.gate.dependencies import Resolution
 from wheelgap.gate.machine_libraries import supplied_by_machine
 from wheelgap.gate.rule import Subject
+from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.index.requirements import Needs
 from wheelgap.system import process, progress
 from wheelgap.wheelfile import dist_info
@@ -82,8 +83,8 @@ class Imported:
 
 def install(subject: Subject, needs: Needs, resolution: Resolution) -> Environment:
     """The wheel with exactly these dependencies. Raises `ToolFailed`."""
-    own = resolution.python == creating.OWN_PYTHON
-    base = Path(sys.executable).resolve() if own else creating.python(resolution.python)
+    own = resolution.python == OWN_PYTHON
+    base = Path(sys.executable).resolve() if own else conda.python(resolution.python)
     prefix = virtualenvs.install(subject.target.path, needs, base, resolution.table)
     nvidias = installed.libraries(subject.target.path)
     folders = (*nvidias.folders, *_runtime_folders(subject))
@@ -116,7 +117,7 @@ def failure(environment: Environment, module: str) -> str | None:
         if _DONE not in done.stderr:
             return f"{what} ends the interpreter."
         imported = ast.literal_eval((folder / "files").read_text())
-    origins = shadowing.origins(environment.wheel, environment.prefix, imported)
+    origins = virtualenvs.module_origins(environment.wheel, environment.prefix, imported)
     for name, path in origins.items():
         if path:
             shown = str(path).removeprefix(f"{environment.prefix.resolve()}/")

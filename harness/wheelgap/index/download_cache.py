@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wheelgap import cache
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.index import downloads, pipconfig
+from wheelgap.index import downloads, network, pipconfig
 from wheelgap.index.listings import File
 from wheelgap.system import progress
 
@@ -27,7 +27,7 @@ def cached(file: File) -> Path | None:
 
 
 def fetch(file: File) -> Path:
-    """The same, downloaded if need be. Raises `EnvironmentLacks` if that fails."""
+    """As `cached`, but downloaded if need be. Raises `EnvironmentLacks` if that fails."""
     if file.yanked:
         progress.note_once(f"{file.name} is yanked: its publisher has withdrawn it.", cache.root())
     if found := cached(file):
@@ -63,7 +63,8 @@ def _known_digest(file: File) -> str | None:
     """The stated digest, or else that of the last download while the server's copy is unchanged."""
     if stated := _stated_digest(file):
         return stated
-    if not (kept := cache.recall("listings", _key(file, file.place), tuple[str | None, str])):
+    last = _last_download(file)
+    if not (kept := last.kept()):
         return None
     revision, digest = kept
     if not file.url:
@@ -73,8 +74,12 @@ def _known_digest(file: File) -> str | None:
     except downloads.Failed as failure:
         if failure.status == 404:
             raise
-        progress.note_once(f"Offline ({failure}): using {file.name} as it last was.", cache.root())
-        return digest
+        return digest if last.instead(failure) else None
+
+
+def _last_download(file: File) -> network.LastAnswer[tuple[str | None, str]]:
+    """The server's mark of the file's revision when it was last fetched, and its digest then."""
+    return network.LastAnswer(file.name, tuple[str | None, str], file.place)
 
 
 def _fetch_unhashed(file: File) -> Path:
@@ -83,7 +88,7 @@ def _fetch_unhashed(file: File) -> Path:
         path = _save(file, scratch)
         digest = f"sha256:{cache.sha256(path)}"
         folder = cache.entry(_KIND, _key(file, digest), lambda into: shutil.move(path, into))
-    cache.remember("listings", _key(file, file.place), (revision, digest))
+    _last_download(file).keep((revision, digest))
     return folder / file.name
 
 

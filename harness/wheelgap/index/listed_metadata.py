@@ -9,14 +9,17 @@ import re
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import IO
 
+from packaging.version import Version
+
 from wheelgap import cache
 from wheelgap.errors import ToolFailed
-from wheelgap.index import download_cache, downloads
+from wheelgap.index import download_cache, downloads, listings
 from wheelgap.index.listings import File
 from wheelgap.system import process, progress
 from wheelgap.wheelfile import dist_info
@@ -33,7 +36,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
 
 @dataclass(frozen=True)
 class Metadata:
-    """`packed` is the day of a wheel's newest member, unless its builder hid that."""
+    """What a file declares. `packed` is the day of a wheel's newest member, if that is known."""
 
     version: str
     requires_python: str = ""
@@ -81,6 +84,27 @@ def of_source(source: str, label: str) -> tuple[Metadata, str]:
     lines = tuple(said.get("requires_dist", ()))
     origin = json.dumps(item["download_info"], sort_keys=True)
     return Metadata(said["version"], said.get("requires_python", ""), lines), origin
+
+
+def release_day(file: File, listed: Iterable[File]) -> date | None:
+    """The day of a file's release; None if nothing tells. `listed` are all its project's files.
+
+    The index's upload times say it, or else the dates inside the wheel.
+    """
+    return _uploaded(file.version, listed) or (of(file).packed if file.tags else None)
+
+
+def release_day_of_wheel(wheel: Path, project: str, version: str) -> date | None:
+    """As `release_day`, for the release that a wheel on this machine is a build of."""
+    return _uploaded(Version(version), listings.listing(project).files) or of_wheel(wheel).packed
+
+
+def _uploaded(version: Version, listed: Iterable[File]) -> date | None:
+    """The release's first upload. Wheels for later Pythons are often added long after it."""
+    public = Version(version.public)
+    times = (each.uploaded for each in listed if each.version in (version, public))
+    first = min(filter(None, times), default=None)
+    return datetime.fromtimestamp(first, UTC).date() if first else None
 
 
 def _from_parts(file: File) -> Metadata | None:

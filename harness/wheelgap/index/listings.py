@@ -8,7 +8,6 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -26,8 +25,7 @@ from wheelgap.system import progress
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
 _SDIST = re.compile(r"(.+)\.(?:tar\.gz|tgz|tar\.bz2|tar\.xz|zip)")
 _FILE_NAME = re.compile(r"\w[\w.+!-]*", re.A)
-_LONGEST_FRESH_SECONDS = 60
-_KIND = "listings"
+_LONGEST_FRESH_SECONDS = 60  # whatever a server allows, so that a new release is soon seen
 
 
 @dataclass(frozen=True)
@@ -99,8 +97,9 @@ def listing(project: str) -> Listing:
             )
         except downloads.Failed as failure:
             failures.append(f"{place}: {failure}")
-            if (kept := _last_answer(name, place, failure)) is not None:
-                files += kept
+            if (entries := _last_answer(name, place).instead(failure)) is not None:
+                kept = filter(None, (_file(name, place, entry) for entry in entries))
+                files += (replace(each, trouble=str(failure), on_page=True) for each in kept)
             elif failure.status != 403:  # how some indexes say that they lack a project
                 unheard.append(failures[-1])
     for each in unheard if files else ():
@@ -162,26 +161,12 @@ def _remote(project: str, url: str) -> tuple[File, ...]:
         if age := re.search(r"max-age=(\d{1,9})", page.headers.get("Cache-Control", "")):
             _fresh[asked] = time.monotonic() + min(int(age[1]), _LONGEST_FRESH_SECONDS), files
     entries = [Entry(*(getattr(each, name) for name in Entry._fields)) for each in files]
-    if _recall(project, place) != (answer := (f"{datetime.now(UTC):%Y-%m-%d}", entries)):
-        cache.remember(_KIND, _key(project, place), answer)
+    _last_answer(project, place).keep(entries)
     return files
 
 
-def _last_answer(project: str, place: str, failure: downloads.Failed) -> list[File] | None:
-    """The files that a place listed when it last answered, with a note that says so."""
-    if not (kept := _recall(project, place)):
-        return None
-    progress.note_once(f"Offline ({failure}): using the index as of {kept[0]}.", cache.root())
-    recalled = filter(None, (_file(project, place, entry) for entry in kept[1]))
-    return [replace(each, trouble=str(failure), on_page=True) for each in recalled]
-
-
-def _recall(project: str, place: str) -> tuple[str, list[Entry]] | None:
-    return cache.recall(_KIND, _key(project, place), tuple[str, list[Entry]])
-
-
-def _key(project: str, place: str) -> str:
-    return cache.key(project, place, Entry._fields)
+def _last_answer(project: str, place: str) -> network.LastAnswer[list[Entry]]:
+    return network.LastAnswer("the index", list[Entry], project, place, Entry._fields)
 
 
 @functools.lru_cache(maxsize=32)

@@ -1,4 +1,4 @@
-"""What all clients share: a URL's proxy and login, and a quick test of whether a server is up."""
+"""What all clients share: a URL's proxy and login, whether a server is up, and its last answer."""
 
 import contextlib
 import ipaddress
@@ -9,18 +9,20 @@ import socket
 import threading
 import time
 import urllib.parse
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from types import GenericAlias
+from typing import Any, Generic, TypeVar
 
 from wheelgap import cache
-from wheelgap.errors import EnvironmentLacks
 from wheelgap.system import progress, secrets
+
+Answer = TypeVar("Answer")
 
 # Longer than the 5 s after which the C library tries its second name server.
 PATIENCE_SECONDS = 8.0
-_KNOWN_FOR_SECONDS = 60
+_KNOWN_FOR_SECONDS = 60  # so that a dead server costs one wait, and not one for each request
 _PORTS = {"http": 80, "https": 443}
-_KIND = "listings"
 # A folder in a URL's path that is more likely a token than a name: long, with letters and digits.
 _PATH_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w=-]{16,}")
 
@@ -41,28 +43,42 @@ def outage(urls: Iterable[str], proxy: str | None = None) -> str | None:
     return reason
 
 
-def latest(
-    what: str, place: str, ask: Callable[[], list[str]], down: Callable[[], str | None]
-) -> list[str]:
-    """What the registry at `place` says of `what`; when it gives no answer, its last one."""
-    name = cache.key(what, place)
-    kept = cache.recall(_KIND, name, tuple[str, list[str]])
-    if not (reason := down()):
-        try:
-            answer = ask()
-        except EnvironmentLacks as error:
-            if not kept:
-                raise
-            # Without the advice that ends it.
-            reason = " ".join(str(error).rsplit("\n", 1)[0].split())
-        else:
-            if answer:
-                cache.remember(_KIND, name, (f"{datetime.now(UTC):%Y-%m-%d}", answer))
-            return answer
-    if not kept:
-        return ask()  # a local folder may have it; if not, this says what is wrong
-    progress.note(f"Offline ({reason}): using {what} as of {kept[0]}.")
-    return kept[1]
+class LastAnswer(Generic[Answer]):
+    """What a server last said, kept in the cache to stand in when it gives no answer.
+
+    `what` names it for the user, as in "the index". `question` is all that tells this answer from
+    another, and must hold no credentials.
+    """
+
+    def __init__(self, what: str, kind: type[Answer], *question: object) -> None:
+        self._what, self._kind = what, kind
+        self._name = cache.key(what, *question)
+
+    def keep(self, answer: Answer) -> None:
+        """Record what the server says today."""
+        dated = f"{datetime.now(UTC):%Y-%m-%d}", answer
+        if self._dated() != dated:
+            cache.remember("listings", self._name, dated)
+
+    def kept(self) -> Answer | None:
+        """The last answer, if there was one."""
+        return dated[1] if (dated := self._dated()) else None
+
+    def instead(self, reason: object) -> Answer | None:
+        """As `kept`, for a server that is out of reach: the user is told why, and of what day."""
+        if not (dated := self._dated()):
+            return None
+        note_offline(reason, f"using {self._what} as of {dated[0]}")
+        return dated[1]
+
+    def _dated(self) -> tuple[str, Answer] | None:
+        kind: Any = GenericAlias(tuple, (str, self._kind))
+        return cache.recall("listings", self._name, kind)
+
+
+def note_offline(reason: object, consequence: str) -> None:
+    """Tell the user, once, what is done because a server is out of reach."""
+    progress.note_once(f"Offline ({reason}): {consequence}.", cache.root())
 
 
 def without_login(url: str) -> str:

@@ -1,7 +1,6 @@
 """What a wheel holds, and what it says that it needs in order to run."""
 
 import copy
-import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from wheelgap.errors import BadInput, did_you_mean
-from wheelgap.index import pythons
+from wheelgap.index import pythons, wheel_choice
 from wheelgap.wheelfile import dist_info
 from wheelgap.wheelfile.archive import Archive
 
@@ -22,6 +21,8 @@ _LIBRARY = re.compile(r"\.so(\.\d+)*$")
 
 @dataclass(frozen=True)
 class Needs:
+    """What it takes to install and import one wheel."""
+
     project: str  # the distribution's name, normalised
     version: str
     file_name: str  # the name that installers accept, whatever the file is called now
@@ -36,7 +37,7 @@ class Needs:
     def fits(self, python: str) -> bool:
         """Whether the wheel installs on this machine, in a Python such as "3.8"."""
         is_admitted = pythons.is_admitted(python, self.requires_python)
-        return is_admitted and bool(self.tags & _supported_tags(python))
+        return is_admitted and wheel_choice.audiences(python)[0].accepts(self.tags)
 
     def on(self, python: str, extras: Iterable[str] = ()) -> list[Requirement]:
         """Its requirements on a Python, with some extras and with those that they ask for."""
@@ -75,16 +76,8 @@ def applying(
     return found
 
 
-@functools.cache
-def _supported_tags(python: str) -> frozenset[tags.Tag]:
-    """The tags that a Python such as "3.8" can install on this machine."""
-    version = pythons.version(python)
-    specific = tags.cpython_tags(version, [pythons.abi_tag(python)])
-    return frozenset([*specific, *tags.compatible_tags(version, pythons.interpreter_tag(python))])
-
-
 def read(wheel: Path) -> Needs:
-    """Raises `BadInput` for a file that installers would refuse."""
+    """What a wheel holds and needs. Raises `BadInput` for a file that installers would refuse."""
     info = dist_info.DistInfo(Archive(wheel))
     try:
         return _needs(info)

@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from packaging import tags as packaging_tags
 from packaging.specifiers import SpecifierSet
-from packaging.tags import Tag
+from packaging.tags import Tag, compatible_tags, cpython_tags, generic_tags, platform_tags
 from packaging.version import Version
 
 from wheelgap.errors import BadInput
@@ -71,6 +70,7 @@ def ranked(
 
 
 def is_pin(specifier: SpecifierSet) -> bool:
+    """Whether a specifier names one version, as "==1.2" does and "==1.*" does not."""
     return any(each.operator in ("==", "===") and "*" not in each.version for each in specifier)
 
 
@@ -102,7 +102,7 @@ def audiences(python: str | None = None, like: Iterable[Tag] = ()) -> list[Audie
 
 @functools.cache
 def _own_platforms() -> tuple[str, ...]:
-    return tuple(packaging_tags.platform_tags())
+    return tuple(platform_tags())
 
 
 def _related(platform: str) -> list[str]:
@@ -120,9 +120,9 @@ def _ranks(audience: Audience) -> Mapping[Tag, int]:
     version, platforms = (3, int(audience.interpreter[3:])), audience.platforms
     abis = [audience.abi]
     own = (
-        packaging_tags.cpython_tags(version, abis, platforms)
+        cpython_tags(version, abis, platforms)
         if audience.interpreter.startswith("cp")
-        else packaging_tags.generic_tags(audience.interpreter, abis, platforms)
+        else generic_tags(audience.interpreter, abis, platforms)
     )
-    ordered = [*own, *packaging_tags.compatible_tags(version, audience.interpreter, platforms)]
+    ordered = [*own, *compatible_tags(version, audience.interpreter, platforms)]
     return {tag: rank for rank, tag in enumerate(dict.fromkeys(ordered))}

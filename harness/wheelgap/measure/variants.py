@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from wheelgap import cache
 from wheelgap.builders import installed
-from wheelgap.environments import creating
 from wheelgap.environments.creating import Environment
 from wheelgap.errors import BadInput
 from wheelgap.measure import catalog
@@ -20,7 +19,7 @@ from wheelgap.measure.workers.overlay import LaidOut, Overlay
 from wheelgap.measure.workers.worker import Broke, Unsupported, WorkerFailed
 from wheelgap.measure.workers.working_folder import WorkingFolders
 from wheelgap.system.disk import DiskFull
-from wheelgap.system.variables import for_any_folder, for_threads
+from wheelgap.system.variables import for_any_folder, for_threads, split_path
 
 # The driver caches what it compiles for a newer GPU only if it is allowed the room.
 GPU_VARIABLES = {"CUDA_CACHE_MAXSIZE": str(4 << 30)}
@@ -61,7 +60,7 @@ class Roster:
         # On a GPU, this also checks each wheel against the driver and the architecture.
         found = installed.for_wheels(
             [side.wheel for side in sides],
-            creating.split_path(typed),
+            split_path(typed),
             gpu=self.job.device == "gpu",
             pythons=[side.python for side in sides],
             dependencies=[self.job.dependencies_of(side) for side in sides],

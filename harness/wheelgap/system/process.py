@@ -24,7 +24,7 @@ from wheelgap.system.secrets import redact
 
 Command = Sequence[str | Path]
 
-GRACE_SECONDS = 2.0
+GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL, for a child to tidy up
 _TICK_MILLISECONDS = 200
 _TELLING = re.compile(r"error|fatal|undefined reference|no space left|nothing provides", re.I)
 
@@ -34,8 +34,14 @@ _children: set[subprocess.Popen[bytes]] = set()
 _closing = threading.Event()
 
 
+class TimedOut(ToolFailed):
+    """A tool was stopped because it ran out of time."""
+
+
 @dataclass(frozen=True)
 class Finished:
+    """A tool's exit code, negative for a signal, and its output."""
+
     returncode: int
     stdout: str
     stderr: str
@@ -108,6 +114,8 @@ def run(
 
     `what` names the step in messages. With `log`, both streams are appended to that file as they
     arrive, and are returned together as `stdout`.
+
+    Raises `TimedOut`; `EnvironmentLacks` if it cannot start; and with `check`, `ToolFailed`.
     """
     with contextlib.ExitStack() as stack:
         write = stack.enter_context(_appending(log, command)) if log else None
@@ -118,16 +126,16 @@ def run(
         child = stack.enter_context(spawn(command, env=env, cwd=cwd, **streams))
         try:
             out, err = _logged(child, write, timeout) if write else child.communicate(None, timeout)
-            ending = outcome(child.returncode)
+            ending, failure = outcome(child.returncode), ToolFailed
         except subprocess.TimeoutExpired as late:
             out, err = late.stdout or b"", late.stderr or b""
-            ending, check = f"did not finish within {timeout:.0f} s", True
+            ending, failure, check = f"did not finish within {timeout:.0f} s", TimedOut, True
     if _closing.is_set():
         raise KeyboardInterrupt
     done = Finished(child.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
     if check and ending:
         where = f"\n  Log: {log}" if log else ""
-        raise ToolFailed(f"{what} {ending}:\n{telling_lines(done.stdout + done.stderr)}{where}")
+        raise failure(f"{what} {ending}:\n{telling_lines(done.stdout + done.stderr)}{where}")
     return done
 
 
@@ -171,6 +179,7 @@ def interrupting() -> Iterator[None]:
 
 
 def outcome(returncode: int) -> str:
+    """How a process ended, as in "failed with exit code 1"; empty if it succeeded."""
     if returncode < 0:
         return f"was ended by a signal ({signal.strsignal(-returncode)})"
     return f"failed with exit code {returncode}" if returncode else ""

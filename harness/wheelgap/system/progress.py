@@ -15,10 +15,11 @@ from wheelgap.system.text import printable
 if TYPE_CHECKING:
     from wheelgap.system.progress_bars import Bars
 
-QUIET_SECONDS = 1.0
-FIRST_LOG_SECONDS = 5.0
-LOG_INTERVAL_SECONDS = 30.0
+QUIET_SECONDS = 1.0  # a shorter step would only flicker
+# A log gets a first line once a reader may wonder, and then few enough to stay short.
+FIRST_LOG_SECONDS, LOG_INTERVAL_SECONDS = 5.0, 30.0
 TICK_SECONDS = 0.25
+_LOGGERS = ("httpx2", "httpcore2", "asyncio", "filelock", "auditwheel", "charset_normalizer", "PIL")
 
 Fraction = Callable[[], float | None]
 
@@ -48,6 +49,7 @@ _bars: "Bars | None" = None
 
 
 def duration(seconds: float) -> str:
+    """A time as people read it: "45 s" or "2 min 05 s"."""
     whole = round(seconds)
     return f"{whole} s" if whole < 90 else f"{whole // 60} min {whole % 60:02d} s"
 
@@ -90,6 +92,18 @@ def step(
             _running.remove(this)
             if this.elapsed >= QUIET_SECONDS:
                 note(f"{title}: {outcome} {duration(this.elapsed)}")
+
+
+def quieten_libraries() -> None:
+    """Let our libraries log only warnings, unless the calling program has set their levels.
+
+    nox shows every logger's debug lines, and the HTTP client's hold URLs with their tokens.
+    """
+    import logging
+
+    for logger in map(logging.getLogger, _LOGGERS):
+        if logger.level == logging.NOTSET:
+            logger.setLevel(logging.WARNING)
 
 
 def _tick() -> None:

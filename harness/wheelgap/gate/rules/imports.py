@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
+from wheelgap.environments import dependency_search
 from wheelgap.environments.creating import Environment
+from wheelgap.environments.dependency_search import Resolution
 from wheelgap.errors import BadInput, ToolFailed, WheelgapError
-from wheelgap.gate import dependencies, import_check, this_machine
-from wheelgap.gate.dependencies import Resolution
+from wheelgap.gate import import_check, this_machine
 from wheelgap.gate.rule import Answer, Defect, Seen, Severity, Subject, Undecided, listed
 from wheelgap.gate.rules import code
 from wheelgap.index.requirements import Needs
@@ -41,8 +42,8 @@ def both_ends(subject: Subject) -> Iterator[Answer]:
     pythons = this_machine.pythons_for(subject.target, needs)
     try:
         with progress.step(f"Resolving the dependencies of {subject.target.label}"):
-            oldest = dependencies.resolve(needs, pythons, oldest=True)
-            newest = dependencies.resolve(needs, pythons, oldest=False)
+            oldest = dependency_search.declared_end(needs, pythons, oldest=True)
+            newest = dependency_search.declared_end(needs, pythons, oldest=False)
     except Unsatisfiable as error:
         yield Defect(
             "error",
@@ -58,7 +59,7 @@ def both_ends(subject: Subject) -> Iterator[Answer]:
         yield from _tried(subject, needs, _described(end, resolution), resolution, failures)
     # What fails with the newest dependencies, as on NumPy 2, hides all that would come after it.
     said = "\n".join(failures.values())
-    for bound, earlier in dependencies.earlier_series(needs, pythons, newest, said):
+    for bound, earlier in dependency_search.earlier_series(needs, pythons, newest, said):
         version = oldest.table.versions.get(bound.name)
         if one_end or not version or version not in bound.specifier:
             yield from _tried(subject, needs, _described("", earlier), earlier, failures)

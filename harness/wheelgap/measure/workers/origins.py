@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelgap.environments import shadowing
+from wheelgap.environments import virtualenvs
 from wheelgap.environments.creating import Environment
 from wheelgap.measure.model import Side
 from wheelgap.measure.workers import proc_threads
@@ -64,7 +64,7 @@ def withheld(used: Iterable[Environment] = ()) -> str | None:
 def _outside_wheel(side: Side, environment: Environment, imported: Imported) -> Iterator[str]:
     assert environment.prefix and environment.wheel
     wheel, prefix = environment.wheel, environment.prefix.resolve()
-    modules = shadowing.origins(wheel, prefix, imported.modules)
+    modules = virtualenvs.module_origins(wheel, prefix, imported.modules)
     loaded = list(map(Path, imported.libraries))
     held = [path for path in loaded if path.name in wheel.libraries]
     if not modules and not any(path.is_relative_to(prefix) for path in held):

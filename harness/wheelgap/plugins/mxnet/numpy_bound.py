@@ -1,6 +1,5 @@
 """The newest NumPy that an MXNet wheel works with, found by trying: declared bounds are wrong."""
 
-import bisect
 import re
 from pathlib import Path
 
@@ -10,9 +9,8 @@ from packaging.version import Version
 
 from wheelgap import cache
 from wheelgap.builders import installed, repair
-from wheelgap.environments import creating, installer
-from wheelgap.errors import BuildFailed
-from wheelgap.system import process, progress
+from wheelgap.environments import creating
+from wheelgap.system import progress
 
 # The last release of each NumPy series that has wheels for this Python, and the bound it earns.
 _PYTHON = "3.9"
@@ -31,11 +29,20 @@ _TRIAL = "import mxnet as mx; assert (mx.nd.ones(3) * 2).asnumpy().sum() == 6"
 
 
 def find(wheel: Path) -> str:
-    """The first NumPy series to keep out."""
+    """The first NumPy series to keep out, such as "1.24". Raises `BuildFailed` if none works."""
 
     def fill(folder: Path) -> None:
-        with progress.step(f"Trying NumPy releases with {wheel.name}"), cache.scratch() as prefix:
-            (folder / "below").write_text(_search(wheel, prefix, cache.new_log(folder.name)))
+        with progress.step(f"Trying NumPy releases with {wheel.name}"):
+            release = creating.newest_working(
+                wheel,
+                _TRIAL,
+                "NumPy",
+                list(_RELEASES),
+                python=_PYTHON,
+                beside=["requests"],
+                library_path=installed.libraries(wheel).folders,
+            )
+        (folder / "below").write_text(_RELEASES[release])
 
     name = cache.key("numpy-bound", cache.sha256(wheel), _RELEASES, _TRIAL)
     return (cache.entry("trials", name, fill) / "below").read_text()
@@ -66,37 +73,3 @@ def declare(headers: str, below: Version) -> str:
     if below <= _FIRST_NUMPY_FOR_PYTHON_3_12 and not re.search("(?m)^Requires-Python:", headers):
         headers = re.sub(r"(?m)^Version: .*", r"\g<0>\nRequires-Python: <3.12", headers)
     return headers
-
-
-def _search(wheel: Path, prefix: Path, log: Path) -> str:
-    what = f"Preparing to try {wheel.name}"
-    base = creating.python(_PYTHON)
-    installer.uv("venv", "--allow-existing", "--python", base, prefix, what=what, log=log)
-    folders = installed.libraries(wheel).folders
-    trial = creating.Environment(prefix / "bin/python", prefix, library_path=folders)
-    installer.install(trial.python, "--no-deps", wheel, what=what, log=log)
-    installer.install(trial.python, "requests", what=what, log=log)
-
-    def fails(release: str) -> bool:
-        installer.install(trial.python, f"numpy=={release}", what=what, log=log)
-        done = process.run(
-            trial.command("-c", _TRIAL),
-            what=f"NumPy {release}",
-            env=trial.variables(),
-            cwd=prefix,
-            timeout=creating.IMPORT_SECONDS,
-            log=log,
-            check=False,
-        )
-        # Only a Python error speaks against a NumPy; a kill or a time-out says nothing about it.
-        if done.returncode not in (0, 1):
-            raise BuildFailed(f"{wheel.name} crashed with NumPy {release}.\n  Log: {log}")
-        return done.returncode == 1
-
-    releases = list(_RELEASES)
-    working = bisect.bisect_left(releases, True, key=fails)
-    if not working:
-        raise BuildFailed(
-            f"{wheel.name} imports with no NumPy from {releases[0]} on.\n  Log: {log}"
-        )
-    return _RELEASES[releases[working - 1]]

@@ -8,8 +8,9 @@ from packaging.tags import parse_tag
 
 from tests.toolchain import shared_environment
 from wheelgap.index import published
-from wheelgap.introspect import diff, fatbin, fingerprint, unpack
+from wheelgap.introspect import diff, fingerprint, unpack
 from wheelgap.introspect.binaries import elf
+from wheelgap.plugins.gpu import fatbin
 
 pytestmark = pytest.mark.e2e
 

@@ -12,9 +12,11 @@ from tests.gate import modules
 from tests.gate.modules import MEMBER, SUFFIX, TAG, patched, source, two_phase_source, words
 from tests.introspect.samples import on_x86
 from tests.toolchain import compile_library
+from wheelgap.introspect import analysis
 from wheelgap.introspect.binaries import elf
-from wheelgap.introspect.examination import linking, reading, stubs
-from wheelgap.introspect.examination.startup import Program
+from wheelgap.introspect.examination import stubs
+from wheelgap.introspect.machine_code import symbols
+from wheelgap.introspect.machine_code.program import Program
 from wheelgap.introspect.model import Binary, Fingerprint
 
 pytestmark = on_x86
@@ -281,7 +283,7 @@ def victim(tmp_path_factory):
 def examined(path, data):
     path.write_bytes(data)
     found = Fingerprint("library", "", binaries=(Binary("_c.so", len(data), "x86_64"),))
-    return reading.examine(found, {"_c.so": str(path)}).files[0]
+    return analysis.examine(found, {"_c.so": str(path)}).files[0]
 
 
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -297,7 +299,7 @@ def test_no_damage_makes_a_reader_raise(victim, tmp_path, seed, on_arm):
         return  # such a file is reported as damaged, and never examined
     assert 0 <= (examined(tmp_path / "_c.so", data).unoptimised or 0) <= 1
     with contextlib.suppress(elf.DamagedElf):
-        linking.export_versions(elf.Elf(data))
+        symbols.export_versions(elf.Elf(data))
 
 
 def test_random_bytes_for_code_are_not_taken_for_a_defect(victim, tmp_path):

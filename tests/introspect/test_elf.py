@@ -14,7 +14,7 @@ from tests.introspect import samples
 from tests.introspect.test_signatures import CASES
 from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.binaries.elf import DamagedElf, Elf
-from wheelgap.introspect.scan import scan
+from wheelgap.introspect.elf_files import scan
 
 SOURCE = """
 #include <stdio.h>

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.introspect.samples import cubin_start, fat_binary, gpu_source, library, without_sections
-from wheelgap.introspect import fatbin, fingerprint, gpus
+from wheelgap.introspect import fingerprint
 from wheelgap.introspect.binaries.elf import DamagedElf, Elf
-from wheelgap.introspect.fatbin import Target
+from wheelgap.plugins.gpu import fatbin, generations
+from wheelgap.plugins.gpu.fatbin import Target
 
 PTX, SASS, LTO = 1, 2, 8
 ROOM = 1024
@@ -25,7 +26,9 @@ def holding(tmp_path_factory):
 
 
 def support(*files):
-    cuda = gpus.summarise({str(n): Counter([frozenset(code)]) for n, code in enumerate(files)})
+    cuda = generations.summarise(
+        {str(n): Counter([frozenset(code)]) for n, code in enumerate(files)}
+    )
     return {generation.sm: generation.support for generation in cuda.generations}
 
 
@@ -89,7 +92,7 @@ def test_fuzzed_fat_binaries_are_read_or_refused(holding, patches):
         data[at : at + len(patch)] = patch
     with contextlib.suppress(DamagedElf):
         found = fatbin.targets(Elf(holding(bytes(data))))
-        assert (gpus.summarise({"file": found}) is None) == (not found)
+        assert (generations.summarise({"file": found}) is None) == (not found)
 
 
 def test_sass_runs_on_later_minors_of_its_major_only():
@@ -118,5 +121,5 @@ def test_a_static_librarys_ptx_does_not_rescue_the_main_build():
     own = frozenset(Target("sass", sm) for sm in (60, 70, 80))
     tuned = frozenset([Target("sass", 70), Target("sass", 80)])
     code = Counter({tuned: 300, own: 100, own | {Target("ptx", 80)}: 10})
-    found = {one.sm: one.support for one in gpus.summarise({"file": code}).generations}
+    found = {one.sm: one.support for one in generations.summarise({"file": code}).generations}
     assert [found[sm] for sm in (50, 60, 90)] == ["cannot", "runs", "partly"]

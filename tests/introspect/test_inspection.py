@@ -9,7 +9,7 @@ from tests.introspect.samples import library, on_x86
 from tests.wheels import build_wheel
 from wheelgap import cache
 from wheelgap.errors import BadInput
-from wheelgap.introspect import assembly, fingerprint, stored
+from wheelgap.introspect import fingerprint, fingerprinting, stored
 
 MXNET = "void MXGetVersion(void) {} void MXNDArrayFree(void) {}\n"
 FEATURE_LIST = """
@@ -32,8 +32,10 @@ def in_wheel(tmp_path, content, quick=True):
 
 
 def test_a_repeat_reads_nothing_until_the_bytes_or_the_code_change(plain, tmp_path, monkeypatch):
-    calls, real = [], assembly.from_contents
-    monkeypatch.setattr(assembly, "from_contents", lambda *args: calls.append(1) or real(*args))
+    calls, real = [], fingerprinting.from_contents
+    monkeypatch.setattr(
+        fingerprinting, "from_contents", lambda *args: calls.append(1) or real(*args)
+    )
     wheel = build_wheel(tmp_path, {"demo/libdemo.so": plain})
     assert fingerprint(wheel, quick=True) == fingerprint(wheel, quick=True)
     assert len(calls) == 1

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.introspect.samples import library, retargeted
-from wheelgap.introspect import fingerprint
-from wheelgap.introspect.linking import ldd
+from wheelgap.introspect import fingerprint, ldd
 from wheelgap.introspect.model import Loaded
 
 LISTING = """\

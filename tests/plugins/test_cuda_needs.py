@@ -4,10 +4,11 @@ from dataclasses import replace
 import pytest
 
 from tests.nvidia import cuda_library
-from wheelgap.introspect import diff, fingerprint, gpus
-from wheelgap.introspect.fatbin import Target
+from wheelgap.introspect import diff, fingerprint
 from wheelgap.introspect.model import Fingerprint
+from wheelgap.plugins.gpu import generations
 from wheelgap.plugins.gpu import needs as cuda_needs
+from wheelgap.plugins.gpu.fatbin import Target
 from wheelgap.system.nvidia import Gpu
 
 
@@ -29,7 +30,7 @@ def test_the_release_comes_from_the_soname_and_the_code(tmp_path, runtime, toolk
 
 def mxnet(sass, ptx=(), toolkit=117):
     code = frozenset([*(Target("sass", sm) for sm in sass), *(Target("ptx", sm) for sm in ptx)])
-    summary = gpus.summarise({"libmxnet.so": Counter([code])}, toolkit)
+    summary = generations.summarise({"libmxnet.so": Counter([code])}, toolkit)
     return Fingerprint("wheel", "", cuda=summary, features={"CUDA": True})
 
 
@@ -55,7 +56,7 @@ def test_a_mismatch_is_explained_and_nothing_else_is_refused(inside, sm, driver,
 
 def test_a_static_librarys_ptx_does_not_vouch_for_mxnets_kernels():
     own = frozenset(Target("sass", sm) for sm in (50, 60, 70))
-    summary = gpus.summarise({"a": Counter({own: 9, frozenset([Target("ptx", 70)]): 1})})
+    summary = generations.summarise({"a": Counter({own: 9, frozenset([Target("ptx", 70)]): 1})})
     found = cuda_needs.mismatch(replace(mxnet([70]), cuda=summary), [Gpu("Card", "535", 80)])
     assert "most of its kernels" in found
 

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelgap import cache
-from wheelgap.introspect import contents, inspection, stored
+from wheelgap.introspect import analysis, contents, inspection, stored
 from wheelgap.introspect.binaries import compiler_switches, elf
-from wheelgap.introspect.examination import reading
+from wheelgap.introspect.elf_files import scan
 from wheelgap.introspect.metadata import Metadata
 from wheelgap.introspect.model import Component, Fingerprint
-from wheelgap.introspect.scan import scan
 from wheelgap.system import progress
 from wheelgap.wheelfile.archive import Archive
 
@@ -108,7 +107,7 @@ def _read(path: Path) -> Build:
         if scanned.opaque or not opened.section(".text"):
             return found
         found = replace(found, code=_hash_of_code(opened), flags=_flags(opened))
-        share = reading.unoptimised_share(opened)
+        share = analysis.unoptimised_share(opened)
         if share is not None and not _OPTIMISED < share < _UNOPTIMISED:
             found = replace(found, optimised=share <= _OPTIMISED)
     return found

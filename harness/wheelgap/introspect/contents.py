@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from wheelgap.errors import BadInput
-from wheelgap.introspect.linking.loader import Layout, origin_folders
+from wheelgap.introspect.loader import Layout, origin_folders
 from wheelgap.introspect.metadata import Metadata
 from wheelgap.introspect.model import Wheel
 from wheelgap.wheelfile import archive
@@ -112,7 +112,7 @@ def of_libraries(paths: Sequence[Path], root: Path, mapped: "Mapped") -> Content
     reached through several links is there once.
     """
     from wheelgap.introspect.binaries import elf
-    from wheelgap.introspect.scan import search_path
+    from wheelgap.introspect.elf_files import search_path
 
     places = {posixpath.relpath(path, root): str(path) for path in paths}
     files = {os.path.realpath(place): file for file, place in places.items()}

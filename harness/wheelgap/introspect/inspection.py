@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from wheelgap import cache
 from wheelgap.errors import BadInput
-from wheelgap.introspect import auditwheel_show, stored
+from wheelgap.introspect import host_tools, stored
 from wheelgap.introspect.examination.model import Examination
 from wheelgap.introspect.model import Audit, Fingerprint, Kind, Listing
 from wheelgap.system import progress
@@ -54,12 +54,11 @@ def examine(path: Path) -> Examination:
             return as_text(examined)
         if not path.is_dir() and not (path.is_file() and _head(path) == _ELF):
             return Examination()
-        from wheelgap.introspect import contents
-        from wheelgap.introspect.examination import reading
+        from wheelgap.introspect import analysis, contents
 
         found = _of_tree(path, True) if path.is_dir() else _of_library(path, True)
         files = contents.of_tree(path) if path.is_dir() else contents.of_library(path)
-        return as_text(reading.examine(found, files.layout.places))
+        return as_text(analysis.examine(found, files.layout.places))
 
 
 @contextlib.contextmanager
@@ -124,12 +123,11 @@ def _examine_wheel(path: Path, blank: Fingerprint, key: str) -> Examination:
     metadata = Metadata(source)
     with cache.scratch() as prefix:
         unpacked = _unpack(source, metadata, prefix)
-        from wheelgap.introspect import assembly
-        from wheelgap.introspect.examination import reading
+        from wheelgap.introspect import analysis, fingerprinting
 
         if not (found := stored.load(key, Fingerprint)):
-            stored.save(key, found := assembly.from_contents(blank, unpacked))
-        return reading.examine(found, unpacked.layout.places, source)
+            stored.save(key, found := fingerprinting.from_contents(blank, unpacked))
+        return analysis.examine(found, unpacked.layout.places, source)
 
 
 def _of_wheel(path: Path, quick: bool) -> Fingerprint:
@@ -147,12 +145,11 @@ def _read_wheel(path: Path, blank: Fingerprint, key: str, quick: bool) -> Finger
     metadata = Metadata(source)
     with cache.scratch() as prefix, contextlib.ExitStack() as stack:
         # auditwheel takes longest by far, so all the rest happens while it runs.
-        audited = None if quick else stack.enter_context(auditwheel_show.started(path))
+        audited = None if quick else stack.enter_context(host_tools.started(path))
         unpacked = _unpack(source, metadata, prefix)
-        from wheelgap.introspect import assembly
-        from wheelgap.introspect.linking import ldd
+        from wheelgap.introspect import fingerprinting, ldd
 
-        found = assembly.from_contents(blank, unpacked)
+        found = fingerprinting.from_contents(blank, unpacked)
         stored.save(key, found)
         if not audited:
             return found
@@ -160,7 +157,7 @@ def _read_wheel(path: Path, blank: Fingerprint, key: str, quick: bool) -> Finger
         found = replace(found, ldd=tuple(ldd.listings(found.binaries, unpacked.layout)))
         try:
             found = replace(found, auditwheel=audited() if found.binaries or found.opaque else None)
-        except auditwheel_show.Interrupted as trouble:
+        except host_tools.Interrupted as trouble:
             return replace(found, auditwheel=Audit(problem=str(trouble)))
     stored.save(host_key, found)
     return found
@@ -174,7 +171,7 @@ def _unpack(source: Archive, metadata: "Metadata", prefix: Path) -> "Contents":
     from wheelgap.introspect.signatures import families
 
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(importlib.import_module, "wheelgap.introspect.scan")
+        pool.submit(importlib.import_module, "wheelgap.introspect.elf_files")
         pool.submit(families.known)
         return contents.of_wheel(source, metadata, prefix.resolve())
 
@@ -207,22 +204,20 @@ def _of_library(path: Path, quick: bool) -> Fingerprint:
 
 def in_place(kind: Kind, files: "Contents", quick: bool) -> Fingerprint:
     """The fingerprint of files that are on disk already."""
-    from wheelgap.introspect import assembly
-    from wheelgap.introspect.linking import ldd
+    from wheelgap.introspect import fingerprinting, ldd
 
     layout = files.layout
     hashes = {file: cache.sha256(Path(place)) for file, place in layout.places.items()}
     digest = stored.digest(hashes)
     key = cache.key(kind, digest, layout.links, sorted(layout.folders), stored.code_version())
     if not (found := stored.load(key, Fingerprint)):
-        found = assembly.from_contents(Fingerprint(kind, digest, files.unpacked_size), files)
+        found = fingerprinting.from_contents(Fingerprint(kind, digest, files.unpacked_size), files)
         stored.save(key, found)
     return found if quick else replace(found, ldd=tuple(ldd.listings(found.binaries, layout)))
 
 
 def _of_text(path: Path) -> Fingerprint:
-    from wheelgap.introspect import assembly
-    from wheelgap.introspect.linking import ldd
+    from wheelgap.introspect import fingerprinting, ldd
 
     with path.open("rb") as stream:
         raw = stream.read(_LARGEST_TEXT + 1)
@@ -230,4 +225,4 @@ def _of_text(path: Path) -> Fingerprint:
         what = "is not a wheel, an ELF file or the output of ldd" if raw.strip() else "is empty"
         raise BadInput(f"{path} {what}. Give a wheel, or the text that `ldd LIBRARY` prints.")
     blank = Fingerprint("ldd", hashlib.sha256(raw).hexdigest(), len(raw))
-    return assembly.from_listing(blank, Listing(path.name, libraries))
+    return fingerprinting.from_listing(blank, Listing(path.name, libraries))

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.introspect import contents, inspection, stored
+from wheelgap.introspect import contents, inspection, loaded_libraries, stored
 from wheelgap.introspect.examination.model import Examination
-from wheelgap.introspect.linking import loaded_libraries
 from wheelgap.introspect.linking.mapped import Mapped
 from wheelgap.introspect.model import Fingerprint, Installed, Wheel
 from wheelgap.introspect.signatures import components, import_names
@@ -39,11 +38,11 @@ def fingerprint(
 
 def examine(found: Fingerprint) -> Examination:
     """What the code, segments and symbols show of the files in an installation's fingerprint."""
-    from wheelgap.introspect.examination import reading
+    from wheelgap.introspect import analysis
 
     assert found.installed
     places = {b.file: str(Path(found.installed.folder, b.file)) for b in found.binaries}
-    return inspection.as_text(reading.examine(found, places))
+    return inspection.as_text(analysis.examine(found, places))
 
 
 def of_process(loaded: Sequence[Path], beside: Wheel | None) -> Fingerprint:

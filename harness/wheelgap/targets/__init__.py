@@ -150,7 +150,7 @@ def fingerprint(target: Target, *, quick: bool = False, follow: bool = True) -> 
     found = introspect.fingerprint(target.path, quick=quick)
     if not (follow and found.kind in ("tree", "library") and found.features):
         return found
-    from wheelgap.introspect.linking import loaded_libraries
+    from wheelgap.introspect import loaded_libraries
 
     return loaded_libraries.with_listed(found, introspect.fingerprint(target.path))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from wheelgap.gate.rule import listed
-from wheelgap.introspect.examination.python_code import PythonCode
+from wheelgap.introspect.python_code import PythonCode
 from wheelgap.wheelfile.archive import Archive
 from wheelgap.wheelfile.dist_info import installed_path, module_name
 

@@ -18,7 +18,7 @@ from wheelgap.gate.rule import Answer, Defect, Seen, Severity, Subject, listed
 from wheelgap.gate.rules.libraries import required_projects
 from wheelgap.introspect import policy
 from wheelgap.introspect.binaries import elf
-from wheelgap.introspect.examination.linking import PYTHON, export_versions
+from wheelgap.introspect.machine_code.symbols import PYTHON, export_versions
 from wheelgap.introspect.model import Binary, Fingerprint
 
 # The C library, whose symbols every Python process has, and the compiler's run-time libraries.

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from iced_x86 import Code, Instruction, Mnemonic, OpKind, Register
 
-from wheelgap.introspect.examination import x86_paths
-from wheelgap.introspect.examination.startup import Program
-from wheelgap.introspect.examination.x86_calls import CallGraph
+from wheelgap.introspect.machine_code import x86_paths
+from wheelgap.introspect.machine_code.program import Program
+from wheelgap.introspect.machine_code.x86_calls import CallGraph
 
 _WRITES = (Code.LDMXCSR_M32, Code.VEX_VLDMXCSR_M32)
 _RESTORE = {"fesetenv", "feupdateenv", "fesetmode"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from iced_x86 import Code, Decoder
 
-from wheelgap.introspect.examination.startup import Program
+from wheelgap.introspect.machine_code.program import Program
 
 _STUB_SIZE = 16
 # AArch64 words with their offsets masked out. A stub starts `adrp x16, …; ldr x17, [x16, …]`.

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelgap.introspect import gpus, runtimes
+from wheelgap.introspect import runtimes
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.introspect.signatures import feature_sets
-from wheelgap.plugins.gpu import packages
+from wheelgap.plugins.gpu import generations, packages
 from wheelgap.plugins.gpu.releases import (
     BRANCHES,
     STABLE_MINORS,
@@ -89,7 +89,7 @@ def _built_for_gpus(inside: Fingerprint) -> bool | None:
 def _code(inside: Fingerprint, gpu: Gpu) -> str | None:
     if not inside.cuda or not gpu.sm or inside.opaque:
         return None
-    support = gpus.support(inside.cuda, gpu.sm)
+    support = generations.support(inside.cuda, gpu.sm)
     # In a package's one main library, code that fits only in part means that its kernels do not.
     if support != "cannot" and not (support == "partly" and _built_for_gpus(inside)):
         return None
@@ -107,7 +107,7 @@ def _driver(inside: Fingerprint, gpu: Gpu) -> str | None:
     if not (built := release(inside)):
         return None
     needed, why = least_driver(built), ""
-    compiles = inside.cuda and gpu.sm and gpus.support(inside.cuda, gpu.sm) == "compiles"
+    compiles = inside.cuda and gpu.sm and generations.support(inside.cuda, gpu.sm) == "compiles"
     if compiles and "." in built:
         needed, why = built, f" to compile its PTX for {gpu}"
     if driver_runs(gpu, needed) is not False:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from wheelgap.gate import scope
 from wheelgap.gate.rule import Answer, Defect, Rule, Subject, listed
-from wheelgap.introspect.gpus import CAPABILITIES
 from wheelgap.introspect.model import Fingerprint, Generation
+from wheelgap.plugins.gpu.generations import CAPABILITIES
 
 
 def _architectures(subject: Subject) -> Iterator[Answer]:

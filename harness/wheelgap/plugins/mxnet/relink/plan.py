@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelgap.errors import BuildFailed
-from wheelgap.introspect import fatbin, fingerprint
+from wheelgap.introspect import fingerprint
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.introspect.signatures import families
 from wheelgap.matrix import Cell
+from wheelgap.plugins.gpu import fatbin
 from wheelgap.plugins.mxnet import entrypoints, redirects
 from wheelgap.plugins.mxnet.patches import catalog, choosing, hooks
 

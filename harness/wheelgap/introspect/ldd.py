@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wheelgap.errors import ToolFailed
 from wheelgap.introspect.binaries import elf
-from wheelgap.introspect.linking.loader import Layout
+from wheelgap.introspect.loader import Layout
 from wheelgap.introspect.model import Binary, Listing, Loaded
 from wheelgap.system import process
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.introspect import gpus, policy
+from wheelgap.introspect import loader, policy
 from wheelgap.introspect.contents import Contents
-from wheelgap.introspect.linking import loader
+from wheelgap.introspect.elf_files import Scanned, scan
 from wheelgap.introspect.model import Binary, Component, Fingerprint, Listing, Platform
-from wheelgap.introspect.scan import Scanned, scan
 from wheelgap.introspect.signatures import components
+from wheelgap.plugins.gpu import generations
 
 
 def from_contents(blank: Fingerprint, contents: Contents) -> Fingerprint:
@@ -37,7 +37,7 @@ def from_contents(blank: Fingerprint, contents: Contents) -> Fingerprint:
         platform=Platform(_text(claimed), policy.architectures(platforms), _text(oldest)),
         components=components.ordered([*held, *_external(binaries)]),
         binaries=tuple(binaries),
-        cuda=gpus.summarise({file: one.gpu_code for file, one in scans.items()}, toolkit),
+        cuda=generations.summarise({file: one.gpu_code for file, one in scans.items()}, toolkit),
         opaque=tuple(one.opaque for one in scans.values() if one.opaque),
         features=main.features,
         features_of=main.features_of,

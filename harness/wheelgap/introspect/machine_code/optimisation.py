@@ -15,7 +15,7 @@ from iced_x86 import Code, Decoder, FlowControl, Instruction, Mnemonic, OpKind, 
 
 from wheelgap.introspect.binaries.elf import DamagedElf
 from wheelgap.introspect.examination import stubs
-from wheelgap.introspect.examination.startup import Program
+from wheelgap.introspect.machine_code.program import Program
 
 _SAMPLES = 160
 _BYTES_READ = 256

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from iced_x86 import Code, Instruction
 
 from wheelgap.introspect.binaries.elf import DamagedElf, Elf
-from wheelgap.introspect.examination import x86_paths
-from wheelgap.introspect.examination.x86_calls import CallGraph
+from wheelgap.introspect.machine_code import x86_paths
+from wheelgap.introspect.machine_code.x86_calls import CallGraph
 
 # Instructions above v2 in the old encoding. LZCNT and TZCNT are left out: an older CPU runs them
 # as BSR and BSF.

@@ -24,7 +24,7 @@ from iced_x86 import (
     RegisterExt,
 )
 
-from wheelgap.introspect.examination.x86_calls import CallGraph
+from wheelgap.introspect.machine_code.x86_calls import CallGraph
 
 Pick = Callable[[Sequence[Instruction]], Iterable[Instruction]]
 

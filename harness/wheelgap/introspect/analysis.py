@@ -7,16 +7,7 @@ from pathlib import Path
 
 from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.binaries.elf import DamagedElf, Elf
-from wheelgap.introspect.examination import (
-    exports,
-    float_mode,
-    instruction_sets,
-    linking,
-    optimisation,
-    segments,
-    thread_storage,
-    vector_code,
-)
+from wheelgap.introspect.examination import exports, float_mode, segments, thread_storage
 from wheelgap.introspect.examination.model import (
     Examination,
     Examined,
@@ -24,10 +15,11 @@ from wheelgap.introspect.examination.model import (
     Use,
     is_named_as_module,
 )
-from wheelgap.introspect.examination.python_code import PythonCode
-from wheelgap.introspect.examination.startup import Program
-from wheelgap.introspect.examination.x86_calls import CallGraph
+from wheelgap.introspect.machine_code import on_loading, optimisation, symbols, vector_code
+from wheelgap.introspect.machine_code.program import Program
+from wheelgap.introspect.machine_code.x86_calls import CallGraph
 from wheelgap.introspect.model import Binary, Fingerprint
+from wheelgap.introspect.python_code import PythonCode
 from wheelgap.wheelfile.archive import Archive
 
 _OTHER_FORMATS = {b"MZ": "Windows code", b"\xcf\xfa\xed\xfe": "macOS code"}
@@ -44,7 +36,7 @@ def examine(
     wanted = {name for facts in files.values() for name in facts.undefined}
     for path in paths.values():
         with contextlib.suppress(DamagedElf), elf.open_elf(path) as opened:
-            wanted -= linking.exported_among(opened, wanted)
+            wanted -= symbols.exported_among(opened, wanted)
     for file, facts in files.items():
         files[file] = replace(facts, undefined=tuple(n for n in facts.undefined if n in wanted))
         if facts.unchecked_avx and any(map(_asks_cpu, _linked_with(file, found, paths))):
@@ -65,7 +57,7 @@ def examine(
             is_named_as_module(file) and facts.module != "sound" for file, facts in files.items()
         )
         and python.opens_libraries,
-        changes_binding=any(not n.startswith(linking.PYTHON) for n in wanted)
+        changes_binding=any(not n.startswith(symbols.PYTHON) for n in wanted)
         and python.changes_binding,
     )
 
@@ -106,11 +98,11 @@ def _examine_file(path: Path, file: str) -> Examined:
 
 
 def _symbols(opened: Elf, facts: Examined) -> Examined:
-    module = linking.module_state(opened, facts.file)
+    module = symbols.module_state(opened, facts.file)
     return replace(
         facts,
         module=module,
-        undefined=linking.unversioned_imports(opened),
+        undefined=symbols.unversioned_imports(opened),
         static_tls=thread_storage.static_size(opened),
         exports=tuple(exports.groups(opened)) if module == "sound" else (),
         offers_cpp_runtime=exports.offers_cpp_runtime(opened),
@@ -142,18 +134,18 @@ def _functions(opened: Elf, facts: Examined) -> Examined:
 
 def _start_up(opened: Elf, facts: Examined) -> Examined:
     program = Program(opened)
-    init = program.exported_function(f"PyInit_{linking.own_module(facts.file)}")
+    init = program.exported_function(f"PyInit_{symbols.own_module(facts.file)}")
     if opened.architecture == "aarch64":
         entries = [*program.constructors(), *filter(None, [init])]
         return replace(facts, flushes_subnormals=bool(float_mode.on_aarch64(program, entries)))
     if opened.architecture != "x86_64":
         return facts
     graph = CallGraph(program, init)
-    instruction_sets.require_valid_code(graph)
+    on_loading.require_valid_code(graph)
     return replace(
         facts,
-        cpu_level=instruction_sets.declared_level(opened),
-        cpu_instruction=instruction_sets.run_on_loading(graph),
+        cpu_level=on_loading.declared_level(opened),
+        cpu_instruction=on_loading.run_on_loading(graph),
         flushes_subnormals=bool(float_mode.on_x86(graph)),
     )
 
@@ -204,11 +196,11 @@ def _uses(
 
 def _not_elf(wheel: Archive, found: Fingerprint) -> Iterator[tuple[str, str]]:
     """Modules that are no ELF file. One may be for another system if it has a twin that is."""
-    served = {linking.own_module(binary.file) for binary in found.binaries}
+    served = {symbols.own_module(binary.file) for binary in found.binaries}
     readable = {binary.file for binary in found.binaries}
     for member in wheel.members:
         file = member.filename
-        is_twin = linking.own_module(file) in served and "-linux-" not in file
+        is_twin = symbols.own_module(file) in served and "-linux-" not in file
         if is_named_as_module(file) and not is_twin and file not in readable:
             head = next(wheel.chunks(member), b"")
             if not head.startswith(elf.MAGIC):

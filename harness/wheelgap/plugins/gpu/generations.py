@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
 
-from wheelgap.introspect.fatbin import Target
 from wheelgap.introspect.model import Cuda, CudaFile, Generation
+from wheelgap.plugins.gpu.fatbin import Target
 
 Support = Literal["runs", "compiles", "partly", "cannot"]
 Code = frozenset[Target]

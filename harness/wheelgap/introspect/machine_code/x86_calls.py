@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from iced_x86 import Code, Decoder, Instruction
 
 from wheelgap.introspect.examination import stubs
-from wheelgap.introspect.examination.startup import Program
+from wheelgap.introspect.machine_code.program import Program
 
 # Code that is built for a newer CPU shows it within a few calls of the entry.
 _DEEPEST_CALL = 6

@@ -17,8 +17,9 @@ import numpy as np
 from iced_x86 import Code, Decoder, EncodingKind, Instruction, OpCodeInfo, RegisterExt
 from numpy.typing import NDArray
 
-from wheelgap.introspect.examination import instruction_sets, linking
-from wheelgap.introspect.examination.startup import Program
+from wheelgap.introspect.machine_code import on_loading
+from wheelgap.introspect.machine_code import symbols as linking
+from wheelgap.introspect.machine_code.program import Program
 
 Body = Sequence[Instruction]
 
@@ -53,7 +54,7 @@ def unchecked_instruction(program: Program, sample: Sequence[Body]) -> str | Non
         # The last instruction may be cut short.
         if len(wide) >= _FEWEST_WIDE_INSTRUCTIONS and not any(x.is_invalid for x in body[:-8]):
             newest = max(wide, key=lambda one: one.encoding == EncodingKind.EVEX)
-            return None if asks_cpu(program) else instruction_sets.described(newest)
+            return None if asks_cpu(program) else on_loading.described(newest)
     return None
 
 
@@ -73,7 +74,7 @@ def _mostly_avx(functions: Sequence[Body]) -> bool:
 
 
 def _is_avx(one: Instruction) -> bool:
-    return instruction_sets.newer_codes().get(one.code, "").startswith("AVX")
+    return on_loading.newer_codes().get(one.code, "").startswith("AVX")
 
 
 def _is_wide(one: Instruction) -> bool:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from wheelgap import cache
 from wheelgap.introspect import runtimes, stored
+from wheelgap.introspect.elf_files import scan
 from wheelgap.introspect.linking.mapped import Mapped
 from wheelgap.introspect.model import Component, Fingerprint
-from wheelgap.introspect.scan import scan
 from wheelgap.introspect.signatures import components, families
 
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from wheelgap.introspect import fatbin, policy
+from wheelgap.introspect import policy
 from wheelgap.introspect.binaries import elf, packed
 from wheelgap.introspect.binaries.constants import Image
 from wheelgap.introspect.binaries.elf import DamagedElf, Elf, UnsupportedElf
 from wheelgap.introspect.model import Binary, Component, Opaque
 from wheelgap.introspect.signatures import components, feature_sets
+from wheelgap.plugins.gpu import fatbin
 
 _GPU_ARCHITECTURES = ("cuda", "amdgpu")
 _COMPILERS = {

@@ -57,7 +57,11 @@ def entries() -> list[Entry]:
 
 def emulated(wheel: Path) -> Counter[str]:
     """How many of a wheel's files were `tried`, `loaded`, and died of an `illegal` instruction."""
-    used = (each.file for each in introspect.examine(wheel).files if each.use != "unused")
+    used = (
+        each.file
+        for each in introspect.analyse(wheel).files
+        if each.readable and each.use != "unused"
+    )
     files = [file for file in used if ".so" in file and not is_cpu_variant(file)]
     # A bundled library loads with the module that needs it.
     needed = {b.file for b in introspect.fingerprint(wheel, quick=True).binaries if b.loaded_by}

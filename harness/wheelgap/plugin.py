@@ -49,8 +49,11 @@ if TYPE_CHECKING:
     from wheelgap.introspect.binaries.elf import PF_W as PF_W
     from wheelgap.introspect.binaries.elf import Elf as Elf
     from wheelgap.introspect.binaries.elf import Segment as Segment
+    from wheelgap.introspect.device_code import DeviceCodeReader as DeviceCodeReader
     from wheelgap.introspect.model import Component as Component
+    from wheelgap.introspect.model import DeviceCode as DeviceCode
     from wheelgap.introspect.model import Fingerprint as Fingerprint
+    from wheelgap.introspect.model import Kernels as Kernels
     from wheelgap.introspect.model import Trait as Trait
     from wheelgap.introspect.runtimes import Runtime as Runtime
     from wheelgap.introspect.signatures.families import UNDECIDED as UNDECIDED
@@ -104,6 +107,8 @@ class Library(_Subject):
 
     # How to recognise it in a file.
     families: tuple[Family | Lazy, ...] = ()
+    # How to read the code that files hold for its device.
+    device_code: tuple[DeviceCodeReader | Lazy, ...] = ()
     # The keys with which a matrix chooses it.
     axes: tuple[Axis | Lazy, ...] = ()
     # A shared build that can take the place of a compiled-in copy in a swap.

@@ -16,7 +16,7 @@ from wheelgap.causes.model import Effort, Estimate
 from wheelgap.causes.profiles import Slice
 from wheelgap.causes.shares import Moved
 from wheelgap.causes.trials import Trial
-from wheelgap.introspect import builds
+from wheelgap.introspect import elf_files
 
 LOOPS = "\n".join(
     f"long sum{n}(long *x, long n) {{ long s = 0; for (long i = 0; i < n; i++) s += x[i] * {n};"
@@ -179,7 +179,7 @@ def test_large_effects_that_cancel_are_given_as_times_and_not_as_shares():
 )
 def test_the_bytes_say_why(tmp_path, fast, slow, text, remedy):
     a, b = (
-        [builds.read(compile_library(tmp_path / name / "libsums.so", LOOPS, *flags))]
+        [elf_files.build(compile_library(tmp_path / name / "libsums.so", LOOPS, *flags))]
         for name, flags in (("a", fast), ("b", slow))
     )
     suspect = reasons.Suspect("sums", (a, b), B, same_source=True)

@@ -12,12 +12,11 @@ from tests.gate import modules
 from tests.gate.modules import MEMBER, SUFFIX, TAG, patched, source, two_phase_source, words
 from tests.introspect.samples import on_x86
 from tests.toolchain import compile_library
-from wheelgap.introspect import analysis
+from wheelgap.introspect import analysis, elf_files
 from wheelgap.introspect.binaries import elf
-from wheelgap.introspect.examination import stubs
-from wheelgap.introspect.machine_code import symbols
+from wheelgap.introspect.machine_code import program, symbols
 from wheelgap.introspect.machine_code.program import Program
-from wheelgap.introspect.model import Binary, Fingerprint
+from wheelgap.introspect.model import GATE_PARTS, ElfFile
 
 pytestmark = on_x86
 ARM = {"tag": TAG.replace("x86_64", "aarch64"), "member": MEMBER.replace("x86_64", "aarch64")}
@@ -231,7 +230,7 @@ def test_a_call_through_a_stub_on_arm(make, landing):
     pages = (slot >> 12) - (caller - 8 >> 12)
     adrp = 0x90000010 | (pages & 3) << 29 | pages >> 2 << 5
     opened, caller = built(*landing, adrp, 0xF9400211 | (slot & 0xFFF) // 8 << 10)  # then ldr
-    assert stubs.imports_called(Program(opened), caller, opened.read(caller, 4)) == {"_setjmp"}
+    assert program.imports_called(Program(opened), caller, opened.read(caller, 4)) == {"_setjmp"}
 
 
 def test_unoptimised_on_arm(check, make):
@@ -282,8 +281,8 @@ def victim(tmp_path_factory):
 
 def examined(path, data):
     path.write_bytes(data)
-    found = Fingerprint("library", "", binaries=(Binary("_c.so", len(data), "x86_64"),))
-    return analysis.examine(found, {"_c.so": str(path)}).files[0]
+    found = elf_files.read_parts(path, ElfFile("_c.so", len(data), "x86_64"), GATE_PARTS)
+    return analysis.across([found], {"_c.so": str(path)}, None).files[0]
 
 
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])

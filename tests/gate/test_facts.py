@@ -7,7 +7,7 @@ import pytest
 
 from wheelgap.gate.judging import judge
 from wheelgap.gate.rule import Inspected, Subject, listed
-from wheelgap.introspect.model import Component, Cuda, Fingerprint, Generation, Opaque
+from wheelgap.introspect.model import Component, DeviceCode, Fingerprint, Generation, Opaque
 from wheelgap.matrix import Override, Policy
 from wheelgap.targets import Target
 
@@ -26,7 +26,7 @@ def holding(*components, **fields):
 
 def cuda(sass, ptx=(), **support):
     generations = tuple(Generation(int(sm[2:]), "GPU", how) for sm, how in support.items())
-    return holding(cuda=Cuda(sass, ptx, generations))
+    return holding(cuda=DeviceCode(sass, ptx, generations))
 
 
 def gate(fingerprint, baseline=None, overrides=()):

@@ -15,7 +15,7 @@ from tests.wheels import build_wheel
 from wheelgap.gate.model import Result
 from wheelgap.gate.overrides import Overrides
 from wheelgap.gate.rule import Defect, Undecided
-from wheelgap.introspect import refusals
+from wheelgap.introspect import metadata
 from wheelgap.matrix import Override
 from wheelgap.system import records
 from wheelgap.targets import Target
@@ -175,4 +175,4 @@ def test_no_damage_to_the_metadata_makes_its_reader_raise(tmp_path_factory, seed
             for _ in range(chance.choice([0, 1, 5])):
                 data[chance.randrange(len(data))] = chance.choice(b"\0\xff\n\r ,;:=~@[]()'\"*.9")
             wheel.writestr(f"demo-1.0.dist-info/{name}", bytes(data))
-    assert all(isinstance(each, str) for each in refusals.in_dist_info(DistInfo(Archive(path))))
+    assert all(isinstance(each, str) for each in metadata.refusals(DistInfo(Archive(path))))

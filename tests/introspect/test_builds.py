@@ -5,7 +5,7 @@ import pytest
 from tests.gate import modules
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
-from wheelgap.introspect import builds
+from wheelgap.introspect import elf_files, model
 
 LOOPS = "\n".join(
     f"long sum{n}(long *x, long n) {{ long s = 0; while (n--) s += x[n] * {n}; return s; }}"
@@ -59,10 +59,10 @@ def test_a_lost_module_is_a_change(telling):
     ],
 )
 def test_a_files_stem(file, stem):
-    assert builds.stem(file) == stem
+    assert model.stem(file) == stem
 
 
 def test_a_damaged_file_has_only_its_hash(tmp_path):
     whole = compile_library(tmp_path / "libwhole.so", LOOPS).read_bytes()
     (cut := tmp_path / "libcut.so").write_bytes(whole[:2000])
-    assert (builds.read(cut).optimised, builds.read(cut).flags) == (None, ())
+    assert (elf_files.build(cut).optimised, elf_files.build(cut).flags) == (None, ())

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from wheelgap.introspect import Change, Component, Fingerprint, diff
-from wheelgap.introspect.model import Cuda, Opaque
+from wheelgap.introspect.model import DeviceCode, Opaque
 from wheelgap.introspect.signatures.components import external
 
 TURBO = Component(
@@ -69,7 +69,7 @@ def test_going_to_the_ijgs_library_loses_simd():
 
 
 def test_what_a_side_hides_is_unknown_not_absent():
-    seen = holding(OPENCV, cuda=Cuda((70,), ()))
+    seen = holding(OPENCV, cuda=DeviceCode((70,), ()))
     for hidden in (holding(opaque=(Opaque("a.so", "packed"),)), holding(kind="ldd")):
         assert Change("opencv", "present", True, None) in diff(seen, hidden)
         assert telling(seen, hidden) == []

@@ -14,7 +14,7 @@ from tests.introspect import samples
 from tests.introspect.test_signatures import CASES
 from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.binaries.elf import DamagedElf, Elf
-from wheelgap.introspect.elf_files import scan
+from wheelgap.introspect.elf_files import read
 
 SOURCE = """
 #include <stdio.h>
@@ -95,8 +95,8 @@ def test_a_32_bit_file_is_unsupported_not_damaged(built, tmp_path):
     (path := tmp_path / "libold.so").write_bytes(
         data[:4] + b"\x01" + data[5:18] + b"\3\0" + data[20:]
     )
-    found = scan(path, path.name)
-    assert (found.opaque.cause, found.binary.architecture) == ("unsupported", "i686")
+    found = read(path, path.name)
+    assert (found.opaque.cause, found.architecture) == ("unsupported", "i686")
 
 
 @given(st.binary(max_size=400))
@@ -125,6 +125,6 @@ def test_fuzzed_files_give_a_result_and_never_an_exception(tmp_path):
             patch = chance.choice([*extremes, chance.randbytes(4)])
             data[at : at + len(patch)] = patch
         path.write_bytes(data)
-        found = scan(path, path.name)
+        found = read(path, path.name)
         outcomes.add(found.opaque.cause if found.opaque else "read")
     assert outcomes >= {"read", "damaged"}

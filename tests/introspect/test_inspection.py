@@ -9,7 +9,7 @@ from tests.introspect.samples import library, on_x86
 from tests.wheels import build_wheel
 from wheelgap import cache
 from wheelgap.errors import BadInput
-from wheelgap.introspect import fingerprint, fingerprinting, stored
+from wheelgap.introspect import fingerprint, fingerprint_cache, fingerprinting
 
 MXNET = "void MXGetVersion(void) {} void MXNDArrayFree(void) {}\n"
 FEATURE_LIST = """
@@ -32,14 +32,12 @@ def in_wheel(tmp_path, content, quick=True):
 
 
 def test_a_repeat_reads_nothing_until_the_bytes_or_the_code_change(plain, tmp_path, monkeypatch):
-    calls, real = [], fingerprinting.from_contents
-    monkeypatch.setattr(
-        fingerprinting, "from_contents", lambda *args: calls.append(1) or real(*args)
-    )
+    calls, real = [], fingerprinting.from_files
+    monkeypatch.setattr(fingerprinting, "from_files", lambda *args: calls.append(1) or real(*args))
     wheel = build_wheel(tmp_path, {"demo/libdemo.so": plain})
     assert fingerprint(wheel, quick=True) == fingerprint(wheel, quick=True)
     assert len(calls) == 1
-    monkeypatch.setattr(stored, "code_version", lambda: "other")
+    monkeypatch.setattr(fingerprint_cache, "code_version", lambda: "other")
     assert fingerprint(wheel, quick=True).components
     assert len(calls) == 2
     times = wheel.stat().st_atime_ns, wheel.stat().st_mtime_ns

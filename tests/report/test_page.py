@@ -12,7 +12,7 @@ from tests.report import markup, runs
 from tests.report.markup import having, section, text
 from tests.report.runs import BASELINE, RELINKED, gap_of, real, remeasured, swapped, with_gaps
 from wheelgap.gate.model import Result
-from wheelgap.introspect.model import Cuda, Opaque
+from wheelgap.introspect.model import DeviceCode, Opaque
 from wheelgap.report import answer, page, run_markdown, run_terminal
 from wheelgap.report.page import charts, components, grid, waterfall
 
@@ -144,7 +144,9 @@ def test_what_cannot_be_seen_is_unknown_and_is_not_said_to_differ():
 
 def test_gpu_code_stands_beside_the_libraries():
     cpu = real().fingerprints[BASELINE]
-    table = components.side_by_side({"a": cpu, "b": replace(cpu, cuda=Cuda((70, 80), ()))}, "a")
+    table = components.side_by_side(
+        {"a": cpu, "b": replace(cpu, cuda=DeviceCode((70, 80), ()))}, "a"
+    )
     assert [row[-1].text for _, row in table.rows] == ["none", "SASS 70, 80; PTX none"]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from wheelgap.causes.difference import Difference, Files, Sides, Step, Swap
 from wheelgap.causes.profiling.distributions import Package
 from wheelgap.causes.profiling.footprint import Footprint
-from wheelgap.introspect import builds
+from wheelgap.introspect.model import stem
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Side
 from wheelgap.measure.workers.origins import Imported
@@ -152,7 +152,8 @@ def _counterpart(home: Footprint, name: str, files: Files) -> Path:
     if (same := home.mapped.find(name)) in files:
         return same
     return max(
-        sorted(files), key=lambda f: (builds.stem(f.name) == builds.stem(name), f.suffix != ".py")
+        sorted(files),
+        key=lambda f: (stem(f.name) == stem(name), f.suffix != ".py"),
     )
 
 

@@ -7,9 +7,8 @@ from wheelgap.causes.case import A, B
 from wheelgap.causes.differences.features import SWITCHES, has
 from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Spot, per_item
 from wheelgap.causes.profiles import Slice
-from wheelgap.introspect.build_changes import is_optimised, own_flags
-from wheelgap.introspect.builds import Build
-from wheelgap.introspect.model import Component
+from wheelgap.introspect.changes import is_optimised, own_flags
+from wheelgap.introspect.model import Component, ElfFile
 from wheelgap.introspect.signatures import families
 
 _VECTOR_CONTRAST = 0.35
@@ -33,7 +32,7 @@ class Suspect:
     """
 
     component: str
-    builds: tuple[Sequence[Build], Sequence[Build]]
+    builds: tuple[Sequence[ElfFile], Sequence[ElfFile]]
     worse: int
     same_source: bool
 

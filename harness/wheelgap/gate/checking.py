@@ -10,7 +10,7 @@ from wheelgap.gate import baselines, judging, overrides, release, this_machine
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
 from wheelgap.gate.rule import Defect, Inspected, Subject
 from wheelgap.gate.rules import RULES
-from wheelgap.introspect.examination.model import Examination
+from wheelgap.introspect.model import Analysis
 from wheelgap.matrix import Policy
 from wheelgap.measure.model import Measuring
 from wheelgap.targets import Target, project_of
@@ -57,7 +57,7 @@ def check(
     subjects, unreadable = [], []
     for target in in_scope:
         try:
-            own, examination = _inspect(
+            own, analysis = _inspect(
                 target
                 if isinstance(target, Target)
                 else baselines.resolve_beside(target, chosen, matrix_file, project)
@@ -69,7 +69,7 @@ def check(
         # A run gates its baseline's cell with the others; there, it is asked for no comparison.
         is_reference = isinstance(target, Target) and target.label == policy.baseline
         paired = find_baseline(own) if find_baseline and not is_reference else None
-        subjects.append(Subject(own.target, own.fingerprint, policy, paired, (), examination))
+        subjects.append(Subject(own.target, own.fingerprint, policy, paired, (), analysis))
     if policy.workloads:
         subjects = list(_timed(subjects, policy, measuring or Measuring()))
     judged = judging.judge(*subjects)
@@ -78,12 +78,12 @@ def check(
     return replace(result, out_of_scope=out_of_scope, unused_waivers=judged.unused_waivers)
 
 
-def _inspect(target: Target) -> tuple[Inspected, Examination]:
-    examination = targets.examination(target)
+def _inspect(target: Target) -> tuple[Inspected, Analysis]:
+    analysis = targets.analysis(target)
     fingerprint = targets.fingerprint(target, quick=True)
     if fingerprint.kind == "ldd":
         raise BadInput(_too_little(Subject(target, fingerprint, Policy())))
-    return Inspected(target, fingerprint), examination
+    return Inspected(target, fingerprint), analysis
 
 
 def _too_little(listing: Subject) -> str:

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from wheelgap.introspect.examination.model import Examination
-from wheelgap.introspect.model import Fingerprint
+from wheelgap.introspect.model import Analysis, Fingerprint
 
 if TYPE_CHECKING:
     from wheelgap.matrix import Policy
@@ -53,7 +52,7 @@ class Inspected:
 class Subject:
     """A target, with its baseline and their timings where those were asked for.
 
-    Without an `examination`, the rules that read the code leave its files not checked.
+    Without an `analysis`, the rules that read the code leave its files not checked.
     """
 
     target: "Target"
@@ -61,7 +60,7 @@ class Subject:
     policy: "Policy"
     baseline: Inspected | Undecided | None = None
     timings: "tuple[Comparison | Skipped, ...]" = ()
-    examination: Examination | None = None
+    analysis: Analysis | None = None
 
 
 @dataclass(frozen=True)

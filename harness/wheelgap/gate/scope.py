@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from wheelgap.gate.rule import Subject, Undecided
-from wheelgap.introspect.examination.model import Examined, Part
-from wheelgap.introspect.model import Binary, Component, Fingerprint, Opaque
+from wheelgap.introspect.model import Binary, Component, ElfFile, Fingerprint, Opaque, Part
 
 
 def native(fingerprint: Fingerprint) -> list[Binary]:
@@ -21,24 +20,25 @@ def hidden(fingerprint: Fingerprint) -> list[Opaque]:
     return [each for each in fingerprint.opaque if not (judged and each.file in unsupported)]
 
 
-def examined(subject: Subject) -> list[tuple[Binary, Examined]]:
-    """The native files that could be read, each with what its examination found."""
-    found = {each.file: each for each in subject.examination.files} if subject.examination else {}
-    return [(each, found[each.file]) for each in native(subject.fingerprint) if each.file in found]
+def analysed(subject: Subject) -> list[ElfFile]:
+    """The native files whose code could be read, with all that is known of each."""
+    own = {each.file for each in native(subject.fingerprint)}
+    files = subject.analysis.files if subject.analysis else ()
+    return [each for each in files if each.readable and each.file in own]
 
 
 def unread(subject: Subject, *parts: Part) -> Iterator[Undecided]:
     """Why a rule that needs these parts of each file cannot answer for all of them."""
-    if not subject.examination and subject.fingerprint.binaries:
+    if not subject.analysis and subject.fingerprint.binaries:
         yield Undecided("Its files were not examined.")
-    for _, facts in examined(subject):
-        for reason in filter(None, map(facts.unread.get, parts)):
-            yield Undecided(f"{facts.file} is damaged: {reason}.")
+    for binary in analysed(subject):
+        for reason in filter(None, map(binary.unread.get, parts)):
+            yield Undecided(f"{binary.file} is damaged: {reason}.")
 
 
 def modules(subject: Subject) -> list[str]:
     """The extension modules: the files with an init function for their own name."""
-    files = subject.examination.files if subject.examination else ()
+    files = subject.analysis.files if subject.analysis else ()
     sound = {each.file for each in files if each.module == "sound" and each.file.endswith(".so")}
     binaries = subject.fingerprint.binaries
     return [each.file for each in binaries if each.role == "extension" or each.file in sound]
@@ -65,7 +65,7 @@ def in_python(subject: Subject) -> set[str]:
 
 def unused(subject: Subject) -> set[str]:
     """The libraries that no module, program or Python code of the target is seen to load."""
-    files = subject.examination.files if subject.examination else ()
+    files = subject.analysis.files if subject.analysis else ()
     return {each.file for each in files if each.use == "unused"}
 
 

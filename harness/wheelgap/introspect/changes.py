@@ -2,30 +2,41 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.introspect.model import Change, Component, Fingerprint, Trait
+from wheelgap.introspect.model import (
+    BUILD_PARTS,
+    Change,
+    Component,
+    ElfFile,
+    Fingerprint,
+    Trait,
+    stem,
+)
 from wheelgap.introspect.signatures import families, feature_sets, import_names
 from wheelgap.introspect.signatures.families import LAST_RANK, PRESENCE_RANK, UNDECIDED, TraitKind
 
 _RANKS = {"optimised": 0, "compiled files": 55, "present": PRESENCE_RANK, "code": LAST_RANK + 1}
 _REPAIR_HASH = re.compile(r"[-.][0-9a-f]{8}(?=[-.])")
+_DIGITS = 12
 
 
 def diff(
     a: Fingerprint, b: Fingerprint, paths: tuple[Path, Path] | None = None
 ) -> tuple[Change, ...]:
-    """Copies that are not in use are ignored. What one side hides is `None`, never absent.
+    """What differs between two targets, with what bears on speed first.
 
+    Copies that are not in use are ignored. What one side hides is `None`, never absent.
     With the `paths` of the two targets, their files' code and flags are compared as well.
     """
     a, b = _as_far_as_seen(a), _as_far_as_seen(b)
     found = [
         *_components(a, b),
         *_own_code(a, b),
-        *_gpu_code(a, b),
+        *_device_code(a, b),
         *_binaries(a, b),
         *(_builds(a, b, paths) if paths and "ldd" not in (a.kind, b.kind) else ()),
         *_wheel(a, b),
@@ -34,13 +45,21 @@ def diff(
 
 
 def _builds(a: Fingerprint, b: Fingerprint, paths: tuple[Path, Path]) -> Iterator[Change]:
-    from wheelgap.introspect import build_changes, builds
-
     package = import_names.package(_release(a)[0] or _release(b)[0] or a.features_of or "package")
-    for change in build_changes.between(package, *map(builds.of_target, paths, (a, b))):
+    for change in _between(package, *map(_files, paths, (a, b))):
         # Only a wheel shows all of a package's files.
         if change.field != "compiled files" or a.kind == b.kind == "wheel":
             yield change
+
+
+def _files(path: Path, found: Fingerprint) -> tuple[ElfFile, ...]:
+    if found.installed:
+        from wheelgap.introspect import installations
+
+        return installations.analyse(found, BUILD_PARTS).files
+    from wheelgap.introspect import inspection
+
+    return inspection.analyse(path, BUILD_PARTS).files
 
 
 def _rank(change: Change) -> tuple[bool, bool, int]:
@@ -150,7 +169,7 @@ def _release(side: Fingerprint) -> tuple[str, str]:
     return (package.name or "", package.version or "") if package else ("", "")
 
 
-def _gpu_code(a: Fingerprint, b: Fingerprint) -> Iterator[Change]:
+def _device_code(a: Fingerprint, b: Fingerprint) -> Iterator[Change]:
     def architectures(side: Fingerprint, kind: str) -> str | None:
         if not side.cuda:
             return "none" if _sees_all(side) else None
@@ -203,3 +222,50 @@ def _wheel(a: Fingerprint, b: Fingerprint) -> Iterator[Change]:
     yield Change("wheel", "requires_python", old, new)
     yield Change("wheel", "size", a.size, b.size)
     yield Change("wheel", "unpacked_size", a.unpacked_size, b.unpacked_size)
+
+
+def _between(package: str, a: Iterable[ElfFile], b: Iterable[ElfFile]) -> Iterator[Change]:
+    """Each library by its own name, and the extension modules together under the package's."""
+    old, new = _by_component(package, a), _by_component(package, b)
+    counts = [len(side.get(package, {})) for side in (old, new)]
+    yield Change(package, "compiled files", str(counts[0]), str(counts[1]), True)
+    for name in (name for name in old if name in new):
+        shared = old[name].keys() & new[name].keys()
+        differing = sorted(file for file in shared if old[name][file].code != new[name][file].code)
+        if differing:
+            yield from _build_changes(
+                name, *([side[name][f] for f in differing] for side in (old, new))
+            )
+
+
+def own_flags(own: Sequence[ElfFile], other: Sequence[ElfFile]) -> list[str]:
+    """The recorded flags that only `own` has; none unless both record theirs."""
+    ours, theirs = ({flag for each in side for flag in each.flags} for side in (own, other))
+    return sorted(ours - theirs) if theirs else []
+
+
+def is_optimised(files: Sequence[ElfFile]) -> bool | None:
+    """False if any of the files is not."""
+    known = [each.optimised for each in files if each.optimised is not None]
+    return all(known) if known else None
+
+
+def _build_changes(name: str, old: Sequence[ElfFile], new: Sequence[ElfFile]) -> Iterator[Change]:
+    optimised = is_optimised(old), is_optimised(new)
+    if None not in optimised:
+        yield Change(name, "optimised", *optimised, True)
+    flags = (" ".join(own_flags(*sides)) or "none" for sides in ((old, new), (new, old)))
+    yield Change(name, "flags", next(flags), next(flags), True)
+    speed = families.of(name).bears_on_speed
+    yield Change(name, "code", old[0].code[:_DIGITS], new[0].code[:_DIGITS], speed)
+
+
+def _by_component(package: str, files: Iterable[ElfFile]) -> dict[str, dict[str, ElfFile]]:
+    found: dict[str, dict[str, ElfFile]] = defaultdict(dict)
+    for build in files:
+        file = build.file
+        if build.role == "extension":
+            found[package][posixpath.join(posixpath.dirname(file), stem(file))] = build
+        else:
+            found[build.library.name if build.library else stem(file)][stem(file)] = build
+    return dict(found)

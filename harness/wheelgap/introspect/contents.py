@@ -3,27 +3,23 @@
 Unpacking a wheel needs no NumPy, so that NumPy can be imported meanwhile.
 """
 
-import contextlib
 import functools
 import hashlib
 import os
 import posixpath
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from wheelgap.errors import BadInput
-from wheelgap.introspect.loader import Layout, origin_folders
+from wheelgap.introspect.loader import Layout
 from wheelgap.introspect.metadata import Metadata
 from wheelgap.introspect.model import Wheel
 from wheelgap.wheelfile import archive
-
-if TYPE_CHECKING:
-    from wheelgap.introspect.linking.mapped import Mapped
 
 # Where an installer puts a wheel's files, below the environment's prefix.
 _SITE = "lib/python3/site-packages"
@@ -37,7 +33,7 @@ _HARMLESS = re.compile(
 )
 _SURELY_CODE = re.compile(r"^lib|^_|\.(cpython-|pypy|abi3\.)|\.so\.\d")
 _SUFFIX = re.compile(r"\.[^/]*$")
-_ELF = b"\x7fELF"
+ELF_MAGIC = b"\x7fELF"
 _HEAD = 1024
 _CHUNKS_AHEAD = 8
 _NOT_SEARCHED = (".git", "CMakeFiles")
@@ -76,6 +72,7 @@ def of_wheel(source: archive.Archive, metadata: Metadata, prefix: Path) -> Conte
 
 
 def of_tree(root: Path) -> Contents:
+    """The ELF files below a folder. Raises `BadInput` if it has none, or far too many files."""
     root = root.resolve()
     places, links, folders = {}, {}, set()
     for count, path in enumerate(_walk(root)):
@@ -93,49 +90,7 @@ def of_tree(root: Path) -> Contents:
     if not places:
         hint = "Name the wheels in it instead" if any(root.glob("*.whl")) else "Build it first"
         raise BadInput(f"{root} holds no ELF file, so it is not a built tree. {hint}.")
-    return _on_disk(Layout(str(root), dict(sorted(places.items())), links, frozenset(folders)))
-
-
-def of_library(path: Path) -> Contents:
-    """The library, and those that it reaches through $ORIGIN, since they travel with it."""
-    from wheelgap.introspect.linking.mapped import Mapped
-
-    path = path.absolute()
-    folder = path.parent.resolve()
-    return of_libraries([folder / path.name], folder, Mapped([]))
-
-
-def of_libraries(paths: Sequence[Path], root: Path, mapped: "Mapped") -> Contents:
-    """As `of_library`, for several whose names count from `root`.
-
-    A library is left out where the process of `mapped` took another file in its place. One that is
-    reached through several links is there once.
-    """
-    from wheelgap.introspect.binaries import elf
-    from wheelgap.introspect.elf_files import search_path
-
-    places = {posixpath.relpath(path, root): str(path) for path in paths}
-    files = {os.path.realpath(place): file for file, place in places.items()}
-    links = {}
-    queue: list[tuple[str, list[str]]] = [(place, []) for place in places.values()]
-    for place, inherited in queue:
-        with contextlib.suppress(elf.DamagedElf), elf.open_elf(Path(place)) as opened:
-            entries = search_path(opened, elf.DT_RUNPATH) or search_path(opened, elf.DT_RPATH)
-            folders = origin_folders(entries, place) + inherited
-            for name in opened.dynamic_strings(elf.DT_NEEDED):
-                found = next(filter(os.path.isfile, (f"{f}/{name}" for f in folders)), None)
-                real = os.path.realpath(found or "")
-                if not found or mapped.find(name) not in (None, Path(real)):
-                    continue
-                if real not in files:
-                    # A process names a library as its maps do, and not by a link beside it.
-                    is_link = mapped.needs and posixpath.dirname(real) == posixpath.dirname(found)
-                    files[real] = posixpath.relpath(real if is_link else found, root)
-                    places[files[real]] = posixpath.normpath(root / files[real])
-                    queue.append((found, folders))
-                links[found] = files[real]
-    held = frozenset(map(posixpath.dirname, places.values()))
-    return _on_disk(Layout(str(root), places, links, held))
+    return on_disk(Layout(str(root), dict(sorted(places.items())), links, frozenset(folders)))
 
 
 def _feed(head: bytes, rest: Iterator[bytes], sinks: list[Callable[[bytes], object]]) -> None:
@@ -158,7 +113,8 @@ def _feed(head: bytes, rest: Iterator[bytes], sinks: list[Callable[[bytes], obje
             future.result()
 
 
-def _on_disk(layout: Layout) -> Contents:
+def on_disk(layout: Layout) -> Contents:
+    """The contents of files that need no unpacking."""
     return Contents(layout, sum(map(os.path.getsize, layout.places.values())))
 
 
@@ -170,7 +126,7 @@ def _installed(steps: tuple[str, ...]) -> tuple[str, ...]:
 
 def _is_binary(name: str, head: bytes) -> bool:
     """A file that is named as a library but is none counts too, to be reported as damaged."""
-    if head.startswith(_ELF):
+    if head.startswith(ELF_MAGIC):
         return True
     if not _LIBRARY_NAME.fullmatch(name) or _HARMLESS.fullmatch(head):
         return False

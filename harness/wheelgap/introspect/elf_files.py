@@ -1,76 +1,84 @@
-"""Everything that one ELF file says by itself."""
+"""Reads one ELF file into its `ElfFile`. Damage is reported in the record, and never raised."""
 
 import contextlib
 import re
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from wheelgap.introspect import policy
-from wheelgap.introspect.binaries import elf, packed
+import numpy as np
+
+from wheelgap import cache
+from wheelgap.introspect import device_code, fingerprint_cache, policy
+from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.binaries.constants import Image
 from wheelgap.introspect.binaries.elf import DamagedElf, Elf, UnsupportedElf
-from wheelgap.introspect.model import Binary, Component, Opaque
+from wheelgap.introspect.model import BUILD_PARTS, ElfFile, Opaque, Part, as_text
 from wheelgap.introspect.signatures import components, feature_sets
-from wheelgap.plugins.gpu import fatbin
 
-_GPU_ARCHITECTURES = ("cuda", "amdgpu")
 _COMPILERS = {
     "GCC": rb"GCC: \([^\0]*?\) (\d+(?:\.\d+)+)",
     "Clang": rb"clang version (\d+(?:\.\d+)+)",
     "rustc": rb"rustc version (\d+(?:\.\d+)+)",
     "Intel": rb"Intel\(R\) [^\0]{0,200}?(?:Compiler|Version) (\d+(?:\.\d+)+)",
 }
+_UPX_MAGIC = b"UPX!"
+_EDGE = 4096
+_SAMPLES, _SAMPLE_SIZE = 32, 2048
+# Machine code stays under 7 bits a byte; compressed data comes close to 8.
+_COMPRESSED_BITS = 7.6
 
 
-@dataclass(frozen=True)
-class Scanned:
-    """`binary` is `None` if not even the headers can be read; its `needed` is yet to be resolved.
-
-    `imports` holds only the symbols that some policy forbids.
-    """
-
-    binary: Binary | None = None
-    needed: tuple[str, ...] = ()
-    imports: frozenset[str] = frozenset()
-    components: tuple[Component, ...] = ()
-    gpu_code: Counter[frozenset[fatbin.Target]] = field(default_factory=Counter)
-    features: dict[str, bool] = field(default_factory=dict)
-    opaque: Opaque | None = None
-    toolkit: int = 0
-    features_of: str | None = None
-    patches: tuple[str, ...] = ()
-
-
-def scan(path: Path, file: str) -> Scanned:
-    """Read the file at `path`, which the target calls `file`. Damage is reported, not raised."""
-    scanned = Scanned()
+def read(path: Path, name: str) -> ElfFile:
+    """The headers, libraries, features and device code of a file that its target calls `name`."""
+    found = ElfFile(name, path.stat().st_size, architecture="")
     try:
         with elf.open_elf(path) as opened:
             if not _is_loadable(opened):
-                return scanned
-            scanned = _declared(opened, file)
-            if reason := packed.packer(opened):
-                return replace(scanned, opaque=Opaque(file, reason, "packed"))
-            return _embedded(opened, file, scanned)
+                return found
+            found = _headers(opened, name)
+            if reason := _packer(opened):
+                return replace(found, opaque=Opaque(name, reason, "packed"))
+            return _contents(opened, found)
     except UnsupportedElf as error:
         with path.open("rb") as stream:
-            binary = Binary(file, path.stat().st_size, elf.architecture(stream.read(64)))
-        return Scanned(binary, opaque=Opaque(file, f"not read: {error}", "unsupported"))
+            header = stream.read(64)
+        processor = device_code.machines().get(elf.machine(header)) or elf.architecture(header)
+        opaque = Opaque(name, f"not read: {error}", "unsupported")
+        return replace(found, architecture=processor, opaque=opaque)
     except DamagedElf as error:
-        return replace(scanned, opaque=Opaque(file, f"damaged ELF file: {error}", "damaged"))
+        return replace(found, opaque=Opaque(name, f"damaged ELF file: {error}", "damaged"))
 
 
-def search_path(opened: Elf, tag: int) -> tuple[str, ...]:
-    """The folders of DT_RPATH or DT_RUNPATH. The loader takes the last such entry."""
-    entries = opened.dynamic_strings(tag)
-    return tuple(entries[-1].split(":")) if entries and entries[-1] else ()
+def read_parts(path: Path, found: ElfFile, parts: Sequence[Part]) -> ElfFile:
+    """The record that `read` gave, with these parts added as far as the file can be read."""
+    if parts and found.readable:
+        from wheelgap.introspect.machine_code import parts as readers  # loads the disassembler
+
+        with elf.open_elf(path) as opened:
+            found = readers.read(opened, found, parts)
+    return replace(found, code=cache.sha256(path)) if "build" in parts and not found.code else found
+
+
+def cached(path: Path, name: str, parts: Sequence[Part] = ()) -> ElfFile:
+    """As `read` and `read_parts`, for a file that stays on disk. The same bytes are read once."""
+    key = fingerprint_cache.key("file", name, cache.sha256(path), parts)
+    if not (found := fingerprint_cache.load(key, ElfFile)):
+        found = read_parts(path, cached(path, name), parts) if parts else read(path, name)
+        fingerprint_cache.save(key, found)
+    return found
+
+
+def build(path: Path) -> ElfFile:
+    """How a file was built: what it holds, the hash of its code, its flags and optimisation."""
+    return as_text(cached(path, path.name, BUILD_PARTS))
 
 
 def _is_loadable(opened: Elf) -> bool:
-    """Object files, GPU code and detached debug data are ELF files that no loader takes."""
-    if opened.type not in (elf.ET_EXEC, elf.ET_DYN) or opened.architecture in _GPU_ARCHITECTURES:
+    """Object files, device code and detached debug data are ELF files that no loader takes."""
+    is_for_device = elf.machine(opened.data) in device_code.machines()
+    if opened.type not in (elf.ET_EXEC, elf.ET_DYN) or is_for_device:
         return False
     if not opened.loads:
         raise DamagedElf("it has no segment to load")
@@ -78,39 +86,38 @@ def _is_loadable(opened: Elf) -> bool:
     return not dynamic or dynamic.file_size > 0
 
 
-def _declared(opened: Elf, file: str) -> Scanned:
+def _headers(opened: Elf, file: str) -> ElfFile:
     needed = tuple(dict.fromkeys(opened.dynamic_strings(elf.DT_NEEDED)))
     symbols, stack = opened.dynamic_symbols, opened.segment(elf.PT_GNU_STACK)
     required = ~symbols.defined & (symbols.table["info"] >> 4 == elf.STB_GLOBAL)
     soname = next(iter(opened.dynamic_strings(elf.DT_SONAME)), None)
-    binary = Binary(
+    return ElfFile(
         file,
         size=len(opened.data),
         architecture=opened.architecture,
         role=_role(opened, file),
         libc=_libc(needed),
         soname=soname,
-        rpath=search_path(opened, elf.DT_RPATH),
-        runpath=search_path(opened, elf.DT_RUNPATH),
+        rpath=opened.search_path(elf.DT_RPATH),
+        runpath=opened.search_path(elf.DT_RUNPATH),
         exec_stack=bool(stack.flags & elf.PF_X) if stack else opened.architecture == "x86_64",
         symbol_versions=opened.version_needs,
         compilers=_compilers(opened),
+        needed_names=needed,
+        restricted_imports=tuple(sorted(policy.forbidden_anywhere() & {*symbols.names(required)})),
     )
-    return Scanned(binary, needed, policy.forbidden_anywhere() & set(symbols.names(required)))
 
 
-def _embedded(opened: Elf, file: str, scanned: Scanned) -> Scanned:
-    assert scanned.binary
+def _contents(opened: Elf, found: ElfFile) -> ElfFile:
     image = Image(opened)
-    held = tuple(components.held(image, file, scanned.binary.soname))
-    needed = set(filter(None, map(components.component_name, scanned.needed)))
+    held = tuple(components.held(image, found.file, found.soname))
+    needed = set(filter(None, map(components.component_name, found.needed_names)))
     stated = ((each, each.read(image, held, needed)) for each in feature_sets.known())
     owner, features = next((pair for pair in stated if pair[1]), (None, {}))
     return replace(
-        scanned,
+        found,
         components=held,
-        gpu_code=fatbin.targets(opened),
-        toolkit=fatbin.toolkit(opened),
+        kernels=tuple(each for reader in device_code.readers() for each in reader.read(opened)),
         features=features,
         features_of=owner.name if owner else None,
         patches=owner.find_patches(opened) if owner else (),
@@ -146,3 +153,30 @@ def _compilers(opened: Elf) -> tuple[str, ...]:
         for version in re.findall(pattern, comment)
     }
     return tuple(sorted(found))
+
+
+def _packer(opened: Elf) -> str | None:
+    """Why the file looks packed (compressed, with a stub that unpacks it), if it does."""
+    try:
+        text, has_sections = opened.section(".text"), bool(opened.sections)
+    except DamagedElf:
+        text, has_sections = None, False
+    in_header = _UPX_MAGIC in opened.data[:_EDGE] and not has_sections
+    # UPX ends a file with a 32-byte record that starts with its magic, and a 4-byte offset.
+    if in_header or opened.data[-36:-32] == _UPX_MAGIC:
+        return "packed with UPX"
+    spans = [(load.offset, load.file_size) for load in opened.loads if load.flags & elf.PF_X]
+    if has_sections:
+        spans = [(text.offset, text.size)] if text else []
+    offset, size = max(spans, key=lambda span: span[1], default=(0, 0))
+    if size >= _SAMPLES * _SAMPLE_SIZE and _entropy(opened, offset, size) > _COMPRESSED_BITS:
+        return "packed: its code is compressed or encrypted"
+    return None
+
+
+def _entropy(opened: Elf, offset: int, size: int) -> float:
+    starts = (offset + size // _SAMPLES * index for index in range(_SAMPLES))
+    sample = b"".join(opened.data[start : start + _SAMPLE_SIZE] for start in starts)
+    counts = np.bincount(np.frombuffer(sample, np.uint8))
+    shares = counts[counts > 0] / len(sample)
+    return float(-(shares * np.log2(shares)).sum())

@@ -1,63 +1,54 @@
-"""A target's files, scanned one by one and put together into its fingerprint."""
+"""Puts a target's fingerprint together from the records of its files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from wheelgap.introspect import loader, policy
+from wheelgap.introspect import device_code, loader, policy
 from wheelgap.introspect.contents import Contents
-from wheelgap.introspect.elf_files import Scanned, scan
-from wheelgap.introspect.model import Binary, Component, Fingerprint, Listing, Platform
+from wheelgap.introspect.model import Binary, Component, ElfFile, Fingerprint, Listing, Platform
 from wheelgap.introspect.signatures import components
-from wheelgap.plugins.gpu import generations
 
 
-def from_contents(blank: Fingerprint, contents: Contents) -> Fingerprint:
+def from_files(blank: Fingerprint, contents: Contents, files: Sequence[ElfFile]) -> Fingerprint:
     """Fill in a fingerprint that so far has only its kind, hash and size."""
-    scans = {file: scan(Path(place), file) for file, place in contents.layout.places.items()}
     platforms = {tag.rpartition("-")[2] for tag in contents.wheel.tags} if contents.wheel else set()
     claimed = policy.claimed(platforms)
-    binaries = [one.binary for one in scans.values() if one.binary]
+    binaries = [each for each in files if each.architecture]
     is_musl = {binary.libc for binary in binaries} - {None} == {"musl"}
     family = policy.known("musllinux" if is_musl else "manylinux")
-    needs = {file: one.needed for file, one in scans.items()}
-    binaries = loader.resolve(binaries, needs, contents.layout, claimed or family[-1])
+    binaries = loader.resolve(binaries, contents.layout, claimed or family[-1])
     if claimed:
-        binaries = [replace(b, beyond_policy=_breaches(claimed, b, scans)) for b in binaries]
+        binaries = [
+            replace(b, beyond_policy=claimed.breaches(b, b.restricted_imports)) for b in binaries
+        ]
     # musl has no symbol versions, so nothing in a file says which release it needs.
-    possible = (p for p in family if not any(_breaches(p, b, scans) for b in binaries))
+    possible = (p for p in family if not any(p.breaches(b, b.restricted_imports) for b in binaries))
     oldest = next(possible, None) if binaries and not is_musl else None
-    held = [component for one in scans.values() for component in one.components]
-    main = next((one for one in scans.values() if one.features), Scanned())
-    toolkit = max((one.toolkit for one in scans.values()), default=0)
+    held = [component for each in files for component in each.components]
+    main = next((each for each in files if each.features), None)
     return replace(
         blank,
         unpacked_size=contents.unpacked_size,
         wheel=contents.wheel,
         platform=Platform(_text(claimed), policy.architectures(platforms), _text(oldest)),
         components=components.ordered([*held, *_external(binaries)]),
-        binaries=tuple(binaries),
-        cuda=generations.summarise({file: one.gpu_code for file, one in scans.items()}, toolkit),
-        opaque=tuple(one.opaque for one in scans.values() if one.opaque),
-        features=main.features,
-        features_of=main.features_of,
-        patches=main.patches,
+        binaries=tuple(each.binary for each in binaries),
+        cuda=device_code.summarise({each.file: each.kernels for each in files}),
+        opaque=tuple(each.opaque for each in files if each.opaque),
+        features=main.features if main else {},
+        features_of=main.features_of if main else None,
+        patches=main.patches if main else (),
         compilers=tuple(sorted({name for binary in binaries for name in binary.compilers})),
     )
 
 
 def from_listing(blank: Fingerprint, listing: Listing) -> Fingerprint:
+    """As `from_files`, for the output of ldd, which gives only names."""
     found = (
         components.external(library.name, f"ldd lists it: {library.path or 'not found'}")
         for library in listing.libraries
     )
     return replace(blank, components=components.ordered(filter(None, found)), ldd=(listing,))
-
-
-def _breaches(
-    rules: policy.Policy, binary: Binary, scans: Mapping[str, Scanned]
-) -> tuple[str, ...]:
-    return tuple(sorted(set(rules.breaches(binary, scans[binary.file].imports))))
 
 
 def _external(binaries: Sequence[Binary]) -> Iterator[Component]:

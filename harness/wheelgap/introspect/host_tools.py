@@ -1,19 +1,24 @@
-"""`auditwheel show`, run as a program because it has no public API."""
+"""`auditwheel show`, and the state of the host on which its answer and ldd's depend."""
 
 import contextlib
 import json
+import os
+import platform
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from wheelgap import cache
-from wheelgap.introspect.model import Audit
+from wheelgap.introspect.model import Audit, Fingerprint
 from wheelgap.system import process
 
 _TIMEOUT_SECONDS = 1800
 _PASSING_TROUBLE = re.compile(r"No space left|MemoryError|Too many open files|quota exceeded")
+_LOADER_PATHS = ("/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/usr/local/lib")
+_LIBRARY_FOLDERS = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/lib/{}-linux-gnu")
 
 
 class Interrupted(Exception):
@@ -21,8 +26,11 @@ class Interrupted(Exception):
 
 
 @contextlib.contextmanager
-def started(wheel: Path) -> Iterator[Callable[[], Audit]]:
-    """Start auditwheel, and give a function that waits for its answer."""
+def auditwheel_show(wheel: Path) -> Iterator[Callable[[], Audit]]:
+    """Start auditwheel, which has no public API, and give a function that waits for its answer.
+
+    That function raises `Interrupted`.
+    """
     # -P keeps the current folder, which may hold an unpacked wheel, off the module path.
     command = [sys.executable, "-P", "-m", "auditwheel", "show", "--json", str(wheel.absolute())]
     with cache.scratch() as scratch:
@@ -51,3 +59,24 @@ def _answer(child: subprocess.Popen[bytes]) -> Audit:
         reason = " ".join(report.get("error", "it gave no tag").split())
         return Audit(problem=f"auditwheel failed: {reason}")
     return Audit(report["overall_tag"], report["sym_tag"], tuple(report["external_libs"]))
+
+
+def state(found: Fingerprint) -> list[object]:
+    """Changes when a library is installed or removed anywhere that ldd or auditwheel look."""
+    entries = {entry for binary in found.binaries for entry in binary.rpath + binary.runpath}
+    entries |= {need.name for each in found.binaries for need in each.needed if "/" in need.name}
+    searched = sorted(entry for entry in entries if not entry.startswith("$"))
+    names = sorted(n for n in os.environ if n == "LD_LIBRARY_PATH" or n.startswith("AUDITWHEEL_"))
+    chosen = [part for name in names for part in os.environ[name].split(os.pathsep)]
+    standard = [folder.format(platform.machine()) for folder in _LIBRARY_FOLDERS]
+    paths = [*_LOADER_PATHS, *standard, *chosen, *searched, shutil.which("ldd") or "ldd"]
+    variables = {name: os.environ[name] for name in names}
+    return [platform.machine(), variables, [(path, _changed(path)) for path in paths]]
+
+
+def _changed(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path or ".")
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_mtime_ns

@@ -1,33 +1,37 @@
-"""From a path to its fingerprint. The readers are imported late, which keeps a repeat quick."""
+"""From a path to its fingerprint or its analysis.
+
+The readers are imported late, so that an answer from the cache comes quickly.
+"""
 
 import contextlib
 import hashlib
-import importlib
+import json
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import is_dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
 
 from wheelgap import cache
 from wheelgap.errors import BadInput
-from wheelgap.introspect import host_tools, stored
-from wheelgap.introspect.examination.model import Examination
-from wheelgap.introspect.model import Audit, Fingerprint, Kind, Listing
+from wheelgap.introspect import contents, fingerprint_cache
+from wheelgap.introspect.contents import Contents
+from wheelgap.introspect.model import (
+    GATE_PARTS,
+    Analysis,
+    Audit,
+    ElfFile,
+    Fingerprint,
+    Kind,
+    Listing,
+    Part,
+    as_text,
+)
 from wheelgap.system import progress
-from wheelgap.system.text import decode, one_line
+from wheelgap.system.text import decode
 from wheelgap.wheelfile.archive import Archive
 
-if TYPE_CHECKING:
-    from wheelgap.introspect.builds import Build
-    from wheelgap.introspect.contents import Contents
-    from wheelgap.introspect.metadata import Metadata
-
-_Found = TypeVar("_Found", Fingerprint, Examination, "Build")
-
 _LARGEST_TEXT = 16 << 20
-_ELF = b"\x7fELF"
 _OTHER_BINARIES = {b"MZ\x90\x00": "Windows", b"\xcf\xfa\xed\xfe": "macOS"}
 
 
@@ -37,28 +41,67 @@ def fingerprint(path: Path, *, quick: bool = False) -> Fingerprint:
     `quick` leaves out the host's ldd and auditwheel. Raises `BadInput` for anything else.
     """
     with _reading(path):
-        return as_text(_of_tree(path, quick) if path.is_dir() else _of_file(path, quick))
+        if path.is_dir():
+            return as_text(of_files("tree", contents.of_tree(path), quick))
+        return as_text(_of_file(path, quick))
 
 
-def examine(path: Path) -> Examination:
-    """What the code, segments and symbols of a target's files show.
+def analyse(path: Path, parts: Sequence[Part] = GATE_PARTS) -> Analysis:
+    """The ELF files of a wheel, a library or a built tree, each with these parts read.
 
-    Call it before `fingerprint` where both are needed: a wheel is then unpacked only once.
+    Any other target gives an empty analysis. Raises as `fingerprint` does. Call it first where both
+    are needed: a wheel is then unpacked only once.
     """
     with _reading(path):
+        if path.is_dir():
+            files = contents.of_tree(path)
+            return analyse_in_place(of_files("tree", files), files.layout.places, parts)
         if path.is_file() and _is_wheel(path):
-            blank, key = _blank(path)
-            own_key = cache.key(key, "examination")
-            if not (examined := stored.load(own_key, Examination)):
-                stored.save(own_key, examined := _examine_wheel(path, blank, key))
-            return as_text(examined)
-        if not path.is_dir() and not (path.is_file() and _head(path) == _ELF):
-            return Examination()
-        from wheelgap.introspect import analysis, contents
+            return as_text(_analyse_wheel(path, parts))
+        if path.is_file() and _head(path) == contents.ELF_MAGIC:
+            return analyse_in_place(_of_library(path, True), _beside(path).layout.places, parts)
+        return Analysis()
 
-        found = _of_tree(path, True) if path.is_dir() else _of_library(path, True)
-        files = contents.of_tree(path) if path.is_dir() else contents.of_library(path)
-        return as_text(analysis.examine(found, files.layout.places))
+
+def of_files(kind: Kind, files: Contents, quick: bool = True) -> Fingerprint:
+    """The fingerprint of files that are on disk already. Its hash covers their names and bytes."""
+    from wheelgap.introspect import elf_files, fingerprinting, ldd
+
+    paths = {name: Path(place) for name, place in files.layout.places.items()}
+    hashes = {name: cache.sha256(path) for name, path in paths.items()}
+    read = [elf_files.cached(path, name) for name, path in paths.items()]
+    blank = Fingerprint(kind, digest(hashes), files.unpacked_size)
+    found = fingerprinting.from_files(blank, files, read)
+    return found if quick else replace(found, ldd=ldd.listings(found.binaries, files.layout))
+
+
+def analyse_in_place(
+    found: Fingerprint, places: Mapping[str, str], parts: Sequence[Part]
+) -> Analysis:
+    """As `analyse`, for files that are on disk already. `found` is their fingerprint."""
+    from wheelgap.introspect import elf_files
+
+    read = [elf_files.cached(Path(place), name, parts) for name, place in places.items()]
+    return as_text(_together(found, read, places, parts))
+
+
+def digest(hashes: object) -> str:
+    """One hash for the files of a target, from a list or a table of theirs."""
+    return hashlib.sha256(json.dumps(hashes).encode()).hexdigest()
+
+
+def _together(
+    found: Fingerprint,
+    files: Sequence[ElfFile],
+    places: Mapping[str, str],
+    parts: Sequence[Part],
+    wheel: Archive | None = None,
+) -> Analysis:
+    from wheelgap.introspect import analysis
+
+    resolved = {binary.file: vars(binary) for binary in found.binaries}
+    files = [replace(each, **resolved.get(each.file, {})) for each in files]
+    return analysis.across(files, places, wheel) if "symbols" in parts else Analysis(tuple(files))
 
 
 @contextlib.contextmanager
@@ -72,22 +115,6 @@ def _reading(path: Path) -> Iterator[None]:
         raise BadInput(f"Cannot read {error.filename or path}: {error.strerror}.") from None
 
 
-def as_text(found: _Found) -> _Found:
-    """With line breaks and controls spelled out, so that no name in a wheel can forge a line."""
-    return replace(found, **_spelled_out(vars(found)))
-
-
-def _spelled_out(value: Any) -> Any:
-    if isinstance(value, str):
-        return one_line(value)
-    if isinstance(value, tuple):
-        return tuple(map(_spelled_out, value))
-    if isinstance(value, dict):
-        return {_spelled_out(key): _spelled_out(each) for key, each in value.items()}
-    is_record = is_dataclass(value) and not isinstance(value, type)
-    return replace(value, **_spelled_out(vars(value))) if is_record else value
-
-
 def _of_file(path: Path, quick: bool) -> Fingerprint:
     # A pipe can be read only once, so it can only be text.
     if not path.is_file():
@@ -96,7 +123,7 @@ def _of_file(path: Path, quick: bool) -> Fingerprint:
         return _of_wheel(path, quick)
     if (head := _head(path)) in _OTHER_BINARIES:
         raise BadInput(f"{path} is a binary for {_OTHER_BINARIES[head]}, which is out of scope.")
-    if head == _ELF or re.search(r"\.so(\.\d+)*$", path.name):
+    if head == contents.ELF_MAGIC or re.search(r"\.so(\.\d+)*$", path.name):
         return _of_library(path, quick)
     return _of_text(path)
 
@@ -110,90 +137,72 @@ def _is_wheel(path: Path) -> bool:
     return _head(path).startswith(b"PK") or path.suffix.lower() == ".whl"
 
 
-def _blank(wheel: Path) -> tuple[Fingerprint, str]:
-    """A fingerprint with only the wheel's hash and size, and the key of the full one."""
-    blank = Fingerprint("wheel", cache.sha256(wheel), wheel.stat().st_size)
-    return blank, cache.key(wheel.name, blank.sha256, stored.code_version())
-
-
-def _examine_wheel(path: Path, blank: Fingerprint, key: str) -> Examination:
-    from wheelgap.introspect.metadata import Metadata
-
-    source = Archive(path)
-    metadata = Metadata(source)
-    with cache.scratch() as prefix:
-        unpacked = _unpack(source, metadata, prefix)
-        from wheelgap.introspect import analysis, fingerprinting
-
-        if not (found := stored.load(key, Fingerprint)):
-            stored.save(key, found := fingerprinting.from_contents(blank, unpacked))
-        return analysis.examine(found, unpacked.layout.places, source)
+def _wheel_key(wheel: Path, *more: object) -> str:
+    return fingerprint_cache.key(wheel.name, cache.sha256(wheel), *more)
 
 
 def _of_wheel(path: Path, quick: bool) -> Fingerprint:
-    blank, key = _blank(path)
-    found = stored.load(key, Fingerprint)
-    if found and not quick:
-        found = stored.load(_host_key(key, found), Fingerprint)
-    return found or _read_wheel(path, blank, key, quick)
+    found = fingerprint_cache.load(_wheel_key(path), Fingerprint)
+    if not quick:
+        return _with_host_tools(path, found)
+    if found:
+        return found
+    with _unpacked(Archive(path)) as (found, _, _):
+        return found
 
 
-def _read_wheel(path: Path, blank: Fingerprint, key: str, quick: bool) -> Fingerprint:
-    from wheelgap.introspect.metadata import Metadata
+def _with_host_tools(path: Path, known: Fingerprint | None) -> Fingerprint:
+    """A wheel's fingerprint with ldd's and auditwheel's answers. `known` is the one without."""
+    from wheelgap.introspect import host_tools
 
+    key = _wheel_key(path, host_tools.state(known)) if known else None
+    if key and (found := fingerprint_cache.load(key, Fingerprint)):
+        return found
     source = Archive(path)
-    metadata = Metadata(source)
-    with cache.scratch() as prefix, contextlib.ExitStack() as stack:
-        # auditwheel takes longest by far, so all the rest happens while it runs.
-        audited = None if quick else stack.enter_context(host_tools.started(path))
-        unpacked = _unpack(source, metadata, prefix)
-        from wheelgap.introspect import fingerprinting, ldd
+    # auditwheel takes longest by far, so all the rest happens while it runs.
+    with host_tools.auditwheel_show(path) as audited, _unpacked(source) as (found, files, _):
+        from wheelgap.introspect import ldd
 
-        found = fingerprinting.from_contents(blank, unpacked)
-        stored.save(key, found)
-        if not audited:
-            return found
-        host_key = _host_key(key, found)
-        found = replace(found, ldd=tuple(ldd.listings(found.binaries, unpacked.layout)))
+        key = _wheel_key(path, host_tools.state(found))
+        found = replace(found, ldd=ldd.listings(found.binaries, files.layout))
         try:
             found = replace(found, auditwheel=audited() if found.binaries or found.opaque else None)
         except host_tools.Interrupted as trouble:
             return replace(found, auditwheel=Audit(problem=str(trouble)))
-    stored.save(host_key, found)
+    fingerprint_cache.save(key, found)
     return found
 
 
-def _unpack(source: Archive, metadata: "Metadata", prefix: Path) -> "Contents":
-    """Inflating leaves the interpreter free, so another thread imports the readers meanwhile."""
-    from concurrent.futures import ThreadPoolExecutor
+def _analyse_wheel(path: Path, parts: Sequence[Part]) -> Analysis:
+    if analysed := fingerprint_cache.load(key := _wheel_key(path, "analysis", parts), Analysis):
+        return analysed
+    with _unpacked(source := Archive(path)) as (found, files, read):
+        from wheelgap.introspect import elf_files
 
-    from wheelgap.introspect import contents
-    from wheelgap.introspect.signatures import families
-
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(importlib.import_module, "wheelgap.introspect.elf_files")
-        pool.submit(families.known)
-        return contents.of_wheel(source, metadata, prefix.resolve())
-
-
-def _host_key(key: str, found: Fingerprint) -> str:
-    entries = {entry for binary in found.binaries for entry in binary.rpath + binary.runpath}
-    entries |= {
-        need.name for binary in found.binaries for need in binary.needed if "/" in need.name
-    }
-    return cache.key(key, stored.host_state(sorted(e for e in entries if not e.startswith("$"))))
+        places = files.layout.places
+        read = [elf_files.read_parts(Path(places[each.file]), each, parts) for each in read]
+        analysed = _together(found, read, places, parts, source)
+    fingerprint_cache.save(key, analysed)
+    return analysed
 
 
-def _of_tree(path: Path, quick: bool) -> Fingerprint:
-    from wheelgap.introspect import contents
+@contextlib.contextmanager
+def _unpacked(source: Archive) -> Iterator[tuple[Fingerprint, Contents, list[ElfFile]]]:
+    """Unpack a wheel's binaries for the length of the block, read them, and cache the result."""
+    from wheelgap.introspect import elf_files, fingerprinting
+    from wheelgap.introspect.metadata import Metadata
 
-    return in_place("tree", contents.of_tree(path), quick)
+    with cache.scratch() as prefix:
+        files = contents.of_wheel(source, Metadata(source), prefix.resolve())
+        read = [elf_files.read(Path(place), name) for name, place in files.layout.places.items()]
+        blank = Fingerprint("wheel", cache.sha256(source.path), source.path.stat().st_size)
+        found = fingerprinting.from_files(blank, files, read)
+        fingerprint_cache.save(_wheel_key(source.path), found)
+        yield found, files, read
 
 
 def _of_library(path: Path, quick: bool) -> Fingerprint:
-    from wheelgap.introspect import contents
-
-    found = in_place("library", contents.of_library(path), quick)
+    found = of_files("library", _beside(path), quick)
     for opaque in found.opaque:
         if opaque.file == path.name and opaque.cause == "damaged":
             raise BadInput(f"{path} is a {opaque.reason}. Copy or build it again.")
@@ -202,18 +211,12 @@ def _of_library(path: Path, quick: bool) -> Fingerprint:
     return replace(found, sha256=cache.sha256(path), size=path.stat().st_size)
 
 
-def in_place(kind: Kind, files: "Contents", quick: bool) -> Fingerprint:
-    """The fingerprint of files that are on disk already."""
-    from wheelgap.introspect import fingerprinting, ldd
+def _beside(library: Path) -> Contents:
+    """The library, and those that it reaches through $ORIGIN, since they travel with it."""
+    from wheelgap.introspect.loaded_libraries import Mapped
 
-    layout = files.layout
-    hashes = {file: cache.sha256(Path(place)) for file, place in layout.places.items()}
-    digest = stored.digest(hashes)
-    key = cache.key(kind, digest, layout.links, sorted(layout.folders), stored.code_version())
-    if not (found := stored.load(key, Fingerprint)):
-        found = fingerprinting.from_contents(Fingerprint(kind, digest, files.unpacked_size), files)
-        stored.save(key, found)
-    return found if quick else replace(found, ldd=tuple(ldd.listings(found.binaries, layout)))
+    folder = library.absolute().parent.resolve()
+    return Mapped([]).contents([folder / library.name], folder)
 
 
 def _of_text(path: Path) -> Fingerprint:

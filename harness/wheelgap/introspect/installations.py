@@ -5,10 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.introspect import contents, inspection, loaded_libraries, stored
-from wheelgap.introspect.examination.model import Examination
-from wheelgap.introspect.linking.mapped import Mapped
-from wheelgap.introspect.model import Fingerprint, Installed, Wheel
+from wheelgap.introspect import inspection, loaded_libraries
+from wheelgap.introspect.loaded_libraries import Mapped
+from wheelgap.introspect.model import (
+    GATE_PARTS,
+    Analysis,
+    Fingerprint,
+    Installed,
+    Part,
+    Wheel,
+    as_text,
+)
 from wheelgap.introspect.signatures import components, import_names
 from wheelgap.system import progress
 
@@ -23,26 +30,25 @@ def fingerprint(
     """
     with progress.step(f"Inspecting {package.name or 'the loaded libraries'}"):
         mapped, root = Mapped(loaded), Path(package.folder)
-        files = contents.of_libraries(own, root, mapped)
+        files = mapped.contents(own, root)
         held = {Path(place).resolve() for place in files.layout.places.values()}
         direct = (path for path in mapped.opened_directly() if own and path not in held)
         opened = [path for path in direct if components.component_name(path.name)]
         if near := [path for path in opened if any(path.parent == each.parent for each in held)]:
-            files = contents.of_libraries([*own, *near], root, mapped)
-        found = inspection.in_place("library", files, quick)
+            files = mapped.contents([*own, *near], root)
+        found = inspection.of_files("library", files, quick)
         found = loaded_libraries.with_loaded(found, mapped, set(opened) - set(near))
     outside = (one for one in found.components if one.file not in files.layout.places)
-    digest = stored.digest([found.sha256, *map(repr, outside)])
-    return inspection.as_text(replace(found, sha256=digest, installed=package))
+    digest = inspection.digest([found.sha256, *map(repr, outside)])
+    return as_text(replace(found, sha256=digest, installed=package))
 
 
-def examine(found: Fingerprint) -> Examination:
-    """What the code, segments and symbols show of the files in an installation's fingerprint."""
-    from wheelgap.introspect import analysis
-
+def analyse(found: Fingerprint, parts: Sequence[Part] = GATE_PARTS) -> Analysis:
+    """As `inspection.analyse`, for the files in an installation's fingerprint."""
     assert found.installed
-    places = {b.file: str(Path(found.installed.folder, b.file)) for b in found.binaries}
-    return inspection.as_text(analysis.examine(found, places))
+    places = {b.file: Path(found.installed.folder, b.file) for b in found.binaries}
+    present = {name: str(path) for name, path in places.items() if path.is_file()}
+    return inspection.analyse_in_place(found, present, parts)
 
 
 def of_process(loaded: Sequence[Path], beside: Wheel | None) -> Fingerprint:

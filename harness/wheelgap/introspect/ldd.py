@@ -6,7 +6,7 @@ import platform
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from wheelgap.errors import ToolFailed
@@ -29,6 +29,7 @@ _SYSTEM_LOADER = re.compile(rb"(/usr)?/lib(64)?/ld-[\w.-]+\0")
 
 
 def parse(text: str) -> tuple[Loaded, ...]:
+    """The libraries in ldd's output, even if it was quoted, wrapped or cut; none in other text."""
     found: dict[str, Loaded] = {}
     text = _QUOTING.sub("", html.unescape(text).replace("\r\n", "\n").replace("\r", "\n"))
     for row in _ROW.finditer(text):
@@ -41,15 +42,10 @@ def parse(text: str) -> tuple[Loaded, ...]:
     return tuple(found.values())
 
 
-def listings(binaries: Sequence[Binary], layout: Layout) -> Iterator[Listing]:
+def listings(binaries: Sequence[Binary], layout: Layout) -> tuple[Listing, ...]:
     """What the host's ldd says of each file that no other file of the target loads."""
-    for binary in binaries:
-        if binary.needed and (binary.role != "library" or not binary.loaded_by):
-            place = layout.places[binary.file]
-            if problem := _obstacle(binary, Path(place)):
-                yield Listing(binary.file, problem=f"not run: {problem}")
-            else:
-                yield _run(binary.file, place, layout)
+    roots = (b for b in binaries if b.needed and (b.role != "library" or not b.loaded_by))
+    return tuple(_listing(binary, layout) for binary in roots)
 
 
 def _obstacle(binary: Binary, path: Path) -> str | None:
@@ -72,7 +68,10 @@ def _obstacle(binary: Binary, path: Path) -> str | None:
     return None
 
 
-def _run(file: str, place: str, layout: Layout) -> Listing:
+def _listing(binary: Binary, layout: Layout) -> Listing:
+    file, place = binary.file, layout.places[binary.file]
+    if obstacle := _obstacle(binary, Path(place)):
+        return Listing(file, problem=f"not run: {obstacle}")
     # Of the loader's variables only the search path belongs in a listing; some others run code.
     env = {k: v for k, v in os.environ.items() if not k.startswith("LD_") or k == "LD_LIBRARY_PATH"}
     try:

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from wheelgap.introspect.model import Binary, Dependency
+from wheelgap.introspect.model import Dependency, ElfFile
 from wheelgap.introspect.policy import Policy
 
 _ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
@@ -33,11 +33,9 @@ def origin_folders(entries: Sequence[str], place: str) -> list[str]:
     return [posixpath.normpath(_ORIGIN.sub(lambda _: here, entry)) for entry in relative]
 
 
-def resolve(
-    binaries: Sequence[Binary], needs: Mapping[str, Sequence[str]], layout: Layout, policy: Policy
-) -> list[Binary]:
+def resolve(binaries: Sequence[ElfFile], layout: Layout, policy: Policy) -> list[ElfFile]:
     """The binaries with `needed` and `loaded_by` filled in."""
-    loader = _Loader(binaries, needs, layout, policy)
+    loader = _Loader(binaries, layout, policy)
     loads = {binary.file: list(loader.load(binary)) for binary in binaries}
     reached = {
         need.file
@@ -70,29 +68,23 @@ def resolve(
 
 
 class _Loader:
-    def __init__(
-        self,
-        binaries: Sequence[Binary],
-        needs: Mapping[str, Sequence[str]],
-        layout: Layout,
-        policy: Policy,
-    ) -> None:
-        self.needs, self.layout, self.policy = needs, layout, policy
+    def __init__(self, binaries: Sequence[ElfFile], layout: Layout, policy: Policy) -> None:
+        self.layout, self.policy = layout, policy
         by_file = {binary.file: binary for binary in binaries}
         paths = {**layout.links, **{layout.places[file]: file for file in by_file}}
         self.at = {path: by_file[file] for path, file in paths.items() if file in by_file}
         self.called = {binary.soname: binary for binary in binaries}
         self.called |= {posixpath.basename(path): binary for path, binary in self.at.items()}
 
-    def load(self, root: Binary) -> Iterator[tuple[str, Dependency]]:
+    def load(self, root: ElfFile) -> Iterator[tuple[str, Dependency]]:
         """Each NEEDED entry met while loading one file into a new process, breadth first."""
         loaded = {root.soname: Dependency(root.soname or "", "bundled", root.file)}
         seen = {root.file}
-        queue: deque[tuple[Binary, list[str]]] = deque([(root, [])])
+        queue: deque[tuple[ElfFile, list[str]]] = deque([(root, [])])
         while queue:
             binary, inherited = queue.popleft()
             search, passed_on = self._search(binary, inherited)
-            for name in self.needs[binary.file]:
+            for name in binary.needed_names:
                 if name not in loaded and (found := self._find(name, binary, search)):
                     loaded[name] = Dependency(name, "bundled", found.file)
                     loaded.setdefault(found.soname, loaded[name])
@@ -102,7 +94,7 @@ class _Loader:
                 need = loaded.get(name) or self._absent(name, search)
                 yield binary.file, replace(need, name=name)
 
-    def _search(self, binary: Binary, inherited: list[str]) -> tuple[list[str], list[str]]:
+    def _search(self, binary: ElfFile, inherited: list[str]) -> tuple[list[str], list[str]]:
         """The folders searched for a file's own needs, and those that its libraries inherit."""
         own = origin_folders(binary.runpath or binary.rpath, self.layout.places[binary.file])
         # glibc applies RUNPATH to the file's own needs alone; musl treats it as RPATH.
@@ -111,7 +103,7 @@ class _Loader:
         chain = list(dict.fromkeys(own + inherited))
         return chain, chain
 
-    def _find(self, name: str, user: Binary, folders: list[str]) -> Binary | None:
+    def _find(self, name: str, user: ElfFile, folders: list[str]) -> ElfFile | None:
         paths = [f"{folder}/{name}" for folder in folders]
         if "/" in name:
             paths = origin_folders([name], self.layout.places[user.file])

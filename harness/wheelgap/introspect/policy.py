@@ -1,11 +1,12 @@
 """What a platform tag promises, from the policy files that auditwheel ships."""
 
 import functools
+import importlib.util
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from wheelgap.introspect.model import Binary
@@ -19,6 +20,8 @@ _MUSL = re.compile(r"lib(c|pthread|rt|m|dl|util|xnet)\..*|ld-musl-.*")
 
 @dataclass(frozen=True, order=True)
 class Policy:
+    """The promise of one tag: `Policy("manylinux", (2, 17))` is that of manylinux_2_17."""
+
     family: str
     libc: tuple[int, int]
 
@@ -29,13 +32,14 @@ class Policy:
         own = _MUSL if self.family == "musllinux" else _LOADER
         return library in self._rules()["lib_whitelist"] or bool(own.fullmatch(library))
 
-    def breaches(self, binary: Binary, imports: Collection[str]) -> Iterator[str]:
-        """What a file asks of the system's libraries beyond this policy."""
-        for library in (need.name for need in binary.needed if need.resolution == "system"):
-            for version in binary.symbol_versions.get(library, ()):
-                if not self.has_version(version, binary.architecture, library):
-                    yield version
-            yield from (s for s in self._rules()["blacklist"].get(library, ()) if s in imports)
+    def breaches(self, file: Binary, imports: Iterable[str]) -> tuple[str, ...]:
+        """The symbols and versions that a file asks of the system beyond this policy, sorted."""
+        found = set()
+        for library in (need.name for need in file.needed if need.resolution == "system"):
+            versions = file.symbol_versions.get(library, ())
+            found |= {v for v in versions if not self.has_version(v, file.architecture, library)}
+            found |= {*self._rules()["blacklist"].get(library, ())} & {*imports}
+        return tuple(sorted(found))
 
     def has_version(self, version: str, architecture: str, library: str) -> bool:
         if glibc := re.fullmatch(r"GLIBC_(\d+)\.(\d+)[\d.]*", version):
@@ -50,6 +54,13 @@ class Policy:
         """A tag between two policies gets the later one, so that it is never blamed wrongly."""
         policies = _policies(self.family)
         return policies[next((one for one in policies if one >= self), max(policies))]
+
+
+def auditwheel_folder() -> Path:
+    """Where auditwheel is installed. It is not imported, which would take long."""
+    spec = importlib.util.find_spec("auditwheel")
+    assert spec and spec.origin
+    return Path(spec.origin).parent
 
 
 def known(family: str) -> list[Policy]:
@@ -80,6 +91,6 @@ def forbidden_anywhere() -> frozenset[str]:
 
 @functools.cache
 def _policies(family: str) -> dict[Policy, dict[str, Any]]:
-    source = resources.files("auditwheel") / "policy" / f"{family}-policy.json"
+    source = auditwheel_folder() / "policy" / f"{family}-policy.json"
     named = {claimed([f"{rules['name']}_any"]): rules for rules in json.loads(source.read_bytes())}
     return {policy: named[policy] for policy in sorted(filter(None, named))}

@@ -12,8 +12,8 @@ _DESKTOP = re.compile(r"lib(GL|X11|Xext|Xrender|ICE|SM|(glib|gobject|gthread)-2\
 def _desktop_library(subject: Subject) -> Iterator[Answer]:
     needs = [
         (need.name, binary.file)
-        for binary, facts in scope.examined(subject)
-        if facts.use == "main"
+        for binary in scope.analysed(subject)
+        if binary.use == "main"
         for need in binary.needed
         if need.resolution == "system" and _DESKTOP.match(need.name)
     ]

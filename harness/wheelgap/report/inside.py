@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from wheelgap.introspect.model import Component, Cuda, Dependency, Fingerprint
+from wheelgap.introspect.model import Component, Dependency, DeviceCode, Fingerprint
 from wheelgap.introspect.signatures import families, feature_sets
 
 _LABEL_WIDTH = 12
@@ -114,13 +114,13 @@ def _features(found: Fingerprint) -> Iterator[str]:
             yield f"{word} {' '.join(names)}"
 
 
-def gpu_code(cuda: Cuda) -> str:
+def gpu_code(cuda: DeviceCode) -> str:
     sass, ptx = (", ".join(map(str, numbers)) or "none" for numbers in (cuda.sass, cuda.ptx))
     toolkit = f"; compiled with CUDA {cuda.toolkit}" if cuda.toolkit else ""
     return f"SASS {sass}; PTX {ptx}{toolkit}"
 
 
-def _cuda(cuda: Cuda) -> Iterator[str]:
+def _cuda(cuda: DeviceCode) -> Iterator[str]:
     yield gpu_code(cuda)
     for support, phrase in _SUPPORT.items():
         named: dict[str, list[str]] = {}

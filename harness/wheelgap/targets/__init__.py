@@ -16,7 +16,7 @@ from wheelgap.targets import installation
 
 if TYPE_CHECKING:
     from wheelgap.introspect import Fingerprint
-    from wheelgap.introspect.examination.model import Examination
+    from wheelgap.introspect.model import Analysis
     from wheelgap.matrix import Cell
 
 _FILE_NAME = re.compile(r".*\.(whl|txt|log|zip|tar\.gz|so(\.\d+)*)", re.I)
@@ -155,15 +155,15 @@ def fingerprint(target: Target, *, quick: bool = False, follow: bool = True) -> 
     return loaded_libraries.with_listed(found, introspect.fingerprint(target.path))
 
 
-def examination(target: Target) -> "Examination":
+def analysis(target: Target) -> "Analysis":
     """What the code, segments and symbols of its files show."""
     from wheelgap import introspect
 
     if not target.installed:
-        return introspect.examine(target.path)
+        return introspect.analyse(target.path)
     from wheelgap.introspect import installations
 
-    return installations.examine(fingerprint(target, quick=True))
+    return installations.analyse(fingerprint(target, quick=True))
 
 
 def _is_cell_id(typed: str, matrix_file: Path | None) -> bool:

@@ -76,7 +76,7 @@ def _defaults(matrix_file: Path | None) -> list[str]:
 
 def _imported(python: Path, name: str, modules: tuple[str, ...]) -> Installation:
     from wheelgap.introspect import installations
-    from wheelgap.introspect.linking.mapped import Mapped
+    from wheelgap.introspect.loaded_libraries import Mapped
 
     seen = _probe(python, "import", list(modules))
     places = {module: Path(place).resolve() for module, place in seen["places"].items()}

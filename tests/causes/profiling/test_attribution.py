@@ -10,8 +10,7 @@ from wheelgap.causes.profiling import attribution, codemap, landmarks, names
 from wheelgap.causes.profiling.perf import Frame
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import open_elf
-from wheelgap.introspect.builds import Build
-from wheelgap.introspect.model import Component
+from wheelgap.introspect.model import Component, ElfFile
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 code")
 
@@ -42,7 +41,7 @@ def places(library, *held):
     """Those of a process whose one library, of the package `fixture`, holds these components."""
     process = SimpleNamespace(
         component=lambda file: "fixture" if file == library else None,
-        build=lambda file: Build("0", held),
+        build=lambda file: ElfFile("", 0, "x86_64", components=held),
         interpreter=set(),
         libraries={library},
     )

@@ -14,9 +14,8 @@ from wheelgap.causes.knowledge import StandIn
 from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.environments import conda
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.introspect import builds
 from wheelgap.introspect.binaries import elf
-from wheelgap.introspect.model import Component
+from wheelgap.introspect.model import Component, stem
 from wheelgap.introspect.signatures import families
 from wheelgap.introspect.signatures.families import Family
 
@@ -122,7 +121,7 @@ def _label(copy: Component | None, files: Files, name: str) -> str:
         return copy.label if copy else "none"
     # What follows ".so" is the version of its interface, which need not be that of its release.
     suffix = min(files).name.partition(".so")[2]
-    return f"lib{builds.stem(min(files).name)}.so{suffix}" if not copy else copy.name
+    return f"lib{stem(min(files).name)}.so{suffix}" if not copy else copy.name
 
 
 def _stand_in(at: int, files: Files, compiled_in: Component | None) -> list[Way]:
@@ -133,8 +132,8 @@ def _stand_in(at: int, files: Files, compiled_in: Component | None) -> list[Way]
     if not (spec := offers[compiled_in.name].spec(compiled_in)):
         return []
     folder = conda.environment(f"stand-in-{compiled_in.name}", [spec]) / "lib"
-    stems = {builds.stem(file.name) for file in files}
-    comes = {file.resolve() for file in folder.glob("*.so*") if builds.stem(file.name) in stems}
+    stems = {stem(file.name) for file in files}
+    comes = {file.resolve() for file in folder.glob("*.so*") if stem(file.name) in stems}
     if not comes:
         raise EnvironmentLacks(f"conda-forge's {spec} has no such library.")
     return [(Swap(at, comes=frozenset(comes), goes=files),)]

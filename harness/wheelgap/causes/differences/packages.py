@@ -10,7 +10,7 @@ from wheelgap.causes.differences import installed_files
 from wheelgap.causes.model import Spot
 from wheelgap.causes.profiling.distributions import Package
 from wheelgap.causes.profiling.footprint import PYTHON, Footprint
-from wheelgap.introspect import builds
+from wheelgap.introspect.model import stem
 from wheelgap.system.text import some
 
 Pair = tuple[Package | None, Package | None]
@@ -261,5 +261,5 @@ def _label(package: Package) -> str:
 
 def _own_files(footprint: Footprint, package: Package) -> Files:
     """Its modules, and the library that bears its name."""
-    named = (file for file in footprint.libraries if builds.stem(file.name) == package.name)
+    named = (file for file in footprint.libraries if stem(file.name) == package.name)
     return frozenset([*package.modules.values(), *named])

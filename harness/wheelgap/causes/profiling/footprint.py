@@ -7,8 +7,9 @@ from pathlib import Path
 
 from wheelgap.causes.profiling import distributions
 from wheelgap.causes.profiling.distributions import Package
-from wheelgap.introspect import builds
-from wheelgap.introspect.linking.mapped import Mapped
+from wheelgap.introspect import elf_files
+from wheelgap.introspect.loaded_libraries import Mapped
+from wheelgap.introspect.model import stem
 from wheelgap.introspect.signatures import import_names
 from wheelgap.introspect.signatures.components import component_name
 from wheelgap.measure.workers.origins import Imported
@@ -53,18 +54,18 @@ class Footprint:
             for file in self.binaries - modules - self.interpreter
             if not _C_LIBRARY.fullmatch(file.name)
         }
-        self.build = functools.cache(builds.read)
+        self.build = functools.cache(elf_files.build)
 
     def component(self, file: Path) -> str | None:
         """Whose code a file is. None for the C library, whose time is its caller's."""
         if file in self.libraries:
             known = self.build(file).library
-            return known.name if known else component_name(file.name) or builds.stem(file.name)
+            return known.name if known else component_name(file.name) or stem(file.name)
         if file in self.places:
             return self.places[file][0].name
         if file in self.interpreter or file.is_relative_to(self.stdlib):
             return PYTHON
-        return builds.stem(file.name) if file in self._modules else None
+        return stem(file.name) if file in self._modules else None
 
     def users(self, libraries: set[Path]) -> set[Path]:
         """The files that need one of these libraries."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from wheelgap import cache, registry
 from wheelgap.causes.profiling.marks import Landmarks
-from wheelgap.introspect import stored
+from wheelgap.introspect import fingerprint_cache
 from wheelgap.introspect.binaries.elf import (
     PF_W,
     PF_X,
@@ -61,11 +61,11 @@ class Pointers:
 
 def of_file(path: Path, elf: Elf) -> tuple[Addresses, Addresses]:
     """`find` for the file that `elf` reads. That reads all the code, so it is cached."""
-    finders = stored.code_version(), cache.code_digest([Path(__file__)]), repr(KNOWN)
+    finders = fingerprint_cache.code_version(), cache.code_digest([Path(__file__)]), repr(KNOWN)
     key = cache.key("landmarks", cache.sha256(path), finders)
-    if not (kept := stored.load(key, tuple[list[int], list[int]])):
+    if not (kept := fingerprint_cache.load(key, tuple[list[int], list[int]])):
         addresses, owners = find(elf)
-        stored.save(key, kept := (addresses.tolist(), owners.tolist()))
+        fingerprint_cache.save(key, kept := (addresses.tolist(), owners.tolist()))
     return np.array(kept[0], np.int64), np.array(kept[1], np.int64)
 
 

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from wheelgap import targets
 from wheelgap.gate import scope
 from wheelgap.gate.rule import Answer, Defect, Inspected, Seen, Severity, Subject, listed
-from wheelgap.introspect.examination.model import Examined
-from wheelgap.introspect.model import Binary
+from wheelgap.introspect.model import ElfFile
 
 # The share of unoptimised code from which a file counts as such, and up to which it does not.
 UNOPTIMISED, OPTIMISED = 0.5, 0.15
@@ -26,19 +25,19 @@ _BASELINE_FIX = (
 
 
 def cpu_baseline(subject: Subject) -> Iterator[Answer]:
-    files = scope.examined(subject)
-    demanding = [pair for pair in files if _demand(pair[1]) or _later_avx(*pair)]
-    has_plain_copy = any(not is_cpu_variant(_below_top(binary)) for binary, _ in files)
-    groups: dict[str, list[Examined]] = defaultdict(list)
-    for binary, facts in demanding:
+    files = scope.analysed(subject)
+    demanding = [binary for binary in files if _demand(binary) or _later_avx(binary)]
+    has_plain_copy = any(not is_cpu_variant(_below_top(binary)) for binary in files)
+    groups: dict[str, list[ElfFile]] = defaultdict(list)
+    for binary in demanding:
         if has_plain_copy and is_cpu_variant(_below_top(binary)):
-            groups["variant"].append(facts)
-        elif not _demand(facts):
-            groups["later" if facts.avx_throughout else "some"].append(facts)
+            groups["variant"].append(binary)
+        elif not _demand(binary):
+            groups["later" if binary.avx_throughout else "some"].append(binary)
         else:
-            is_certain = not facts.cpu_checked and binary.role != "program"
-            groups["certain" if is_certain else "likely"].append(facts)
-    names = {kind: tuple(facts.file for facts in group) for kind, group in groups.items()}
+            is_certain = not binary.cpu_checked and binary.role != "program"
+            groups["certain" if is_certain else "likely"].append(binary)
+    names = {kind: tuple(binary.file for binary in group) for kind, group in groups.items()}
     verdicts: dict[str, tuple[Severity, str]] = {
         "certain": ("error", "with no check of the CPU first. On an older CPU the import fails"),
         "likely": ("warning", "so unless Python code checks the CPU first, an older one fails"),
@@ -80,8 +79,8 @@ def cpu_baseline(subject: Subject) -> Iterator[Answer]:
 def fast_math(subject: Subject) -> Iterator[Answer]:
     flushing = tuple(
         binary.file
-        for binary, facts in scope.examined(subject)
-        if facts.flushes_subnormals and binary.role != "program"
+        for binary in scope.analysed(subject)
+        if binary.flushes_subnormals and binary.role != "program"
     )
     if flushing:
         yield Defect(
@@ -100,8 +99,8 @@ def unoptimised(subject: Subject) -> Iterator[Answer]:
     found = sorted(
         (
             binary
-            for binary, facts in scope.examined(subject)
-            if (facts.unoptimised or 0) >= UNOPTIMISED and binary.role != "program"
+            for binary in scope.analysed(subject)
+            if (binary.unoptimised or 0) >= UNOPTIMISED and binary.role != "program"
         ),
         key=lambda binary: -binary.size,
     )
@@ -130,25 +129,25 @@ def is_cpu_variant(name: str) -> bool:
     return bool(_CPU_VARIANT.search(name))
 
 
-def _demand(facts: Examined) -> str | None:
-    if facts.cpu_level:
-        return f"is marked as needing {facts.cpu_level}"
-    return facts.cpu_instruction and f"reaches {facts.cpu_instruction}"
+def _demand(binary: ElfFile) -> str | None:
+    if binary.cpu_level:
+        return f"is marked as needing {binary.cpu_level}"
+    return binary.cpu_instruction and f"reaches {binary.cpu_instruction}"
 
 
-def _later_avx(binary: Binary, facts: Examined) -> bool:
+def _later_avx(binary: ElfFile) -> bool:
     """Whether calls after loading can reach AVX code that no check of the CPU guards."""
-    is_unchecked = bool(facts.unchecked_avx) and not facts.cpu_checked and facts.use != "unused"
-    return facts.avx_throughout or (is_unchecked and binary.role != "program")
+    is_unchecked = bool(binary.unchecked_avx) and not binary.cpu_checked and binary.use != "unused"
+    return binary.avx_throughout or (is_unchecked and binary.role != "program")
 
 
-def _below_top(binary: Binary) -> str:
+def _below_top(binary: ElfFile) -> str:
     """A file's path without its top folder, which is named after the project."""
     return binary.file.split("/", 1)[-1]
 
 
 def _other_processors(subject: Subject) -> Iterator[Seen]:
-    processors = {binary.architecture for binary, _ in scope.examined(subject)}
+    processors = {binary.architecture for binary in scope.analysed(subject)}
     if others := sorted(processors.difference(_READ_PROCESSORS)):
         yield Seen(f"The rule does not apply to code for {listed(others)}.")
 
@@ -157,8 +156,9 @@ def _optimised_in_baseline(subject: Subject) -> set[str]:
     if not isinstance(subject.baseline, Inspected):
         return set()
     shares = defaultdict(list)
-    for facts in targets.examination(subject.baseline.target).files:
-        shares[_identity(facts.file)].append(facts.unoptimised)
+    for binary in targets.analysis(subject.baseline.target).files:
+        if binary.readable:
+            shares[_identity(binary.file)].append(binary.unoptimised)
     return {name for name in shares if all(s is not None and s <= OPTIMISED for s in shares[name])}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from wheelgap.gate import scope
 from wheelgap.gate.rule import Answer, Defect, Subject, listed
-from wheelgap.introspect.examination.model import SymbolGroup
+from wheelgap.introspect.model import SymbolGroup
 
 _HIDE = "Link with -Wl,--exclude-libs,ALL, or with a version script that lists your own API."
 # The second group is the hash that a repair tool adds to a library that it bundles.
@@ -39,8 +39,8 @@ def cpp_runtime(subject: Subject) -> Iterator[Answer]:
     leaking, renamed, same_name = [], [], []
     # Programs have a process of their own, and share it with no other package.
     in_python = scope.in_python(subject)
-    for binary, facts in scope.examined(subject):
-        if not facts.offers_cpp_runtime or binary.file not in in_python:
+    for binary in scope.analysed(subject):
+        if not binary.offers_cpp_runtime or binary.file not in in_python:
             continue
         if not (own := _CPP_RUNTIME.match(binary.soname or posixpath.basename(binary.file))):
             leaking.append(binary.file)
@@ -79,10 +79,10 @@ def _unknown_libraries(subject: Subject) -> dict[str, list[SymbolGroup]]:
     Only a module that no other file links to is judged, since that needs no export but its init.
     """
     wheel, found = subject.fingerprint.wheel, {}
-    for binary, facts in scope.examined(subject):
+    for binary in scope.analysed(subject):
         module = posixpath.basename(binary.file).partition(".")[0]
         own = tuple(filter(None, map(_word, [module, wheel.name if wheel else ""])))
-        groups = [group for group in facts.exports if not _word(group.prefix).startswith(own)]
+        groups = [group for group in binary.exports if not _word(group.prefix).startswith(own)]
         if groups and not binary.loaded_by:
             found[binary.file] = groups
     return found

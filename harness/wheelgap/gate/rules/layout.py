@@ -13,11 +13,11 @@ _LENIENT_GLIBC = 35
 
 
 def segments(subject: Subject) -> Iterator[Answer]:
-    files = scope.examined(subject)
+    files = scope.analysed(subject)
     glibc = re.fullmatch(r"manylinux_2_(\d+)", subject.fingerprint.platform.policy or "")
     is_strict = glibc and int(glibc[1]) < _LENIENT_GLIBC
     fix = "Strip before patchelf or `auditwheel repair`, never after, and avoid patchelf 0.18.0."
-    if broken := tuple(facts.file for _, facts in files if facts.largest_page == 0):
+    if broken := tuple(binary.file for binary in files if binary.largest_page == 0):
         yield Defect(
             "error",
             f"A segment of {listed(broken, 3)} is misaligned: its address and its offset in the "
@@ -27,8 +27,8 @@ def segments(subject: Subject) -> Iterator[Answer]:
         )
     fragile = tuple(
         binary.file
-        for binary, facts in files
-        if facts.largest_page and not facts.keeps_alignment and binary.role != "program"
+        for binary in files
+        if binary.largest_page and not binary.keeps_alignment and binary.role != "program"
     )
     if fragile and is_strict:
         yield Defect(
@@ -40,8 +40,8 @@ def segments(subject: Subject) -> Iterator[Answer]:
         )
     small = tuple(
         binary.file
-        for binary, facts in files
-        if binary.architecture == "aarch64" and 0 < (facts.largest_page or 0) < _LARGE_PAGE
+        for binary in files
+        if binary.architecture == "aarch64" and 0 < (binary.largest_page or 0) < _LARGE_PAGE
     )
     if small:
         yield Defect(
@@ -55,7 +55,7 @@ def segments(subject: Subject) -> Iterator[Answer]:
 
 
 def debug_info(subject: Subject) -> Iterator[Answer]:
-    sizes = {facts.file: facts.debug_size for _, facts in scope.examined(subject)}
+    sizes = {binary.file: binary.debug_size for binary in scope.analysed(subject)}
     debug, total = sum(sizes.values()), subject.fingerprint.unpacked_size
     if subject.fingerprint.wheel and debug >= max(LEAST_DEBUG_BYTES, LEAST_DEBUG_SHARE * total):
         files = tuple(sorted(filter(sizes.get, sizes), key=lambda file: -sizes[file]))

@@ -5,18 +5,16 @@ from collections.abc import Iterator
 
 from wheelgap.gate import scope
 from wheelgap.gate.rule import Answer, Defect, Severity, Subject, listed
-from wheelgap.introspect.examination.model import is_named_as_module
+from wheelgap.introspect.model import is_named_as_module
 
 _TEST_DATA = re.compile(r"(^|/)(tests?|testdata|fixtures)/")
 
 
 def unloadable(subject: Subject) -> Iterator[Answer]:
     yield from scope.unread(subject, "symbols")
-    if not (examination := subject.examination):
+    if not (analysis := subject.analysis):
         return
-    foreign = {
-        file: what for file, what in examination.not_elf.items() if not _TEST_DATA.search(file)
-    }
+    foreign = {file: what for file, what in analysis.not_elf.items() if not _TEST_DATA.search(file)}
     # A wheel for every system may well carry the modules of another.
     if foreign and subject.fingerprint.platform.architectures:
         yield Defect(
@@ -27,15 +25,17 @@ def unloadable(subject: Subject) -> Iterator[Answer]:
             tuple(foreign),
         )
     found: dict[Severity, list[str]] = {"error": [], "warning": []}
-    for binary, facts in scope.examined(subject):
-        is_skipped = binary.loaded_by or "symbols" in facts.unread or _TEST_DATA.search(binary.file)
-        if facts.module == "sound" or is_skipped or not is_named_as_module(binary.file):
+    for binary in scope.analysed(subject):
+        is_skipped = (
+            binary.loaded_by or "symbols" in binary.unread or _TEST_DATA.search(binary.file)
+        )
+        if binary.module == "sound" or is_skipped or not is_named_as_module(binary.file):
             continue
         # setuptools names a plain library as a module, and Python code then opens it by path.
-        may_be_library = examination.opens_libraries or binary.file.count(".") == 1
-        if not may_be_library or (facts.module and not examination.opens_libraries):
+        may_be_library = analysis.opens_libraries or binary.file.count(".") == 1
+        if not may_be_library or (binary.module and not analysis.opens_libraries):
             found["error"].append(binary.file)
-        elif facts.module:
+        elif binary.module:
             found["warning"].append(binary.file)
     for severity, files in found.items():
         if files:

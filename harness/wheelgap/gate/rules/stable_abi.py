@@ -42,14 +42,14 @@ def contradicted(subject: Subject) -> Iterator[Answer]:
     added = _minor_that_added()
     # Its name keeps other Pythons from loading a module for one; `platform-tag` judges that.
     files = [
-        facts for _, facts in scope.examined(subject) if not _FOR_ONE_PYTHON.search(facts.file)
+        binary for binary in scope.analysed(subject) if not _FOR_ONE_PYTHON.search(binary.file)
     ]
     found: dict[Severity, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for facts in files:
-        for name in filter(_CPYTHON.match, facts.undefined):
+    for binary in files:
+        for name in filter(_CPYTHON.match, binary.undefined):
             if name not in added or added[name] > oldest:
                 is_absent = name in added and not _is_exported(name, oldest)
-                found["error" if is_absent else "warning"][name].append(facts.file)
+                found["error" if is_absent else "warning"][name].append(binary.file)
     for severity, users in sorted(found.items()):
         names = sorted(users, key=lambda name: -added.get(name, 0))
         shown = listed(f"{n} (stable from 3.{added[n]})" if n in added else n for n in names)

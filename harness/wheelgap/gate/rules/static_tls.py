@@ -20,9 +20,9 @@ _FIX = (
 
 def refused(subject: Subject) -> Iterator[Answer]:
     sizes = {
-        binary.file: facts.static_tls
-        for binary, facts in scope.examined(subject)
-        if facts.static_tls and binary.role != "program"
+        binary.file: binary.static_tls
+        for binary in scope.analysed(subject)
+        if binary.static_tls and binary.role != "program"
     }
     # A library that no module needs may be meant for a program or LD_PRELOAD, which get room.
     loads = [scope.loaded_with(module, subject.fingerprint) for module in scope.modules(subject)]

@@ -1,6 +1,6 @@
 """`missing-symbol`: symbols that a file requires, and that nothing is seen to supply.
 
-The examination has set aside those that the target exports, and those with a version, which the
+The analysis has set aside those that the target exports, and those with a version, which the
 linker found. What Python and the platform export is asked of this machine's copies, whose symbol
 versions tell what an older system lacks.
 """
@@ -40,7 +40,7 @@ def missing(subject: Subject) -> Iterator[Answer]:
         fingerprint.wheel
         and not required_projects(fingerprint)
         and not scope.hidden(fingerprint)
-        and not (subject.examination and subject.examination.changes_binding)
+        and not (subject.analysis and subject.analysis.changes_binding)
     )
     loads = [scope.loaded_with(module, fingerprint) for module in scope.modules(subject)]
     imported = {file for files in loads for file in files}
@@ -48,8 +48,8 @@ def missing(subject: Subject) -> Iterator[Answer]:
     if is_musl:
         yield Seen("musl has no symbol versions, so only C++ and Python symbols were looked up.")
     found: dict[Severity, dict[str, list[str]]] = {"error": {}, "warning": {}}
-    for binary, facts in scope.examined(subject):
-        names = [name for name in facts.undefined if _is_lacking(name, binary, fingerprint)]
+    for binary in scope.analysed(subject):
+        names = [name for name in binary.undefined if _is_lacking(name, binary, fingerprint)]
         if is_musl:
             names = [name for name in names if name.startswith((_CPP, *PYTHON))]
         if not names or binary.role == "program":
@@ -62,7 +62,7 @@ def missing(subject: Subject) -> Iterator[Answer]:
         # These differ between builds of Python, and between processors.
         is_plain = any(not name.startswith((*PYTHON, "__")) for name in names)
         is_certain = is_closed and is_plain and binary.file in imported
-        if names and (binary.file in imported or facts.use == "main"):
+        if names and (binary.file in imported or binary.use == "main"):
             found["error" if is_certain else "warning"][binary.file] = names
     for severity, files in found.items():
         if files:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from wheelgap.introspect import device_code
 from wheelgap.introspect.binaries.elf import SHF_ALLOC, SHF_EXECINSTR, SHT_PROGBITS, Elf
 
-_NOT_CONSTANTS = (".eh_frame", ".gcc_except_table", ".got", ".nv_fatbin", "__nv_rel", ".hip_fatbin")
+_NOT_CONSTANTS = (".eh_frame", ".gcc_except_table", ".got")
 # Windows fit the CPU's cache, so that each further needle costs no trip to memory.
 _WINDOW = 1 << 20
 _RELEASE_EVERY = 32
@@ -14,15 +15,18 @@ _CONTEXT = 256
 
 
 class Image:
+    """An ELF file as signatures see it: its constants to search, and its functions by name."""
+
     def __init__(self, elf: Elf) -> None:
         self.elf = elf
         loaded = [s for s in elf.sections if s.type == SHT_PROGBITS and s.flags & SHF_ALLOC]
         everything = [(load.offset, load.file_size) for load in elf.loads]
         self._code = [(s.offset, s.size) for s in loaded if s.flags & SHF_EXECINSTR] or everything
+        skipped = (*_NOT_CONSTANTS, *device_code.sections())
         self._constants = [
             (s.offset, s.size)
             for s in loaded
-            if not s.flags & SHF_EXECINSTR and not s.name.startswith(_NOT_CONSTANTS)
+            if not s.flags & SHF_EXECINSTR and not s.name.startswith(skipped)
         ] or everything
         self._hits: dict[bytes, list[int]] = {}
 

@@ -54,7 +54,7 @@ _SEGMENT = struct.Struct("<IIQQ8xQQQ")
 _SECTION = struct.Struct("<IIQQQQI20x")
 _CLASS_64_LITTLE = b"\x02\x01"
 _MACHINES = {3: "i686", 21: "ppc64", 22: "s390x", 40: "armv7l", 62: "x86_64", 183: "aarch64"}
-_MACHINES |= {190: "cuda", 224: "amdgpu", 243: "riscv64", 258: "loongarch64"}
+_MACHINES |= {243: "riscv64", 258: "loongarch64"}
 # .eh_frame_hdr as linkers write it: version 1, a 4-byte pointer, a 4-byte count, and a table of
 # signed 4-byte offsets from the header.
 _EH_FRAME_HDR = b"\x01\x1b\x03\x3b"
@@ -150,12 +150,15 @@ class Symbols:
         return np.asarray(self.defined & visible & (self.table["info"] >> 4 != STB_LOCAL))
 
 
+def machine(header: Data) -> int:
+    """The `e_machine` number of any ELF file."""
+    return int.from_bytes(header[18:20], "little" if header[5:6] == b"\x01" else "big")
+
+
 def architecture(header: Data) -> str:
     """The architecture of any ELF file, as platform tags spell it."""
-    little = header[5:6] == b"\x01"
-    machine = int.from_bytes(header[18:20], "little" if little else "big")
-    name = _MACHINES.get(machine, f"machine-{machine}")
-    return "ppc64le" if name == "ppc64" and little else name
+    name = _MACHINES.get(number := machine(header), f"machine-{number}")
+    return "ppc64le" if name == "ppc64" and header[5:6] == b"\x01" else name
 
 
 @contextlib.contextmanager
@@ -265,6 +268,11 @@ class Elf:
     def dynamic_strings(self, tag: int) -> tuple[str, ...]:
         """The text of each entry with a tag such as DT_NEEDED, DT_SONAME or DT_RUNPATH."""
         return tuple(_string(self._strings, value) for at, value in self.dynamic if at == tag)
+
+    def search_path(self, tag: int) -> tuple[str, ...]:
+        """The folders of DT_RPATH or DT_RUNPATH. The loader takes the last such entry."""
+        entries = self.dynamic_strings(tag)
+        return tuple(entries[-1].split(":")) if entries and entries[-1] else ()
 
     @cached_property
     def dynamic_symbols(self) -> Symbols:

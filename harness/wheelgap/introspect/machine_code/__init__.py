@@ -1,1 +1,1 @@
-"""The closer reading that the gate needs: code, segments, symbols, and what loads each file."""
+"""Static analysis of one ELF file's code and symbols. `parts` is the way in."""

@@ -6,7 +6,6 @@ would have to save. A frame pointer alone is no sign. A function that calls setj
 it was compiled, and is left out.
 """
 
-import struct
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -14,8 +13,7 @@ import numpy as np
 from iced_x86 import Code, Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register
 
 from wheelgap.introspect.binaries.elf import DamagedElf
-from wheelgap.introspect.examination import stubs
-from wheelgap.introspect.machine_code.program import Program
+from wheelgap.introspect.machine_code.program import Program, aarch64_words, imports_called
 
 _SAMPLES = 160
 _BYTES_READ = 256
@@ -66,7 +64,7 @@ def sample(program: Program) -> list[Sampled]:
     ]
     if not program.elf.dynamic_symbols.named(*_SETJMP).any():
         return found
-    called = (stubs.imports_called(program, one.address, one.code) for one in found)
+    called = (imports_called(program, one.address, one.code) for one in found)
     return [one for one, names in zip(found, called, strict=True) if names.isdisjoint(_SETJMP)]
 
 
@@ -122,7 +120,7 @@ def x86_steps(body: Sequence[Instruction]) -> Iterator[Step]:
 
 def aarch64_steps(code: bytes) -> Iterator[Step]:
     """Encodings are those of the Arm Architecture Reference Manual's A64 chapter."""
-    for (word,) in struct.iter_unpack("<I", code[: len(code) // 4 * 4]):
+    for word in aarch64_words(code):
         register, base, is_load = word & 31, word >> 5 & 31, word >> 22 & 1
         on_stack = base in (29, 31)
         is_scaled, is_unscaled = word & 0x3B000000 == 0x39000000, word & 0x3B200C00 == 0x38000000

@@ -1,9 +1,10 @@
-"""The symbols that a file asks for, and the init functions that it offers."""
+"""What a file's dynamic symbols show: its imports, init functions, exports and thread storage."""
 
 import posixpath
+import re
 import struct
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.binaries.elf import Elf
+from wheelgap.introspect.model import SymbolGroup
 
 # The prefixes of the C interfaces of CPython, PyPy and HPy.
 PYTHON = ("Py", "_Py", "pypy_", "_pypy_", "HPy", "_HPy")
@@ -19,6 +21,16 @@ _CREATES_MODULE = ("PyModule_Create2", "PyModuleDef_Init", "PyPyModule_Create2")
 _DT_VERSYM, _DT_VERDEF = 0x6FFFFFF0, 0x6FFFFFFC
 _FIRST_VERSION = 2
 _VERSIONS = "the table of symbol versions"
+# A module's own helpers share a prefix too, but seldom so many of them as a library's functions.
+FEWEST_OF_A_LIBRARY = 200
+# The run time alone defines these: its handler of exceptions, and std::locale::classic().
+_CPP_RUNTIME = ("__gxx_personality_v0", "_ZNSt6locale7classicEv", "_ZNSt3__16locale7classicEv")
+_NAMESPACE = re.compile(r"_Z(?:T[VIS])?NK?(\d{1,3})")
+# A name's first word: xml of xmlParseFile, ZSTD of ZSTD_compress, X509 of X509_free.
+_FIRST_WORD = re.compile(r"(?!_Z)_*([A-Z]?[a-z][a-z\d]*|[A-Z][A-Z\d]*(?![a-z]))")
+_PT_TLS = 7
+# The relocation of the initial-exec model: R_X86_64_TPOFF64 and R_AARCH64_TLS_TPREL.
+_INITIAL_EXEC = {"x86_64": 18, "aarch64": 1030}
 
 
 def own_module(file: str) -> str:
@@ -29,7 +41,7 @@ def own_module(file: str) -> str:
 
 
 def module_state(opened: Elf, file: str) -> Literal["sound", "misnamed", "no-init"] | None:
-    """See `Examined.module`. `None` for a file that shows no sign of being a module."""
+    """See `ElfFile.module`. `None` for a file that shows no sign of being a module."""
     symbols, name = opened.dynamic_symbols, own_module(file)
     own = [prefix + name for prefix in (*_INIT_PREFIXES, "init")]  # the last is Python 2's
     if not name.isascii():
@@ -85,3 +97,52 @@ def _version_indices(opened: Elf) -> NDArray[np.uint16]:
     address = opened.tags.get(_DT_VERSYM)
     raw = opened.read(address, 2 * count, _VERSIONS) if address else bytes(2 * count)
     return np.asarray(np.frombuffer(raw, "<u2") & 0x7FFF, np.uint16)
+
+
+def export_groups(opened: Elf) -> Iterator[SymbolGroup]:
+    """The large groups of exported symbols with one prefix or C++ namespace, largest first.
+
+    A group counts only if the file itself reaches some of it through the loader, which may then
+    bind those uses to another copy. Weak symbols are left out: they are inline functions.
+    """
+    symbols = opened.dynamic_symbols
+    strong = np.flatnonzero(symbols.exported & (symbols.table["info"] >> 4 == elf.STB_GLOBAL))
+    used = np.concatenate([opened.relocations["symbol"], opened.plt_relocations["symbol"]])
+    found: dict[str, dict[str, bool]] = defaultdict(dict)
+    for name, is_used in zip(symbols.names(strong), np.isin(strong, used).tolist(), strict=True):
+        if prefix := _prefix(name):
+            found[prefix][name] = is_used
+    for prefix, names in sorted(found.items(), key=lambda item: (-len(item[1]), item[0])):
+        if len(names) >= FEWEST_OF_A_LIBRARY and any(names.values()):
+            example = min(filter(names.get, names))
+            yield SymbolGroup(prefix, len(names), example, _library_named(opened, prefix))
+
+
+def offers_cpp_runtime(opened: Elf) -> bool:
+    """Whether a file exports what only a copy of libstdc++, libc++ or libc++abi defines."""
+    symbols = opened.dynamic_symbols
+    return bool((symbols.named(*_CPP_RUNTIME) & symbols.exported).any())
+
+
+def _prefix(name: str) -> str | None:
+    if found := _NAMESPACE.match(name):
+        return name[found.end() : found.end() + int(found[1])] + "::"
+    return found[1] if (found := _FIRST_WORD.match(name)) else None
+
+
+def _library_named(opened: Elf, prefix: str) -> str | None:
+    """The library of that prefix, such as libxml2 for xml, if the file's text mentions one."""
+    word = re.escape(prefix.removesuffix("::").lower().encode())
+    found: list[bytes] = re.findall(rb"lib%s\d?(?![a-z\d])" % word, opened.data)
+    return max(found).decode() if found else None
+
+
+def static_tls(opened: Elf) -> int:
+    """The bytes of thread-local storage at a fixed place; 0 if it can be allocated on demand.
+
+    One initial-exec access to a variable of the file's own makes its whole block static.
+    """
+    block, rows, symbols = opened.segment(_PT_TLS), opened.relocations, opened.dynamic_symbols
+    accessed = rows["symbol"][rows["type"] == _INITIAL_EXEC.get(opened.architecture, -1)]
+    is_own = (accessed == 0) | np.isin(accessed, np.flatnonzero(symbols.defined))
+    return block.memory_size if block and is_own.any() else 0

@@ -1,6 +1,6 @@
 """AVX code that a call into an x86-64 file can reach, with no check of the CPU on the way.
 
-`instruction_sets` follows what loading runs. Later calls go through pointers and cannot be
+`on_loading` follows what loading runs. Later calls go through pointers and cannot be
 followed, so they are judged by the file as a whole. Its AVX code counts as unchecked if:
 
 - the file never asks what the CPU can do; or
@@ -18,8 +18,8 @@ from iced_x86 import Code, Decoder, EncodingKind, Instruction, OpCodeInfo, Regis
 from numpy.typing import NDArray
 
 from wheelgap.introspect.machine_code import on_loading
-from wheelgap.introspect.machine_code import symbols as linking
 from wheelgap.introspect.machine_code.program import Program
+from wheelgap.introspect.machine_code.symbols import PYTHON
 
 Body = Sequence[Instruction]
 
@@ -106,7 +106,7 @@ def _holding(program: Program, encoded: bytes, code: int) -> Iterator[int]:
 def _calling_python(program: Program) -> list[int]:
     """The starts of the functions that call Python's C interface, or an even sample of them."""
     opened, symbols = program.elf, program.elf.dynamic_symbols
-    imported = np.flatnonzero(symbols.starting_with(*linking.PYTHON) & ~symbols.defined)
+    imported = np.flatnonzero(symbols.starting_with(*PYTHON) & ~symbols.defined)
     rows = np.concatenate([opened.relocations, opened.plt_relocations])
     slots = rows["offset"][np.isin(rows["symbol"], imported)].astype(np.int64)
     if not len(slots):

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from iced_x86 import Code, Decoder, Instruction
 
-from wheelgap.introspect.examination import stubs
-from wheelgap.introspect.machine_code.program import Program
+from wheelgap.introspect.machine_code.program import Program, x86_slot
 
 # Code that is built for a newer CPU shows it within a few calls of the entry.
 _DEEPEST_CALL = 6
@@ -97,7 +96,7 @@ class CallGraph:
     def _past_stub(self, address: int) -> int | str | None:
         if not self.program.is_code(address):
             return None
-        slot = stubs.x86_slot(self.program, address)
+        slot = x86_slot(self.program, address)
         return address if slot is None else self._through(slot)
 
     def _through(self, slot: int) -> int | str | None:

@@ -5,6 +5,7 @@ from wheelgap.plugin import Command, Lazy, Library, Plugin
 _CUDA = Library(
     "cuda",
     families=(Lazy(f"{__name__}.families:FAMILIES"),),
+    device_code=(Lazy(f"{__name__}.device_code:DEVICE_CODE"),),
     axes=(Lazy(f"{__name__}.axes:AXES"),),
     rules=(Lazy(f"{__name__}.rules:RULES"),),
     losses=(Lazy(f"{__name__}.losses:LOSSES"),),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
 
-from wheelgap.introspect.model import Cuda, CudaFile, Generation
+from wheelgap.introspect.model import DeviceCode, DeviceCodeFile, Generation
 from wheelgap.plugins.gpu.fatbin import Target
 
 Support = Literal["runs", "compiles", "partly", "cannot"]
@@ -16,7 +16,7 @@ _NAMES = {10: "Tesla", 20: "Fermi", 30: "Kepler", 50: "Maxwell", 60: "Pascal", 7
 _NAMES |= {75: "Turing", 80: "Ampere", 89: "Ada", 90: "Hopper", 100: "Blackwell", 130: "newer"}
 
 
-def summarise(files: Mapping[str, Counter[Code]], toolkit: int = 0) -> Cuda | None:
+def summarise(files: Mapping[str, Counter[Code]], toolkit: int = 0) -> DeviceCode | None:
     """The CUDA code of a whole target, from the fat binaries of each of its files."""
     unions = {file: frozenset().union(*codes) for file, codes in files.items() if codes}
     if not unions:
@@ -28,15 +28,15 @@ def summarise(files: Mapping[str, Counter[Code]], toolkit: int = 0) -> Cuda | No
         for sm in sorted({*CAPABILITIES, *(target.sm for target in everything)})
     )
     described = tuple(
-        CudaFile(file, _numbers(code, "sass"), _numbers(code, "ptx"), _specific(code))
+        DeviceCodeFile(file, _numbers(code, "sass"), _numbers(code, "ptx"), _specific(code))
         for file, code in unions.items()
     )
     sass, ptx = _numbers(everything, "sass"), _numbers(everything, "ptx")
     release = f"{toolkit // 10}.{toolkit % 10}" if toolkit else None
-    return Cuda(sass, ptx, generations, described, release)
+    return DeviceCode(sass, ptx, generations, described, release)
 
 
-def support(cuda: Cuda, sm: int) -> Support:
+def support(cuda: DeviceCode, sm: int) -> Support:
     """How the code fares on one GPU, which may be of a kind that `generations` does not list."""
     code = [*(Target("sass", each) for each in cuda.sass), *(Target("ptx", p) for p in cuda.ptx)]
     listed = {each.sm: each.support for each in cuda.generations}

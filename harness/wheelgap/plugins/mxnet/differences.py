@@ -12,8 +12,7 @@ from wheelgap.causes.difference import Difference, Finder, Sides, Swap, Way, any
 from wheelgap.causes.model import WAITING, Spot
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.introspect.binaries.elf import open_elf
-from wheelgap.introspect.builds import Build
-from wheelgap.introspect.model import PATCHES_SWITCH
+from wheelgap.introspect.model import PATCHES_SWITCH, ElfFile
 from wheelgap.measure import catalog as workloads
 from wheelgap.measure.model import Side
 from wheelgap.measure.workers.overlay import Toggle
@@ -39,7 +38,7 @@ class _Library:
     """One side's libmxnet.so. `added` are the files that relinking put beside it."""
 
     file: Path
-    build: Build
+    build: ElfFile
     side: Side
     jumps: dict[str, int]
     added: frozenset[Path]

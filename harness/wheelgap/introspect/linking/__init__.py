@@ -1,1 +1,0 @@
-"""Which shared libraries a file or a process gets from the loader."""

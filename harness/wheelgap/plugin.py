@@ -34,40 +34,46 @@ if TYPE_CHECKING:
     from wheelgap.errors import ToolFailed as ToolFailed
     from wheelgap.errors import did_you_mean as did_you_mean
     from wheelgap.gate import scope as scope
-    from wheelgap.gate.machine_libraries import MachineLibraries as MachineLibraries
     from wheelgap.gate.rule import FAILS as FAILS
     from wheelgap.gate.rule import SLOWER as SLOWER
     from wheelgap.gate.rule import Answer as Answer
     from wheelgap.gate.rule import Defect as Defect
     from wheelgap.gate.rule import Loss as Loss
+    from wheelgap.gate.rule import MachineLibraries as MachineLibraries
     from wheelgap.gate.rule import Rule as Rule
     from wheelgap.gate.rule import Subject as Subject
     from wheelgap.gate.rule import Undecided as Undecided
     from wheelgap.gate.rule import listed as listed
     from wheelgap.introspect.binaries import functions as functions
+    from wheelgap.introspect.binaries.code import Code as Code
     from wheelgap.introspect.binaries.constants import Image as Image
     from wheelgap.introspect.binaries.elf import PF_W as PF_W
+    from wheelgap.introspect.binaries.elf import DamagedElf as DamagedElf
     from wheelgap.introspect.binaries.elf import Elf as Elf
     from wheelgap.introspect.binaries.elf import Segment as Segment
+    from wheelgap.introspect.binaries.elf import open_elf as open_elf
     from wheelgap.introspect.device_code import DeviceCodeReader as DeviceCodeReader
     from wheelgap.introspect.model import Component as Component
     from wheelgap.introspect.model import DeviceCode as DeviceCode
+    from wheelgap.introspect.model import DeviceCodeFile as DeviceCodeFile
     from wheelgap.introspect.model import Fingerprint as Fingerprint
+    from wheelgap.introspect.model import Generation as Generation
     from wheelgap.introspect.model import Kernels as Kernels
     from wheelgap.introspect.model import Trait as Trait
     from wheelgap.introspect.runtimes import Runtime as Runtime
+    from wheelgap.introspect.signatures import feature_sets as feature_sets
     from wheelgap.introspect.signatures.families import UNDECIDED as UNDECIDED
     from wheelgap.introspect.signatures.families import Family as Family
+    from wheelgap.introspect.signatures.families import Reading as Reading
+    from wheelgap.introspect.signatures.families import Returned as Returned
     from wheelgap.introspect.signatures.families import Signature as Signature
+    from wheelgap.introspect.signatures.families import Text as Text
     from wheelgap.introspect.signatures.families import TraitKind as TraitKind
     from wheelgap.introspect.signatures.families import Traits as Traits
+    from wheelgap.introspect.signatures.families import dotted as dotted
+    from wheelgap.introspect.signatures.families import in_soname as in_soname
     from wheelgap.introspect.signatures.feature_sets import FeatureSet as FeatureSet
     from wheelgap.introspect.signatures.import_names import ImportName as ImportName
-    from wheelgap.introspect.signatures.versions import Reading as Reading
-    from wheelgap.introspect.signatures.versions import Returned as Returned
-    from wheelgap.introspect.signatures.versions import Text as Text
-    from wheelgap.introspect.signatures.versions import dotted as dotted
-    from wheelgap.introspect.signatures.versions import in_soname as in_soname
     from wheelgap.matrix.axes import Axis as Axis
     from wheelgap.matrix.axes import Implementation as Implementation
     from wheelgap.matrix.axes import Linking as Linking

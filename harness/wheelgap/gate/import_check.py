@@ -16,8 +16,8 @@ from wheelgap.environments.creating import Environment
 from wheelgap.environments.dependency_search import Resolution
 from wheelgap.errors import ToolFailed
 from wheelgap.gate import scope
-from wheelgap.gate.machine_libraries import supplied_by_machine
 from wheelgap.gate.rule import Subject
+from wheelgap.gate.this_machine import supplied_by_machine
 from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.index.requirements import Needs
 from wheelgap.system import process, progress
@@ -86,10 +86,10 @@ def install(subject: Subject, needs: Needs, resolution: Resolution) -> Environme
     own = resolution.python == OWN_PYTHON
     base = Path(sys.executable).resolve() if own else conda.python(resolution.python)
     prefix = virtualenvs.install(subject.target.path, needs, base, resolution.table)
-    nvidias = installed.libraries(subject.target.path)
-    folders = (*nvidias.folders, *_runtime_folders(subject))
+    supplied = installed.libraries(subject.target.path)
+    folders = (*supplied.folders, *_runtime_folders(subject))
     return Environment(
-        prefix / "bin/python", prefix, resolution.table, needs, folders, nvidias.notes
+        prefix / "bin/python", prefix, resolution.table, needs, folders, supplied.notes
     )
 
 

@@ -1,4 +1,4 @@
-"""What a rule is given, and what it may answer. Light to import: see `wheelgap.registry`."""
+"""What a rule is given, and what it may answer. Plug-ins use it, so it is light to import."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Rule:
-    """One check. Libraries and projects offer theirs under the topic "rules".
+    """One check. A library or a project lists its own under `rules`.
 
     `needs` is what the rule must have, and `looks_inside` makes a packed file leave it undecided.
     The report lists rules by `rank`, and those of one rank as they are given. With `reads_ldd`,
@@ -94,7 +94,7 @@ SLOWER = Harm("warning", "What used that may now run slower.")
 
 @dataclass(frozen=True)
 class Loss:
-    """An item of the topic "losses", which the rule `lost-feature` asks for.
+    """Something that a release can lose. The rule `lost-feature` asks for plug-ins' `losses`.
 
     `find` takes the baseline's fingerprint and the target's, and names each thing that was lost.
     A finding lists the losses of one harm by `rank`.
@@ -103,6 +103,21 @@ class Loss:
     harm: Harm
     find: Callable[[Fingerprint, Fingerprint], Iterable[str]]
     rank: int
+
+
+@dataclass(frozen=True)
+class MachineLibraries:
+    """Libraries that wheels leave out on purpose. `names` matches what is between `lib` and `.so`.
+
+    - `driver`: it belongs to hardware of the kind `owner`, and a wheel must not bundle it.
+    - `runtime`: projects leave it out so that a process holds one copy, or for its size.
+    - `package`: it comes with the Python project `owner`, though it is not named after that.
+    - `window system`: a wheel whose plug-ins need it holds a GUI toolkit.
+    """
+
+    kind: Literal["driver", "runtime", "package", "window system"]
+    names: str
+    owner: str = "device"
 
 
 def listed(names: Iterable[object], limit: int = 4) -> str:

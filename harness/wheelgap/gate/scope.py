@@ -1,13 +1,16 @@
 """The parts of a target that are meant for the machines that it is tagged for."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from wheelgap.gate.rule import Subject, Undecided
 from wheelgap.introspect.model import Binary, Component, ElfFile, Fingerprint, Opaque, Part
 
+TEST_DATA = re.compile(r"(^|/)(tests?|testdata|fixtures)/")
+
 
 def native(fingerprint: Fingerprint) -> list[Binary]:
-    """Code for another processor never loads here; `platform-tag` reports it."""
+    """The files for a processor that the tag names. `platform-tag` reports the others."""
     tagged = fingerprint.platform.architectures
     return [each for each in fingerprint.binaries if not tagged or each.architecture in tagged]
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
+from wheelgap import registry
 from wheelgap.errors import BadInput
-from wheelgap.gate.machine_libraries import supplied_by_machine
-from wheelgap.gate.rule import Subject, listed
+from wheelgap.gate.rule import MachineLibraries, Subject, listed
 from wheelgap.index import requirements
 from wheelgap.index.pythons import PYTHONS, oldest_first, suiting
 from wheelgap.index.requirements import Needs
@@ -55,3 +55,14 @@ def lacking_library(failure: str) -> str | None:
     """The driver or runtime, left to users on purpose, whose absence caused a failure."""
     lacking = _MISSING_LIBRARY.search(failure)
     return lacking[1] if lacking and supplied_by_machine(lacking[1]) else None
+
+
+def left_out(library: str) -> MachineLibraries | None:
+    """What the plug-ins know of a soname that wheels leave out on purpose, if it is one."""
+    known = registry.collect("machine_libraries", MachineLibraries)
+    return next((each for each in known if re.match(rf"lib({each.names})\.so", library)), None)
+
+
+def supplied_by_machine(library: str) -> bool:
+    """Whether a wheel may fairly expect its user to install this driver or runtime."""
+    return (known := left_out(library)) is not None and known.kind in ("driver", "runtime")

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from wheelgap.plugin import Library, Tracer
+from wheelgap.plugin import Library, MachineLibraries, Tracer
 
 LIBRARY = Library(
     "pytorch",
+    machine_libraries=(MachineLibraries("package", r"c10([_-]\w+)?", "torch"),),
     tracers=(
         Tracer(
             "PyTorch's profiler",

@@ -35,7 +35,8 @@ LIBRARY = Library(
     "system",
     rules=(Rule("desktop-library", _desktop_library, "wheel", rank=200),),
     machine_libraries=(
-        MachineLibraries("driver", r"OpenCL|vulkan|EGL|ze_loader"),
+        MachineLibraries("driver", r"OpenCL|vulkan|EGL|ze_loader", "GPU"),
         MachineLibraries("runtime", r"tbb\w*|mpi\w*|jvm|ibverbs|rdmacm|amdhip64"),
+        MachineLibraries("window system", r"xcb|wayland-client"),
     ),
 )

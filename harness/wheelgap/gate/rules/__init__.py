@@ -1,6 +1,6 @@
 """The rules, in the order of the report. A new rule is one function and one entry here.
 
-A rule about one library or one package goes into the `RULES` of that one's module instead.
+A rule about one library or one package goes into the `rules` of its plug-in instead.
 """
 
 from wheelgap import registry
@@ -9,14 +9,11 @@ from wheelgap.gate.rules import (
     code,
     components,
     imports,
-    layout,
     libraries,
     loading,
     losses,
-    modules,
     packaging,
     stable_abi,
-    static_tls,
     symbols,
     tags,
     timings,
@@ -29,15 +26,15 @@ _GENERAL = (
     Rule("packed-binary", loading.packed),
     Rule("rpath", loading.rpath),
     Rule("record", packaging.record, "wheel"),
-    Rule("extension-module", modules.unloadable, "wheel"),
+    Rule("extension-module", loading.extension_modules, "wheel"),
     Rule("missing-symbol", symbols.missing, looks_inside=True),
     Rule("stable-abi", stable_abi.contradicted, "wheel", looks_inside=True),
-    Rule("static-tls", static_tls.refused, looks_inside=True),
-    Rule("elf-layout", layout.segments, looks_inside=True),
+    Rule("static-tls", loading.static_tls, looks_inside=True),
+    Rule("elf-layout", loading.segments, looks_inside=True),
     Rule("cpu-baseline", code.cpu_baseline, looks_inside=True),
     Rule("fast-math", code.fast_math, looks_inside=True),
     Rule("unoptimised", code.unoptimised, looks_inside=True),
-    Rule("debug-info", layout.debug_info),
+    Rule("debug-info", packaging.debug_info),
     Rule("symbol-leak", components.symbol_leak, looks_inside=True, rank=400),
     Rule("cpp-runtime", components.cpp_runtime, looks_inside=True, rank=400),
     Rule("import", imports.both_ends, "import", rank=600),

@@ -25,6 +25,7 @@ _BASELINE_FIX = (
 
 
 def cpu_baseline(subject: Subject) -> Iterator[Answer]:
+    """`cpu-baseline`: code that needs more than x86-64-v2, with no check of the CPU first."""
     files = scope.analysed(subject)
     demanding = [binary for binary in files if _demand(binary) or _later_avx(binary)]
     has_plain_copy = any(not is_cpu_variant(_below_top(binary)) for binary in files)
@@ -77,6 +78,7 @@ def cpu_baseline(subject: Subject) -> Iterator[Answer]:
 
 
 def fast_math(subject: Subject) -> Iterator[Answer]:
+    """`fast-math`: libraries whose loading changes the process's floating-point mode."""
     flushing = tuple(
         binary.file
         for binary in scope.analysed(subject)
@@ -96,6 +98,7 @@ def fast_math(subject: Subject) -> Iterator[Answer]:
 
 
 def unoptimised(subject: Subject) -> Iterator[Answer]:
+    """`unoptimised`: a warning, or an error if the baseline's copy was optimised."""
     found = sorted(
         (
             binary

@@ -14,6 +14,7 @@ _CPP_RUNTIME = re.compile(r"lib(stdc\+\+|c\+\+|c\+\+abi)(-[0-9a-f]{8})*\.so")
 
 
 def symbol_leak(subject: Subject) -> Iterator[Answer]:
+    """`symbol-leak`: a file exports the symbols of a library that is linked into it."""
     known = [c for c in subject.fingerprint.active() if c.linkage == "static" and c.exported]
     unknown = _unknown_libraries(subject)
     for file in dict.fromkeys([*(copy.file for copy in known), *unknown]):

@@ -6,13 +6,10 @@ from collections.abc import Iterator
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelgap.gate import machine_libraries, scope
+from wheelgap.gate import scope, this_machine
 from wheelgap.gate.rule import Answer, Defect, Subject, listed
 from wheelgap.introspect.model import Binary, Dependency, Fingerprint, Wheel
 
-# Libraries that are not named after the project that ships them.
-_OWNERS = {"c10": "torch"}
-_WINDOW_SYSTEM = re.compile(r"lib(xcb|wayland-client)\.so")
 _PREFIX_LIBRARY = re.compile(r"[^/]+\.data/data/lib/")
 
 _BUNDLE = "Bundle it with `auditwheel repair`, or link it statically."
@@ -73,14 +70,15 @@ _KINDS = {
     ),
     "driver": Defect(
         "note",
-        "{names}, needed by {files}, {is} part of a GPU driver. "
+        "{names}, needed by {files}, {is} part of a {device} driver. "
         "Without the driver that code does not load.",
-        "Do not bundle it. Open it at run time if the wheel should also work without a GPU.",
+        "Do not bundle it. Open it at run time if the wheel should also work without a {device}.",
     ),
 }
 
 
 def missing(subject: Subject) -> Iterator[Answer]:
+    """One defect for each reason why needed libraries are not found, as `_KINDS` lists them."""
     fingerprint = subject.fingerprint
     required = required_projects(fingerprint)
     found: dict[str, list[tuple[str, str]]] = defaultdict(list)
@@ -101,18 +99,26 @@ def missing(subject: Subject) -> Iterator[Answer]:
         if kind in found:
             names, files = (tuple(dict.fromkeys(each)) for each in zip(*found[kind], strict=True))
             words = {"is": "is", "it": "it"} if len(names) == 1 else {"is": "are", "it": "them"}
+            known = this_machine.left_out(names[0])
+            words["device"] = known.owner if known else ""
             message = template.message.format(
                 names=listed(names, 12),
                 files=listed((shown.get(file, file) for file in files), 3),
                 **words,
             )
-            yield Defect(template.severity, message, template.fix, files)
+            yield Defect(template.severity, message, template.fix.format(**words), files)
 
 
 def _kind(needed: Dependency, excuse: str | None) -> str:
     if needed.resolution == "unreachable":
         return excuse if excuse in ("dependency", "plugin") else "unreachable"
-    return machine_libraries.kind(needed.name) or excuse or "missing"
+    if this_machine.supplied_by_machine(needed.name):
+        return str(_left_out_as(needed))
+    return excuse or "missing"
+
+
+def _left_out_as(needed: Dependency) -> str | None:
+    return known.kind if (known := this_machine.left_out(needed.name)) else None
 
 
 def _excuse(
@@ -122,9 +128,7 @@ def _excuse(
     if not wheel:
         return "unpacked"
     extends = any(_belongs_to(each, required) for each in binary.needed)
-    if _belongs_to(needed, required) or (
-        extends and machine_libraries.kind(needed.name) == "runtime"
-    ):
+    if _belongs_to(needed, required) or (extends and _left_out_as(needed) == "runtime"):
         return "dependency"
     if _is_plugin(binary) or (not wheel.modules and _PREFIX_LIBRARY.match(binary.file)):
         return "plugin"
@@ -137,14 +141,16 @@ def _is_plugin(binary: Binary) -> bool:
 
 
 def _is_window_plugin(binary: Binary) -> bool:
-    return _is_plugin(binary) and any(_WINDOW_SYSTEM.match(each.name) for each in binary.needed)
+    return _is_plugin(binary) and "window system" in map(_left_out_as, binary.needed)
 
 
 def _belongs_to(needed: Dependency, projects: set[str]) -> bool:
     """Whether the library is named after a required project, or is sought in its folder."""
     stem = needed.name.lower().removeprefix("lib")
     words = {re.split(r"[^a-z0-9]", name.lower())[0] for name in (stem, *needed.searched)}
-    return needed.resolution == "external" and any(_OWNERS.get(w, w) in projects for w in words)
+    if (known := this_machine.left_out(needed.name)) and known.kind == "package":
+        words.add(known.owner)
+    return needed.resolution == "external" and not words.isdisjoint(projects)
 
 
 def required_projects(fingerprint: Fingerprint) -> set[str]:

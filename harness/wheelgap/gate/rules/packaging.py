@@ -1,16 +1,20 @@
-"""Rules about the archive itself."""
+"""`record`, `size` and `debug-info`: how the wheel is packed, and what it weighs."""
 
 from collections.abc import Iterator
 
-from wheelgap.gate.rule import Answer, Defect, Inspected, Seen, Subject, Undecided
+from wheelgap.gate import scope
+from wheelgap.gate.rule import Answer, Defect, Inspected, Seen, Subject, Undecided, listed
 from wheelgap.introspect.model import Fingerprint
 
-MAX_GROWTH = 0.2
-MIN_GROWTH_BYTES = 1_000_000
+# Growth must pass both of these, so that a small wheel's ordinary change is no finding.
+MAX_GROWTH, MIN_GROWTH_BYTES = 0.2, 1_000_000
+# Debug sections must reach both of these to be worth a release engineer's time.
+LEAST_DEBUG_BYTES, LEAST_DEBUG_SHARE = 10_000_000, 1 / 3
 _SHOWN = 3
 
 
 def record(subject: Subject) -> Iterator[Answer]:
+    """`record`: flaws in the wheel's name, metadata or RECORD."""
     assert subject.fingerprint.wheel
     if problems := subject.fingerprint.wheel.record_problems:
         shown = "; ".join(problem.rstrip(".") for problem in problems[:_SHOWN])
@@ -24,6 +28,7 @@ def record(subject: Subject) -> Iterator[Answer]:
 
 
 def size(subject: Subject) -> Iterator[Answer]:
+    """`size`: a wheel that is much larger than its baseline."""
     assert isinstance(subject.baseline, Inspected)
     old, new = subject.baseline.fingerprint, subject.fingerprint
     if not (sizes := _sizes(old, new)):
@@ -47,6 +52,23 @@ def size(subject: Subject) -> Iterator[Answer]:
         "Every install takes longer and more disk.",
         "Strip debug symbols, and see what came in with `wheelgap diff`.",
     )
+
+
+def debug_info(subject: Subject) -> Iterator[Answer]:
+    """`debug-info`: debug sections that make up much of what is installed."""
+    sizes = {binary.file: binary.debug_size for binary in scope.analysed(subject)}
+    debug, total = sum(sizes.values()), subject.fingerprint.unpacked_size
+    if subject.fingerprint.wheel and debug >= max(LEAST_DEBUG_BYTES, LEAST_DEBUG_SHARE * total):
+        files = tuple(sorted(filter(sizes.get, sizes), key=lambda file: -sizes[file]))
+        yield Defect(
+            "warning",
+            f"Debug sections take {debug / 1e6:.0f} MB of the {total / 1e6:.0f} MB that it "
+            f"installs ({debug / total:.0%}), in {listed(files, 3)}. Every install takes longer "
+            "and more disk.",
+            "Compile with -g0, or run `strip --strip-debug` before `auditwheel repair`.",
+            files,
+        )
+    yield from scope.unread(subject, "debug")
 
 
 def _sizes(old: Fingerprint, new: Fingerprint) -> dict[str, tuple[int, int]]:

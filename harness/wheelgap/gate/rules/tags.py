@@ -17,7 +17,6 @@ _LIBC = {"many": "glibc", "musl": "musl"}
 _KNOWN = re.compile(
     r"any|(linux|manylinux(1|2010|2014|_2_\d+)|musllinux_1_\d+|macosx|win)(_\w+|32)"
 )
-_TEST_DATA = re.compile(r"(^|/)(tests?|testdata|fixtures)/")
 _EXTENSION = re.compile(r"(.*?)(?:\.([\w-]+))?\.so")
 _FOR_ONE_PYTHON = re.compile(
     r"(cpython-(?P<version>\d+)(?P<flags>[a-z]*)|(?P<pypy>pypy\d+-pp\d+))"
@@ -106,7 +105,7 @@ def _other_machine(fingerprint: Fingerprint, platform: str) -> Iterator[Defect]:
         files = tuple(foreign)
         own = [binary for binary in fingerprint.binaries if binary.file in foreign]
         unused = all(binary.role != "extension" and not binary.loaded_by for binary in own)
-        spare = len(own) < len(fingerprint.binaries) or all(map(_TEST_DATA.search, files))
+        spare = len(own) < len(fingerprint.binaries) or all(map(scope.TEST_DATA.search, files))
         yield Defect(
             "warning" if unused and spare else "error",
             f"The tag is {platform}, but {listed(files, 3)} holds code for "

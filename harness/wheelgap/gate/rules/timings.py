@@ -9,6 +9,7 @@ from wheelgap.system.text import speed_interval, speed_ratio
 
 
 def speed(subject: Subject) -> Iterator[Answer]:
+    """`speed`: an error only if the whole interval lies beyond the allowed slowdown."""
     allowed = subject.policy.max_slowdown
     for timing in subject.timings:
         if isinstance(timing, Comparison):
@@ -25,6 +26,7 @@ def speed(subject: Subject) -> Iterator[Answer]:
 
 
 def output(subject: Subject) -> Iterator[Answer]:
+    """`output`: the target must give what its baseline gives on the same input."""
     for timing in subject.timings:
         if isinstance(timing, Skipped):
             yield _not_run(timing)
@@ -65,7 +67,7 @@ def _speed(timing: Comparison, allowed: float) -> Answer:
 
 
 def _is_own_failure(skipped: Skipped, subject: Subject) -> bool:
-    """Whether the target crashed, and not for want of a GPU, driver or runtime here."""
+    """Whether the target crashed, and not for want of a device, driver or runtime here."""
     is_own = skipped.failed and not skipped.machine_lacks and skipped.target == subject.target.label
     return is_own and not this_machine.lacking_library(skipped.reason)
 

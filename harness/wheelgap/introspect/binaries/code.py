@@ -7,7 +7,13 @@ import numpy as np
 from iced_x86 import Code as Opcode
 from iced_x86 import Decoder, Instruction, OpKind
 
-from wheelgap.introspect.binaries.elf import PF_X, R_X86_64_RELATIVE, SHF_EXECINSTR, Elf
+from wheelgap.introspect.binaries.elf import (
+    DT_INIT_ARRAY,
+    DT_INIT_ARRAYSZ,
+    PF_X,
+    SHF_EXECINSTR,
+    Elf,
+)
 
 _DISPLACEMENT = 4
 _CHUNK = 1 << 22
@@ -70,10 +76,17 @@ class Code:
             addresses.append(self.elf.address_of(offset))
         return [address for address in addresses if address is not None]
 
+    def initialisers(self) -> list[int]:
+        """The functions that DT_INIT_ARRAY lists, in the order of their relocations."""
+        table, tags = self.elf.relocations, self.elf.tags
+        places = table["offset"] - np.uint64(tags.get(DT_INIT_ARRAY, 0))
+        listed = table["addend"][places < tags.get(DT_INIT_ARRAYSZ, 0)].tolist()
+        return [function for function in listed if self.function_at(function) == function]
+
     def pointers_to(self, addresses: Iterable[int]) -> list[int]:
         """The places in the data that the loader fills with one of these addresses."""
-        table = self.elf.relocations
-        chosen = (table["type"] == R_X86_64_RELATIVE) & np.isin(table["addend"], list(addresses))
+        table = self.elf.relative_relocations
+        chosen = np.isin(table["addend"], list(addresses))
         return [int(place) for place in table["offset"][chosen]]
 
     def references(self, targets: Iterable[int]) -> set[Reference]:

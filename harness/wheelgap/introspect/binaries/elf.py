@@ -298,6 +298,11 @@ class Elf:
         """.rela.dyn, with the fields of `RELOCATION`."""
         return self._relocations(DT_RELA, DT_RELASZ)
 
+    @property
+    def relative_relocations(self) -> Table:
+        """Those of an x86-64 file's relocations that point into the file itself, at `addend`."""
+        return np.compress(self.relocations["type"] == R_X86_64_RELATIVE, self.relocations)
+
     @cached_property
     def plt_relocations(self) -> Table:
         return self._relocations(DT_JMPREL, DT_PLTRELSZ)

@@ -12,6 +12,7 @@ from wheelgap.introspect.signatures.families import Marks, Signature
 
 
 def held(image: Image, file: str, soname: str | None) -> Iterator[Component]:
+    """Each known library whose signature a file has, with its version, traits and evidence."""
     firsts = (group[0] for signature in families.signatures() for group in signature.marks)
     image.prepare(mark for mark in firsts if isinstance(mark, bytes))
     unused = (each.find_unused(image.elf) for each in feature_sets.known())

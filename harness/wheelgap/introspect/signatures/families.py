@@ -1,16 +1,16 @@
-"""How a module in `wheelgap.plugins` describes its libraries, and the core's view of them all.
+"""How a plug-in describes its libraries and reads their versions, and the core's view of them all.
 
-A module offers `FAMILIES`. This one is light to import: see `wheelgap.registry`.
+This module is light to import: it loads no ELF reader until a version is read.
 """
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from wheelgap import registry
 from wheelgap.introspect.model import Trait
-from wheelgap.introspect.signatures.versions import Reader
 
 if TYPE_CHECKING:
     from wheelgap.introspect.binaries.constants import Image
@@ -23,6 +23,9 @@ Traits = tuple[dict[str, Trait], list[str]]
 UNDECIDED = "implementation"
 # In a diff, a lower rank comes first. A library that one side lacks has `PRESENCE_RANK`.
 PRESENCE_RANK, LAST_RANK = 60, 100
+# A version and the evidence for it, or `None` if the file does not show one.
+Reading = tuple[str, str] | None
+Reader = Callable[["Image"], Reading]
 
 
 @dataclass(frozen=True)
@@ -130,3 +133,41 @@ def of(component: str) -> Family:
     """A component's family. One that no module knows, as in a stored run, stands alone."""
     found = next((family for family in known() if component in family.members), None)
     return found or Family(component, component, LAST_RANK, (Signature(component, "", ()),))
+
+
+@dataclass(frozen=True)
+class Text:
+    """A string that holds `anchor` and matches `pattern`, whose first group is the version."""
+
+    anchor: bytes
+    pattern: bytes
+
+    def __call__(self, image: "Image") -> Reading:
+        if not (found := image.search(self.anchor, self.pattern)):
+            return None
+        return found[1].decode(), f"the text '{' '.join(found[0].decode('latin-1').split())}'"
+
+
+@dataclass(frozen=True)
+class Returned:
+    """The number that a function returns, which `split` turns into the version's parts."""
+
+    function: str
+    split: Callable[[int], tuple[int, ...]]
+
+    def __call__(self, image: "Image") -> Reading:
+        from wheelgap.introspect.binaries import functions
+
+        if not (number := functions.constant_result(image, self.function)):
+            return None
+        return dotted(*self.split(number)), f"{self.function} returns {number}"
+
+
+def in_soname(pattern: str, template: str = r"\1") -> Callable[[str], str | None]:
+    """A `Signature.release` that fills the template with the pattern's groups in a soname."""
+    return lambda soname: found.expand(template) if (found := re.search(pattern, soname)) else None
+
+
+def dotted(*parts: int) -> str:
+    """A version from its parts: `dotted(1, 6)` is "1.6"."""
+    return ".".join(map(str, parts))

@@ -1,4 +1,4 @@
-"""What a project can read from its own compiled code. Light to import: see `wheelgap.registry`."""
+"""What a project can read from its own compiled code."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """An item of the topic "features": the build features of the package that imports as `name`.
+    """A project's `features`: the build features of the package that imports as `name`.
 
     - `read` takes a file, the components in it and the names of those that it needs. It gives
       nothing unless the file is the package's main library.

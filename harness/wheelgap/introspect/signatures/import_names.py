@@ -1,4 +1,4 @@
-"""The packages that projects know by name. Light to import: see `wheelgap.registry`."""
+"""The packages that projects know by name."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from wheelgap import registry
 
 @dataclass(frozen=True)
 class ImportName:
-    """An item of the topic "import_names": a package that imports as `module`.
+    """One of a project's `import_names`: a package that imports as `module`.
 
     The names of its distributions start with the word `name`, as opencv-python's does. An
     installation whose project is not named is searched for these packages, in order.

@@ -5,12 +5,12 @@ from wheelgap.plugin import Command, Lazy, Library, Plugin
 _CUDA = Library(
     "cuda",
     families=(Lazy(f"{__name__}.families:FAMILIES"),),
-    device_code=(Lazy(f"{__name__}.device_code:DEVICE_CODE"),),
+    device_code=(Lazy(f"{__name__}.generations:DEVICE_CODE"),),
     axes=(Lazy(f"{__name__}.axes:AXES"),),
     rules=(Lazy(f"{__name__}.rules:RULES"),),
-    losses=(Lazy(f"{__name__}.losses:LOSSES"),),
+    losses=(Lazy(f"{__name__}.rules:LOSSES"),),
     variables=(Lazy(f"{__name__}.variables:VARIABLES"),),
-    machine_libraries=(Lazy(f"{__name__}.machine_libraries:MACHINE_LIBRARIES"),),
+    machine_libraries=(Lazy(f"{__name__}.rules:MACHINE_LIBRARIES"),),
     runtimes=(Lazy(f"{__name__}.runtimes:RUNTIMES"),),
 )
 

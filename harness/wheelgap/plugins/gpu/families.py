@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from wheelgap.introspect.signatures.families import Family, Signature
-from wheelgap.introspect.signatures.versions import Reading, Returned, Text, dotted, in_soname
+from wheelgap.plugin import Family, Reading, Returned, Signature, Text, dotted, in_soname
 
 if TYPE_CHECKING:
-    from wheelgap.introspect.binaries.constants import Image
+    from wheelgap.plugin import Image
 
 # test %rdi,%rdi; je; movl $VERSION,(%rdi), and after the version: xor %eax,%eax; ret
 _STORES_VERSION, _RETURNS_SUCCESS = bytes.fromhex("4885ff740bc707"), bytes.fromhex("31c0c3")

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wheelgap.introspect.binaries.elf import MAGIC as ELF_MAGIC
-from wheelgap.introspect.binaries.elf import R_X86_64_RELATIVE, DamagedElf, Elf
+from wheelgap.plugin import DamagedElf, Elf
 
 # Magic, version 1, and the header's size; the size of all entries follows.
 MAGIC = struct.pack("<IHH", 0xBA55ED50, 1, 16)
@@ -29,7 +28,7 @@ _LZ4 = 0x2000  # among an entry's flags
 _ENOUGH_COMPRESSED = 64
 # SASS is an ELF file. Its magic, EI_ABIVERSION and e_version, which in ABI 7 is nvcc's release.
 _CUBIN = struct.Struct("<4s4xB11xI")
-_ABI_WITH_RELEASE = 7
+_CUBIN_MAGIC, _ABI_WITH_RELEASE = b"\x7fELF", 7
 _RELEASES = range(50, 200)
 _CODE_SECTIONS = (".nv_fatbin", "__nv_relfatbin", "__nv_module_id")
 
@@ -61,7 +60,7 @@ def toolkit(elf: Elf) -> int:
             head = elf.slice(entry.offset, min(entry.size, _ENOUGH_COMPRESSED))
             head = _lz4_start(head, _CUBIN.size) if entry.flags & _LZ4 else head
             magic, abi, release = _CUBIN.unpack_from(head.ljust(_CUBIN.size, b"\0"))
-            if (magic, abi) == (ELF_MAGIC, _ABI_WITH_RELEASE) and release in _RELEASES:
+            if (magic, abi) == (_CUBIN_MAGIC, _ABI_WITH_RELEASE) and release in _RELEASES:
                 newest = max(newest, release)
     return newest
 
@@ -74,7 +73,7 @@ def digest(elf: Elf) -> str | None:
     if not (sections := [section for section in elf.sections if section.name in _CODE_SECTIONS]):
         return None
     hashed = hashlib.sha256()
-    relative = elf.relocations[elf.relocations["type"] == R_X86_64_RELATIVE]
+    relative = elf.relative_relocations
     for section in sorted(sections):
         for start in range(0, section.size, _RELEASE_EVERY):
             size = min(_RELEASE_EVERY, section.size - start)

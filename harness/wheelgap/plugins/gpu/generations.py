@@ -1,10 +1,14 @@
-"""Which generations of GPU can use some CUDA code, by NVIDIA's rules of compatibility."""
+"""Which generations of GPU can use some CUDA code, by NVIDIA's rules of compatibility.
+
+`DEVICE_CODE` puts that in a fingerprint. Of AMD's code, only where it lies is known.
+"""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from wheelgap.introspect.model import DeviceCode, DeviceCodeFile, Generation
+from wheelgap.plugin import DeviceCode, DeviceCodeFile, DeviceCodeReader, Elf, Generation, Kernels
+from wheelgap.plugins.gpu import fatbin
 from wheelgap.plugins.gpu.fatbin import Target
 
 Support = Literal["runs", "compiles", "partly", "cannot"]
@@ -14,6 +18,7 @@ Code = frozenset[Target]
 CAPABILITIES = (30, 35, 37, 50, 52, 60, 61, 70, 75, 80, 86, 89, 90, 100, 103, 120)
 _NAMES = {10: "Tesla", 20: "Fermi", 30: "Kepler", 50: "Maxwell", 60: "Pascal", 70: "Volta"}
 _NAMES |= {75: "Turing", 80: "Ampere", 89: "Ada", 90: "Hopper", 100: "Blackwell", 130: "newer"}
+_CUDA = "cuda"
 
 
 def summarise(files: Mapping[str, Counter[Code]], toolkit: int = 0) -> DeviceCode | None:
@@ -82,3 +87,24 @@ def _numbers(code: Code, kind: str) -> tuple[int, ...]:
 
 def _specific(code: Code) -> tuple[str, ...]:
     return tuple(sorted({f"sm_{target.sm}{target.suffix}" for target in code if target.suffix}))
+
+
+def _read(elf: Elf) -> Iterator[Kernels]:
+    found = fatbin.targets(elf)
+    toolkit = fatbin.toolkit(elf) if found else 0
+    for targets, count in found.items():
+        yield Kernels(_CUDA, tuple(sorted(targets)), count, toolkit)
+
+
+def _summarise(files: Mapping[str, Sequence[Kernels]]) -> DeviceCode | None:
+    counts = {
+        file: Counter({frozenset(map(Target._make, k.targets)): k.count for k in held})
+        for file, held in files.items()
+    }
+    return summarise(counts, max(k.toolkit for held in files.values() for k in held))
+
+
+DEVICE_CODE = (
+    DeviceCodeReader(_CUDA, _read, _summarise, (".nv_fatbin",), ("__nv_rel",), {190: "cuda"}),
+    DeviceCodeReader("hip", other_sections=(".hip_fatbin",), machines={224: "amdgpu"}),
+)

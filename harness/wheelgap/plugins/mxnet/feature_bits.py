@@ -1,16 +1,14 @@
-"""MXNet's own build features, read from libmxnet.so without running it."""
+"""MXNet's own build features and its release, read from libmxnet.so without running it."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 from iced_x86 import Code as Opcode
-from iced_x86 import Instruction, Mnemonic, OpKind, Register
+from iced_x86 import Decoder, Instruction, Mnemonic, OpKind, Register
 
-from wheelgap.introspect.binaries.code import Code
-from wheelgap.introspect.binaries.constants import Image
-from wheelgap.introspect.binaries.elf import DT_INIT_ARRAY, DT_INIT_ARRAYSZ
-from wheelgap.introspect.model import Component
+from wheelgap.plugin import Code, Component, Image, open_elf
 from wheelgap.plugins.mxnet.redirects import PREFIX
 from wheelgap.plugins.openmp import OPENMP_RUNTIMES
 
@@ -25,6 +23,9 @@ _IMPLIED_BY = {
     "NCCL": ("nccl",),
     "MKLDNN": ("onednn",),
 }
+# MXGetVersion stores MAJOR * 10000 + MINOR * 100 + PATCH.
+_NUMBERS = range(900, 30_000)
+_IMMEDIATES = (OpKind.IMMEDIATE32, OpKind.IMMEDIATE32TO64)
 
 
 def read(image: Image, held: Sequence[Component], needed: Collection[str]) -> dict[str, bool]:
@@ -64,11 +65,8 @@ def _recorded(image: Image) -> dict[str, bool]:
 
 
 def _initialisers(code: Code) -> Iterator[int]:
-    table, tags = code.elf.relocations, code.elf.tags
-    places = table["offset"] - np.uint64(tags.get(DT_INIT_ARRAY, 0))
-    for function in table["addend"][places < tags.get(DT_INIT_ARRAYSZ, 0)].tolist():
-        if code.function_at(function) == function:
-            yield from code.callees(function) if code.size(function) <= _STUB_SIZE else [function]
+    for function in code.initialisers():
+        yield from code.callees(function) if code.size(function) <= _STUB_SIZE else [function]
 
 
 def _may_refer(code: Code, function: int, target: int) -> bool:
@@ -102,3 +100,16 @@ def _bit_sets(image: Image, code: Code, function: int) -> Iterator[int]:
 def _stores_constant(one: Instruction) -> bool:
     is_store = one.code == Opcode.MOV_RM64_IMM32 and one.op0_kind == OpKind.MEMORY
     return is_store and one.immediate32to64 > 0xFF
+
+
+def release(path: Path) -> str | None:
+    """The release that a libmxnet.so was compiled as, such as "1.9.1", if its code shows one."""
+    with open_elf(path) as elf:
+        found = Image(elf).function("MXGetVersion")
+        if not found or elf.architecture != "x86_64":
+            return None
+        body = elf.read(*found)
+    constants = {one.immediate32 for one in Decoder(64, body) if one.op1_kind in _IMMEDIATES}
+    if len(numbers := [number for number in constants if number in _NUMBERS]) != 1:
+        return None
+    return f"{numbers[0] // 10_000}.{numbers[0] // 100 % 100}.{numbers[0] % 100}"

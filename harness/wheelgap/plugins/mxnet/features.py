@@ -3,12 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from wheelgap.introspect.model import Component
-from wheelgap.introspect.signatures.feature_sets import FeatureSet
+from wheelgap.plugin import Component, FeatureSet, ImportName
 
 if TYPE_CHECKING:
-    from wheelgap.introspect.binaries.constants import Image
-    from wheelgap.introspect.binaries.elf import Elf
+    from wheelgap.plugin import Elf, Image
 
 
 def _read(image: "Image", held: Sequence[Component], needed: Collection[str]) -> dict[str, bool]:
@@ -43,3 +41,4 @@ MXNET = FeatureSet(
     owns_unnamed=True,
 )
 FEATURES = (MXNET,)
+IMPORT_NAMES = (ImportName("mxnet", "mxnet"),)

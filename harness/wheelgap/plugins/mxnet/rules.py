@@ -1,21 +1,30 @@
-"""`no-turbojpeg`: an MXNet that decodes through OpenCV."""
+"""What the gate knows of MXNet: the rule `no-turbojpeg`, and build features that were lost."""
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from wheelgap.gate.rule import Answer, Defect, Rule, Subject, Undecided
-from wheelgap.introspect.model import Component, Fingerprint
-from wheelgap.introspect.signatures import feature_sets
+from wheelgap.plugin import (
+    FAILS,
+    SLOWER,
+    Answer,
+    Component,
+    Defect,
+    Fingerprint,
+    Loss,
+    Rule,
+    Subject,
+    Undecided,
+    feature_sets,
+    listed,
+)
 from wheelgap.plugins.jpeg import JPEG_LIBRARIES
 from wheelgap.plugins.mxnet.features import MXNET
-
-if TYPE_CHECKING:
-    pass
 
 # From this release on, OpenCV's grfmt_jpeg.cpp asks libjpeg-turbo for BGR (JCS_EXT_BGR).
 _DIRECT_BGR = (4, 10)
 _ENABLE = "Compile MXNet with -DMXNET_USE_LIBJPEG_TURBO=1 and link turbojpeg"
+# Without these MXNet features some calls fail. Without any other, they only run slower.
+_CAPABILITIES = ("CUDA", "OPENCV", "DIST_KVSTORE", "LAPACK", "NCCL", "INT64_TENSOR_SIZE")
 
 
 def _no_turbojpeg(subject: Subject) -> Iterator[Answer]:
@@ -53,4 +62,25 @@ def _decodes_to_bgr(fingerprint: Fingerprint, opencv: Component | None) -> bool 
     return True if release >= _DIRECT_BGR and libraries == {"libjpeg-turbo"} else None
 
 
+def _capabilities(old: Fingerprint, new: Fingerprint) -> Iterator[str]:
+    return _phrases([name for name in _lost(old, new) if name in _CAPABILITIES])
+
+
+def _fast_paths(old: Fingerprint, new: Fingerprint) -> Iterator[str]:
+    return _phrases([name for name in _lost(old, new) if name not in _CAPABILITIES])
+
+
+def _lost(old: Fingerprint, new: Fingerprint) -> list[str]:
+    had, has = (feature_sets.current(f) if feature_sets.of(f) is MXNET else {} for f in (old, new))
+    return [name for name, enabled in had.items() if enabled and has.get(name) is False]
+
+
+def _phrases(names: list[str]) -> Iterator[str]:
+    if "TURBOJPEG" in names:
+        yield "MXNet's TurboJPEG path"
+    if others := [name for name in names if name != "TURBOJPEG"]:
+        yield f"MXNet's build with {listed(others, 12)}"
+
+
 RULES = (Rule("no-turbojpeg", _no_turbojpeg, looks_inside=True, rank=210),)
+LOSSES = (Loss(FAILS, _capabilities, 10), Loss(SLOWER, _fast_paths, 20))

@@ -13,7 +13,7 @@ from wheelgap.errors import BadInput
 from wheelgap.index import published as index
 from wheelgap.introspect.binaries import elf
 from wheelgap.matrix.model import Cell
-from wheelgap.plugins.mxnet import frontend, release
+from wheelgap.plugins.mxnet import feature_bits, frontend
 from wheelgap.plugins.mxnet.local import grafting, licences, parts
 
 _NOTICE = """\
@@ -51,7 +51,7 @@ def survey(path: Path, asked: str = "") -> Contents:
     """What a wheel of this build would hold. `asked` is the release that the user says it is."""
     own = parts.find(path)
     _check_library(own.library)
-    compiled = release.of_library(own.library)
+    compiled = feature_bits.release(own.library)
     if not (version := own.version or asked or compiled):
         raise BadInput(
             f"{own.library} does not say which release it is, so no Python package can be chosen "

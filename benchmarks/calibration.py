@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import Any
 
 from wheelgap import targets
-from wheelgap.causes import gap
+from wheelgap.causes import explaining
 from wheelgap.causes.model import Effort, Gap
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, planner
@@ -128,7 +128,9 @@ def _idle_swaps(wheel: Path, workload: str, budget: float) -> Result:
     job, (a, b) = _planted(wheel, workload, 0.5)
     b = replace(b, variables={f"IDLE_{n}": "1" for n in range(IDLE_SWAPS_A_RUN)})
     with Planner(Rules()) as one:
-        ((_, found),) = gap.explain(one, [Ask(a, b, job, 2 * budget)], Effort(experiments=True))
+        ((_, found),) = explaining.explain(
+            one, [Ask(a, b, job, 2 * budget)], Effort(experiments=True)
+        )
     if not isinstance(found, Gap):
         sys.exit(f"Nothing was timed: {found}")
     outcomes = [each.outcome for each in found.experiments if "slowdown" not in each.subject]

@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from wheelgap.builders.gpu_advice import GpuAdvice as GpuAdvice
     from wheelgap.causes.difference import Finder as Finder
     from wheelgap.causes.kernels.tracers import Tracer as Tracer
+    from wheelgap.causes.knowledge import Landmarks as Landmarks
     from wheelgap.causes.knowledge import StandIn as StandIn
     from wheelgap.causes.knowledge import Switch as Switch
-    from wheelgap.causes.profiling.marks import Landmarks as Landmarks
-    from wheelgap.causes.profiling.marks import namespaces as namespaces
-    from wheelgap.causes.profiling.marks import table as table
+    from wheelgap.causes.knowledge import namespaces as namespaces
+    from wheelgap.causes.knowledge import table as table
     from wheelgap.cli.readiness import Probe as Probe
     from wheelgap.environments.pins import Pins as Pins
     from wheelgap.errors import BadInput as BadInput

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.timing import AMPLE
-from wheelgap.causes import gap
+from wheelgap.causes import explaining
 from wheelgap.causes.model import Effort
 from wheelgap.causes.profiling import perf
 from wheelgap.environments import conda, creating
@@ -39,7 +39,7 @@ def explain(tmp_path, monkeypatch, simulated_clock):
             asks.append(Ask(a, b, Job(WorkloadSpec(str(path)), device), AMPLE))
         with Planner(Rules()) as planner:
             options = {"profiles": True, "experiments": True} | effort
-            gaps = [found for _, found in gap.explain(planner, asks, Effort(**options))]
+            gaps = [found for _, found in explaining.explain(planner, asks, Effort(**options))]
         return gaps if len(gaps) > 1 else gaps[0]
 
     return call

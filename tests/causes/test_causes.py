@@ -8,10 +8,9 @@ import pytest
 from tests.causes import cases
 from tests.causes.cases import profile
 from tests.toolchain import compile_library
-from wheelgap.causes import causes, conclusion, reasons
-from wheelgap.causes.case import B, Case
-from wheelgap.causes.difference import Difference, Sides, any_of, contrast
-from wheelgap.causes.gap import unexplained
+from wheelgap.causes import blame, conclusion, reasons
+from wheelgap.causes.difference import B, Case, Difference, Sides, any_of, contrast
+from wheelgap.causes.explaining import unexplained
 from wheelgap.causes.model import Effort, Estimate
 from wheelgap.causes.profiles import Slice
 from wheelgap.causes.shares import Moved
@@ -47,7 +46,7 @@ def drawn(found, trials=None, each=((FAST, SLOW),) * 2, together=None):
     search = trials and SimpleNamespace(
         trials=trials, together=together, path=[], is_covered=False, all=lambda: tried
     )
-    known = causes.Evidence(SIDES, each[0], each)
+    known = blame.Evidence(SIDES, each[0], each)
     return conclusion.draw(unexplained(SIDES.case.comparison), known, found, search, Effort())
 
 

@@ -10,8 +10,7 @@ from tests.causes import gpu_profiles as forms
 from tests.causes.gpu_profiles import Row
 from tests.toolchain import compile_library, sleeping
 from tests.wheels import build_wheel
-from wheelgap.causes.case import Case
-from wheelgap.causes.difference import Sides
+from wheelgap.causes.difference import Case, Sides
 from wheelgap.causes.kernels import capture, changes, names, reading, spots
 from wheelgap.causes.profiles import Slice
 from wheelgap.errors import EnvironmentLacks, ToolFailed

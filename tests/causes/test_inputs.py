@@ -7,8 +7,7 @@ import pytest
 from tests.causes import cases
 from tests.wheels import build_wheel
 from wheelgap import builders
-from wheelgap.causes.case import Case
-from wheelgap.causes.difference import Sides
+from wheelgap.causes.difference import Case, Sides
 from wheelgap.causes.differences import inputs
 from wheelgap.errors import BuildFailed
 from wheelgap.matrix import Cell, Implementation

@@ -8,12 +8,11 @@ import pytest
 
 from tests.causes import cases
 from wheelgap.causes import conclusion
-from wheelgap.causes.case import A, B, Case
-from wheelgap.causes.causes import Evidence
-from wheelgap.causes.difference import Difference, Sides, Swap, any_of
-from wheelgap.causes.gap import unexplained
-from wheelgap.causes.leads import Leads
+from wheelgap.causes.blame import Evidence
+from wheelgap.causes.difference import A, B, Case, Difference, Sides, Swap, any_of
+from wheelgap.causes.explaining import unexplained
 from wheelgap.causes.model import Effort
+from wheelgap.causes.ranking import Leads
 from wheelgap.causes.search import MOST_ROUNDS, Search
 from wheelgap.causes.shares import Rounds
 

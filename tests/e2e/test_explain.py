@@ -8,8 +8,8 @@ import pytest
 
 from tests.causes import cases
 from wheelgap.causes import profiles
-from wheelgap.causes.case import Case
-from wheelgap.causes.lab import Lab
+from wheelgap.causes.difference import Case
+from wheelgap.causes.hybrid_runs import Lab
 from wheelgap.causes.profiling import perf
 from wheelgap.causes.profiling.codemap import CodeMap
 from wheelgap.index import published

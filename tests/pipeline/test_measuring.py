@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.pipeline.workers import Pretended, Roster
-from wheelgap.causes.gap import unexplained
+from wheelgap.causes.explaining import unexplained
 from wheelgap.matrix import Pair, Policy
 from wheelgap.measure.model import Inputs
 from wheelgap.pipeline import graph, store

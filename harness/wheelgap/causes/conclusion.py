@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from wheelgap.causes import causes, leads, remedies
-from wheelgap.causes.causes import Evidence
+from wheelgap.causes import blame, ranking, remedies
+from wheelgap.causes.blame import Evidence
 from wheelgap.causes.difference import Difference
 from wheelgap.causes.differences import inputs
 from wheelgap.causes.model import (
@@ -38,15 +38,15 @@ def draw(
 ) -> Gap:
     trials = search.trials if search else []
     tried = search.all() if search else []
-    blamed = list(causes.from_swaps(known, trials))
-    idle = leads.find(known.sides, found, known.profiles).idle
+    blamed = list(blame.from_swaps(known, trials))
+    idle = ranking.find(known.sides, found, known.profiles).idle
     listed = {each: _listed(each, each in idle, search, blamed) for each in found}
     open_ = [each for each in found if listed[each].standing not in _SETTLED]
     # A setting's time lands in some library, which is not to blame for it.
     if not any(each.kind in ("setting", "version") for each in open_):
         blamed += _from_profiles(known, open_, search, tuple(blamed))
     remedy = remedies.of_gap(blamed)  # by what each cause moves alone
-    blamed = causes.along_path(blamed, search.path if search else ())
+    blamed = blame.along_path(blamed, search.path if search else ())
     blamed.sort(key=lambda cause: -(cause.share or 0))
     interaction = _interaction(search.together if search else None, blamed)
     notes = list(_notes(known, found, tried))
@@ -65,7 +65,7 @@ def draw(
         else None,
         profiles=known.profiles,
         differences=tuple(_listed(each, each in idle, search, blamed) for each in found),
-        experiments=tuple(causes.experiment(each) for each in tried if not _is_spare(each, search)),
+        experiments=tuple(blame.experiment(each) for each in tried if not _is_spare(each, search)),
         cleared=tuple(
             Cleared(each.component, each.subject, listed[each].detail)
             for each in found
@@ -94,7 +94,7 @@ def _from_profiles(
     blocks = list(dict.fromkeys(block_of.get(each, (each,)) for each in open_))
     trial_of = {each.id: trial for trial in trials for each in trial.differences}
     has_results = any(trial.moved for trial in trials)
-    for cause in causes.from_profiles(known, blocks, 1 - _total(proven)):
+    for cause in blame.from_profiles(known, blocks, 1 - _total(proven)):
         trial = trial_of.get(cause.differences[0])
         if trial and trial.moved:
             # A swap that settled nothing still says how much the profile may claim.
@@ -127,11 +127,11 @@ def _listed(
         detail = "The causes cover the gap without it."
     elif last:
         standing = _STANDINGS.get(last.outcome, "inconclusive")
-        detail = last.failure or of_experiment(causes.experiment(last))
+        detail = last.failure or of_experiment(blame.experiment(last))
         # Where either of two causes is enough, neither moves the gap alone.
         if standing == "ruled out" and (wider := [t for t in tried if _is_unaccounted(t, blamed)]):
             standing = "inconclusive"
-            detail += f" {of_experiment(causes.experiment(wider[0]))}"
+            detail += f" {of_experiment(blame.experiment(wider[0]))}"
     return Listed(one.id, one.component, one.subject, *one.values, standing, detail)
 
 
@@ -150,7 +150,7 @@ def _is_unaccounted(trial: Trial, blamed: Sequence[Cause]) -> bool:
 def _interaction(together: Trial | None, blamed: Sequence[Cause]) -> Estimate | None:
     if not together or not together.share or not together.moved or not blamed:
         return None
-    rest = causes.beyond(together.moved.share, blamed)
+    rest = blame.beyond(together.moved.share, blamed)
     return rest if rest.leaves_out_zero and abs(rest.value) >= LEAST_SHARE / 2 else None
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from wheelgap.causes.case import A, Case
 from wheelgap.causes.model import Spot
 from wheelgap.causes.profiling.footprint import Footprint
-from wheelgap.measure.model import Side
+from wheelgap.measure.model import Comparison, Job, Observed, Side
 from wheelgap.measure.workers.overlay import Rewrite, Toggle
 from wheelgap.system.text import some
 
@@ -20,6 +19,40 @@ Kind = Literal[
 FILE_KINDS = ("release", "sources", "data", "module", "python", "library")
 Files = frozenset[Path]
 Item = TypeVar("Item")
+
+
+A, B = 0, 1
+
+
+@dataclass(eq=False)
+class Case:
+    """`comparison` is replaced as more rounds sharpen it. Its slower side stays the same."""
+
+    comparison: Comparison
+
+    @property
+    def job(self) -> Job:
+        return self.comparison.job
+
+    @property
+    def observed(self) -> tuple[Observed, Observed]:
+        return self.comparison.a_observed, self.comparison.b_observed
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.observed[A].side, self.observed[B].side
+
+    @property
+    def slow(self) -> int:
+        return B if self.comparison.ratio < 1 else A
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        return self.comparison.a_seconds, self.comparison.b_seconds
+
+    @property
+    def difference(self) -> float:
+        return self.seconds[B] - self.seconds[A]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """What a library's module can offer to an explanation. Light to import: see `wheelgap.registry`."""
 
+import re
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -31,3 +33,33 @@ class StandIn:
 
     component: str
     spec: Callable[[Component], str | None]
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """An item of the topic "landmarks": what gives one of `components` away in a stripped file.
+
+    - `symbols` are the starts of its functions' names. A weak function lies with its first user,
+      so it counts only for the code that `is_linked_first`.
+    - `texts` and `tables` are regular expressions for constants that only its code refers to.
+    - `operations` matches the functions under which its time is grouped.
+    - With `generates_code`, code in memory of no file is taken for its own.
+    """
+
+    components: tuple[str, ...]
+    symbols: tuple[str, ...] = ()
+    texts: tuple[bytes, ...] = ()
+    tables: tuple[bytes, ...] = ()
+    is_linked_first: bool = False
+    operations: str | None = None
+    generates_code: bool = False
+
+
+def namespaces(*names: str) -> tuple[str, ...]:
+    """How the mangled names in these C++ namespaces start."""
+    return tuple(f"{lead}{len(name)}{name}" for name in names for lead in ("_ZN", "_ZNK", "_ZZN"))
+
+
+def table(code: str, *values: int) -> bytes:
+    """A regular expression for integers in memory. `code` is their type, as `struct` writes it."""
+    return re.escape(struct.pack(f"<{len(values)}{code}", *values))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelgap.causes.case import A, B, Case
+from wheelgap.causes.difference import A, B, Case
 from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Profile, Spot
 from wheelgap.causes.profiling import perf, waiting
 from wheelgap.causes.profiling.attribution import Place, Places

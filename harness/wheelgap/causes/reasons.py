@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from wheelgap.causes.case import A, B
+from wheelgap.causes.difference import A, B
 from wheelgap.causes.differences.features import SWITCHES, has
 from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Spot, per_item
 from wheelgap.causes.profiles import Slice

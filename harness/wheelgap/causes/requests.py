@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgap.causes import bisection
-from wheelgap.causes.gap import explain, unexplained
+from wheelgap.causes.explaining import explain, unexplained
 from wheelgap.causes.model import Bisected, Effort, Explained, Gap
 from wheelgap.errors import BadInput
 from wheelgap.introspect import fingerprint, installations

@@ -16,8 +16,8 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from wheelgap.causes.difference import Difference, Step, Way
-from wheelgap.causes.leads import SUSPICIOUS, Leads
 from wheelgap.causes.model import LEAST_SHARE
+from wheelgap.causes.ranking import SUSPICIOUS, Leads
 from wheelgap.causes.shares import FEWEST_ROUNDS, Lanes, Rounds
 from wheelgap.causes.trials import LEAST_MOVED, Block, Trial
 from wheelgap.errors import WheelgapError

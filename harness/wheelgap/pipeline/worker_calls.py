@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wheelgap.builders import installed
 from wheelgap.cache import failure_reasons
-from wheelgap.causes import gap
+from wheelgap.causes import explaining
 from wheelgap.causes.model import Effort, Gap
 from wheelgap.environments.creating import Environment
 from wheelgap.matrix.workload_spec import WorkloadSpec
@@ -95,7 +95,7 @@ def _measure(
         secrets.learn(side.variables)
     answers: dict[Ask, Answer] = {}
     with Planner(rules, _failed) as planner:
-        for ask, answer in gap.explain(planner, asks, effort):
+        for ask, answer in explaining.explain(planner, asks, effort):
             answers[ask] = answer
             if take:
                 take(asks.index(ask), answer)

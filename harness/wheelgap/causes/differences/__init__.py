@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from wheelgap import registry
-from wheelgap.causes.case import A, B
-from wheelgap.causes.difference import FILE_KINDS, Difference, Finder, Sides
+from wheelgap.causes.difference import FILE_KINDS, A, B, Difference, Finder, Sides
 from wheelgap.causes.differences import features, inputs, libraries, packages, settings
 from wheelgap.measure.workers import origins
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgap import builders, cache
-from wheelgap.causes.case import A, Case
-from wheelgap.causes.difference import Difference, Sides, Swap, Way
+from wheelgap.causes.difference import A, Case, Difference, Sides, Swap, Way
 from wheelgap.causes.model import Offer
 from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.introspect.signatures import families, import_names

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from wheelgap import registry
-from wheelgap.causes.case import A, B
-from wheelgap.causes.difference import Difference, Files, Sides, Swap, Way, any_of
+from wheelgap.causes.difference import A, B, Difference, Files, Sides, Swap, Way, any_of
 from wheelgap.causes.differences.packages import owner, same_code
 from wheelgap.causes.knowledge import StandIn
 from wheelgap.causes.profiling.footprint import Footprint

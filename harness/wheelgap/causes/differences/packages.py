@@ -1,12 +1,12 @@
 """Differences in Python and in the installed packages: releases, sources, data and modules."""
 
+import filecmp
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.causes.case import A, B
-from wheelgap.causes.difference import Difference, Files, Kind, Sides, Swap, any_of, by_side
-from wheelgap.causes.differences import installed_files
+from wheelgap.causes.difference import A, B, Difference, Files, Kind, Sides, Swap, any_of, by_side
 from wheelgap.causes.model import Spot
 from wheelgap.causes.profiling.distributions import Package
 from wheelgap.causes.profiling.footprint import PYTHON, Footprint
@@ -111,7 +111,7 @@ def _of_both(sides: Sides, pair: tuple[Package, Package]) -> Iterator[Difference
     if one.release != other.release:
         yield _release(sides, pair)
         return
-    changed = installed_files.changed(sides, pair)
+    changed = _changed_files(sides, pair)
     if sources := [name for name in changed if name.endswith(".py")]:
         yield _of_files(sides, pair, "sources", f"the Python files of {one.name}", sources)
     if data := [name for name in changed if not name.endswith(".py")]:
@@ -263,3 +263,41 @@ def _own_files(footprint: Footprint, package: Package) -> Files:
     """Its modules, and the library that bears its name."""
     named = (file for file in footprint.libraries if stem(file.name) == package.name)
     return frozenset([*package.modules.values(), *named])
+
+
+# Installers write their prefix into scripts and settings, which are no larger than this.
+_MOST_TEXT_BYTES = 1 << 20
+
+
+def _changed_files(sides: Sides, pair: tuple[Package, Package]) -> list[str]:
+    """Their paths from the packages' roots. Loaded ELF files are differences of their own.
+
+    A package that no worker imported is judged by its RECORD, since there may be hundreds.
+    """
+    one, other = pair
+    names = one.files() | other.files()
+    if not one.modules and not other.modules:
+        names = {name for name in names if one.listed.get(name) != other.listed.get(name)}
+    for side in sides.footprints:
+        names -= {str(side.places[file][1]) for file in side.binaries & side.places.keys()}
+    loaded, ordered = sides.footprints[0].binaries | sides.footprints[1].binaries, sorted(names)
+    files = zip(ordered, *(Package.paths(each.root, ordered) for each in pair), strict=True)
+    return [
+        name
+        for name, a, b in files
+        if not _are_alike(sides, a, b) and loaded.isdisjoint([a.resolve(), b.resolve()])
+    ]
+
+
+def _are_alike(sides: Sides, a: Path, b: Path) -> bool:
+    if not a.is_file() or not b.is_file():
+        return a.is_file() == b.is_file()
+    if a.samefile(b) or filecmp.cmp(a, b, shallow=False):
+        return True
+    if max(a.stat().st_size, b.stat().st_size) > _MOST_TEXT_BYTES:
+        return False
+    one, other = (
+        file.read_bytes().replace(os.fsencode(side.imported.prefix), b"")
+        for file, side in zip((a, b), sides.footprints, strict=True)
+    )
+    return one == other

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.causes.case import A, B
-from wheelgap.causes.difference import Difference, Sides, Swap, any_of
+from wheelgap.causes.difference import A, B, Difference, Sides, Swap, any_of
 from wheelgap.causes.differences import packages
 from wheelgap.causes.model import SETTINGS
 from wheelgap.causes.profiling.attribution import WORKLOAD

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelgap import cache, registry
-from wheelgap.causes.case import A, B, Case
+from wheelgap.causes.difference import A, B, Case
 from wheelgap.causes.kernels import changes, reading, traces
 from wheelgap.causes.kernels.model import KernelChanges, Summary
 from wheelgap.causes.kernels.tracers import Tracer

@@ -3,8 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from wheelgap.causes.case import A, B
-from wheelgap.causes.difference import Difference, Sides
+from wheelgap.causes.difference import A, B, Difference, Sides
 from wheelgap.causes.kernels import names
 from wheelgap.causes.kernels.capture import Captured
 from wheelgap.causes.kernels.model import KernelChange

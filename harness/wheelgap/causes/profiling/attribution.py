@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelgap.causes.profiling import codemap, instructions, landmarks
+from wheelgap.causes.profiling import codemap, landmarks
 from wheelgap.causes.profiling.codemap import CodeMap
 from wheelgap.causes.profiling.footprint import PYTHON, Footprint
 from wheelgap.causes.profiling.stacks import ANONYMOUS, Frame, Stack
@@ -145,4 +145,4 @@ class Places:
 
     def _find_vector(self, frame: Frame) -> bool | None:
         found = self._locate(frame)
-        return instructions.is_vector(found[0].elf, found[1]) if found else None
+        return codemap.is_vector(found[0].elf, found[1]) if found else None

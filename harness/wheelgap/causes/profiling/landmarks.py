@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wheelgap import cache, registry
-from wheelgap.causes.profiling.marks import Landmarks
+from wheelgap.causes.knowledge import Landmarks
 from wheelgap.introspect import fingerprint_cache
 from wheelgap.introspect.binaries.elf import (
     PF_W,

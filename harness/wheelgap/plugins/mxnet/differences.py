@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgap import builders
-from wheelgap.causes.case import A, B
-from wheelgap.causes.difference import Difference, Finder, Sides, Swap, Way, any_of, by_side
+from wheelgap.causes.difference import A, B, Difference, Finder, Sides, Swap, Way, any_of, by_side
 from wheelgap.causes.model import WAITING, Spot
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.introspect.binaries.elf import open_elf

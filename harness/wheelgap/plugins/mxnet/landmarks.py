@@ -1,6 +1,6 @@
 """What gives MXNet's own code away inside a stripped libmxnet.so."""
 
-from wheelgap.causes.profiling.marks import Landmarks, namespaces
+from wheelgap.causes.knowledge import Landmarks, namespaces
 
 LANDMARKS = (
     Landmarks(

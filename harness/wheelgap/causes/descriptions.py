@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wheelgap.causes import reasons, remedies
-from wheelgap.causes.case import A, B
-from wheelgap.causes.difference import FILE_KINDS, Difference, Sides, contrast, title
+from wheelgap.causes.difference import FILE_KINDS, A, B, Difference, Sides, contrast, title
 from wheelgap.causes.model import Cause
 from wheelgap.causes.profiles import Slice
 from wheelgap.causes.reasons import Reason, Suspect

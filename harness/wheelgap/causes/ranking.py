@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from wheelgap.causes.case import A, B
-from wheelgap.causes.difference import Difference, Sides
+from wheelgap.causes.difference import A, B, Difference, Sides
 from wheelgap.causes.model import KERNEL, WAITING
 from wheelgap.causes.profiles import Profiles, Slice
 

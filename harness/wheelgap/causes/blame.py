@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wheelgap.causes import file_causes, reasons, remedies
+from wheelgap.causes import descriptions, reasons, remedies
 from wheelgap.causes.difference import FILE_KINDS, Sides, contrast, title
 from wheelgap.causes.model import (
     LEAST_SHARE,
@@ -142,7 +142,7 @@ def _cause(known: Evidence, members: Block, share: float) -> Cause:
         differences=tuple(each.id for each in members),
     ).worded(title(first), "; ".join(details))
     if files := any(each.kind in FILE_KINDS for each in members):
-        cause = file_causes.describe(known.sides, cause, members, own, worse)
+        cause = descriptions.describe(known.sides, cause, members, own, worse)
     # A function, a patch or a feature says by its name where the time goes.
     says_place = part and (files or members[0].kind in ("setting", "version", "input"))
     place = reasons.from_profile(part, worse) if part and says_place else None

@@ -11,12 +11,10 @@ from pathlib import Path
 
 from wheelgap.cache import failure_reasons
 from wheelgap.causes import conclusion, differences, profiles, stages
-from wheelgap.causes.case import A, B, Case
-from wheelgap.causes.causes import Evidence
-from wheelgap.causes.difference import Difference
-from wheelgap.causes.gap_lanes import begin_search
+from wheelgap.causes.blame import Evidence
+from wheelgap.causes.difference import A, B, Case, Difference
+from wheelgap.causes.hybrid_runs import Lab, begin_search
 from wheelgap.causes.kernels import capture, spots
-from wheelgap.causes.lab import Lab
 from wheelgap.causes.model import Effort, Gap
 from wheelgap.causes.profiles import Profiles
 from wheelgap.causes.profiling import perf

@@ -1,16 +1,17 @@
 """One session's sides and hybrids as the search for causes sees them: lanes and their times."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.causes import profiles
-from wheelgap.causes.case import Case
-from wheelgap.causes.difference import Sides
+from wheelgap.causes import hybrids, profiles, ranking
+from wheelgap.causes.difference import A, B, Case, Difference, Sides, Step
 from wheelgap.causes.hybrids import Hybrid
+from wheelgap.causes.profiles import Profiles
 from wheelgap.causes.profiling.attribution import Attribution
 from wheelgap.causes.profiling.footprint import Footprint
+from wheelgap.causes.search import Search
 from wheelgap.causes.shares import Lanes, Rounds
 from wheelgap.measure import outputs, statistics
 from wheelgap.measure.rounds import Round
@@ -110,3 +111,26 @@ class Lab:
         # Where several settings change the output, a hybrid's must be a mixture.
         may_mix = self._checks[at][0].keeps_code and not case.comparison.outputs.equal
         return None if may_mix else "Its output is neither A's nor B's."
+
+
+def begin_search(
+    lab: Lab, sides: Sides, differences: Sequence[Difference], profiles: Profiles | None
+) -> Search:
+    """A search whose swaps are run as hybrids in the lab."""
+    found = ranking.find(sides, differences, profiles)
+    active = [each for each in differences if each not in found.idle]
+    return Search(_GapLanes(lab, sides, active), differences, found)
+
+
+class _GapLanes:
+    def __init__(self, lab: Lab, sides: Sides, active: Sequence[Difference]) -> None:
+        self._lab, self._sides, self._active = lab, sides, active
+        self.failure = lab.failure
+
+    @property
+    def rounds(self) -> Rounds:
+        return self._lab.rounds
+
+    def lanes(self, steps: Sequence[Step]) -> Lanes:
+        a, b = (hybrids.make(self._sides, at, steps, self._active) for at in (A, B))
+        return self._lab.lane(self._sides.case, A, a), self._lab.lane(self._sides.case, B, b)

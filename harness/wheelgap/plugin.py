@@ -19,8 +19,8 @@ from wheelgap.registry import Lazy as Lazy
 
 if TYPE_CHECKING:
     from wheelgap.builders.gpu_advice import GpuAdvice as GpuAdvice
-    from wheelgap.causes.difference import Finder as Finder
     from wheelgap.causes.kernels.tracers import Tracer as Tracer
+    from wheelgap.causes.knowledge import Finder as Finder
     from wheelgap.causes.knowledge import Landmarks as Landmarks
     from wheelgap.causes.knowledge import StandIn as StandIn
     from wheelgap.causes.knowledge import Switch as Switch

@@ -9,7 +9,8 @@ from tests.causes import cases
 from tests.causes.cases import profile
 from tests.toolchain import compile_library
 from wheelgap.causes import blame, conclusion, reasons
-from wheelgap.causes.difference import B, Case, Difference, Sides, any_of, contrast
+from wheelgap.causes.difference import B, Difference, Sides, Value, any_of, contrast
+from wheelgap.causes.differences import settings
 from wheelgap.causes.explaining import unexplained
 from wheelgap.causes.model import Effort, Estimate
 from wheelgap.causes.profiles import Slice
@@ -22,8 +23,10 @@ LOOPS = "\n".join(
     " return s; }"
     for n in range(3, 20)
 )
-NOTHING = SimpleNamespace(binaries=set(), places={}, imported=SimpleNamespace(has_children=False))
-SIDES = Sides(Case(cases.comparison("a", "b", 1.0, 2.0)), (NOTHING, NOTHING))
+NOTHING = SimpleNamespace(
+    binaries=set(), packed_files=list, imported=SimpleNamespace(has_children=False)
+)
+SIDES = Sides(cases.comparison("a", "b", 1.0, 2.0), (NOTHING, NOTHING))
 FAST = profile(("codec", None, 0.8), ("demo", None, 0.2))
 SLOW = profile(("codec", None, 1.8), ("demo", None, 0.2))
 
@@ -32,6 +35,7 @@ def difference(component, kind="library", values=("1", "2")):
     fixes = f"Use {component} {values[0]}", f"Use {component} {values[1]}"
     owns = None if kind == "setting" else lambda spot: spot.component == component
     name = f"{kind}:{component}"
+    values = tuple(map(Value, values))
     return Difference(name, kind, component, component, values, fixes, any_of(), owns, True)
 
 
@@ -47,7 +51,7 @@ def drawn(found, trials=None, each=((FAST, SLOW),) * 2, together=None):
         trials=trials, together=together, path=[], is_covered=False, all=lambda: tried
     )
     known = blame.Evidence(SIDES, each[0], each)
-    return conclusion.draw(unexplained(SIDES.case.comparison), known, found, search, Effort())
+    return conclusion.draw(unexplained(SIDES.comparison), known, found, search, Effort())
 
 
 def test_what_was_not_swapped_is_likely_where_the_profiles_place_the_gap():
@@ -89,7 +93,7 @@ def test_a_library_that_moved_with_its_caller_is_confirmed_only_along_with_it():
         "confirmed",
         ("adapter",),
     )
-    assert cause.summary.startswith("codec, swapped with adapter: ")
+    assert cause.summary.startswith("codec, together with adapter: ")
     assert cause.remedy == "Use codec 1, along with A's adapter"
 
 
@@ -113,7 +117,7 @@ WAITS = profile(("demo", None, 1.0)), profile(("demo", None, 1.0), ("waiting", N
 def test_files_that_moved_together_are_not_told_apart_where_the_time_goes_in_waiting():
     found = [difference("demo", "module"), difference("codec")]
     (cause,) = drawn(found, [swapped(1.0, *found)], (WAITS,)).causes
-    assert cause.summary.startswith("demo, swapped with codec: ")
+    assert cause.summary.startswith("demo, together with codec: ")
     assert "likely part" not in cause.summary
 
 
@@ -147,7 +151,9 @@ def test_the_overlap_of_two_causes_is_not_laid_to_the_rest_of_their_group():
 
 
 def test_a_settings_value_is_never_cut_from_the_name_that_gets_it_masked():
-    assert contrast("AUTH=Bearer x", "AUTH=Bearer y") == "AUTH=Bearer x in A, AUTH=Bearer y in B"
+    a, b = (cases.side(each, variables={"AUTH": f"Bearer {each}"}) for each in "xy")
+    (found,) = settings.of_sides(Sides(cases.comparison(a, b, 1, 2), (NOTHING, NOTHING)))
+    assert contrast(*found.values) == "AUTH=Bearer x in A, AUTH=Bearer y in B"
 
 
 def test_a_caller_that_costs_time_in_a_library_is_the_cause():
@@ -189,6 +195,6 @@ def test_the_bytes_say_why(tmp_path, fast, slow, text, remedy):
 
 def test_scalar_code_is_named_and_no_flag_is_advised_for_it():
     both = profile(("demo", None, 1.0, 0.9)), profile(("demo", None, 2.0, 0.0))
-    assert "B runs scalar code in demo" in reasons.from_profile(Slice.of(both, bool), B)
+    assert "B runs scalar code in demo" in reasons.from_profile(Slice.of(both), B)
     found = [difference("demo", "release")]
     assert drawn(found, [swapped(1.0, *found)], (both,)).remedy == "Use demo 1"

@@ -10,7 +10,7 @@ from tests.causes import gpu_profiles as forms
 from tests.causes.gpu_profiles import Row
 from tests.toolchain import compile_library, sleeping
 from tests.wheels import build_wheel
-from wheelgap.causes.difference import Case, Sides
+from wheelgap.causes.difference import Sides
 from wheelgap.causes.kernels import capture, changes, names, reading, spots
 from wheelgap.causes.profiles import Slice
 from wheelgap.errors import EnvironmentLacks, ToolFailed
@@ -48,7 +48,7 @@ def shares(a, b, gpus=1):
     made = cases.comparison("a", "b", 1.0, 2.0, "gemm")
     states = tuple(GpuState(index, "Stand-in", "535.1", *[None] * 5) for index in range(gpus))
     seen = replace(made.a_observed, gpus=states, project="mxnet-cu100")
-    sides = Sides(Case(replace(made, a_observed=seen, b_observed=seen)), (None, None))
+    sides = Sides(replace(made, a_observed=seen, b_observed=seen), (None, None))
     found = changes.compare(*(reading.parse(forms.nvprof(rows)) for rows in (a, b)), 1.0)
     whole = Slice.of(spots.profiles(sides, capture.Captured(found, 100)), bool)
     return {name: round(part.share, 2) for name, part in whole.by(lambda s: s.component).items()}
@@ -123,7 +123,7 @@ def no_toolkit(monkeypatch, tmp_path):
 
 def test_without_a_profiler_it_says_so(no_toolkit):
     with pytest.raises(EnvironmentLacks, match="neither nsys nor nvprof"):
-        capture.measure(Case(cases.comparison("a", "b", 1, 2)))
+        capture.measure(cases.comparison("a", "b", 1, 2))
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_each_side_is_captured_by_the_first_profiler_that_works(
     sides = [Side(us, python, variables={"KERNEL_US": us}) for us in ("200", "800")]
     made = cases.comparison(*sides, 0.2, 0.8, str(script))
 
-    captured = capture.measure(Case(made))
+    captured = capture.measure(made)
 
     (change,) = captured.changes.kernels
     assert (change.name, change.ratio, change.calls_ratio) == (GEMM.name, 0.25, None)
@@ -154,7 +154,7 @@ def test_each_side_is_captured_by_the_first_profiler_that_works(
 
     sides[0].variables["WARNING"] = "Warning: 512 records were dropped"
     with pytest.raises(ToolFailed, match="profile of A is incomplete: 512 records"):
-        capture.measure(Case(made))
+        capture.measure(made)
 
 
 # With its launch, the kernel takes KERNEL_US.
@@ -189,7 +189,7 @@ def test_where_nsys_makes_no_report_a_side_that_loaded_pytorch_is_traced_by_it(
         name: replace(getattr(made, name), libraries=("/site/torch/lib/libtorch_cuda.so",))
         for name in ("a_observed", "b_observed")
     }
-    case = Case(replace(made, **loaded))
+    case = replace(made, **loaded)
 
     captured = capture.measure(case)
 

@@ -9,66 +9,68 @@ import pytest
 from tests.causes import cases
 from wheelgap.causes import conclusion
 from wheelgap.causes.blame import Evidence
-from wheelgap.causes.difference import A, B, Case, Difference, Sides, Swap, any_of
+from wheelgap.causes.difference import A, B, Difference, Edit, Sides, Value, any_of
 from wheelgap.causes.explaining import unexplained
 from wheelgap.causes.model import Effort
-from wheelgap.causes.ranking import Leads
+from wheelgap.causes.ranking import Ranking
 from wheelgap.causes.search import MOST_ROUNDS, Search
 from wheelgap.causes.shares import Rounds
 
-FOOTPRINT = SimpleNamespace(binaries=set(), places={}, imported=SimpleNamespace(has_children=False))
-SIDES = Sides(Case(cases.comparison("a", "b", 1.0, 2.0)), (FOOTPRINT, FOOTPRINT))
+FOOTPRINT = SimpleNamespace(
+    binaries=set(), packed_files=list, imported=SimpleNamespace(has_children=False)
+)
+SIDES = Sides(cases.comparison("a", "b", 1.0, 2.0), (FOOTPRINT, FOOTPRINT))
 
 
 class Simulated:
-    """A lane is a side with a set of the things that only B has. `seconds` takes that set."""
+    """A variant is a side with a set of the things that only B has. `seconds` takes that set."""
 
     def __init__(self, names, seconds, seed, noise, loads):
         self.names, self.seconds, self.noise, self.loads = frozenset(names), seconds, noise, loads
         self.chance, self.rounds, self.known, self.failed = random.Random(seed), Rounds(), [], set()
 
-    def lanes(self, steps):
-        moved = [{each.id for each, swap in steps if swap.side == at} for at in (A, B)]
+    def variants(self, steps):
+        moved = [{each.id for each, edit in steps if edit.side == at} for at in (A, B)]
         both = (A, frozenset(moved[A])), (B, self.names - moved[B])
         self.known += [each for each in both if each not in self.known]
         return tuple(map(self.known.index, both))
 
-    def failure(self, *lanes):
-        return "It crashed." if self.failed.intersection(lanes) else None
+    def failure(self, *variants):
+        return "It crashed." if self.failed.intersection(variants) else None
 
-    def time(self, lanes):
-        self.failed |= {at for at in lanes if not self.loads(self.known[at][1])}
+    def time(self, variants):
+        self.failed |= {at for at in variants if not self.loads(self.known[at][1])}
         level = self.chance.lognormvariate(0, 0.1)
         row = {
             at: self.seconds(self.known[at][1]) * level * self.chance.lognormvariate(0, self.noise)
-            for at in sorted(lanes - self.failed)
+            for at in sorted(variants - self.failed)
         }
         self.rounds = Rounds([*self.rounds.times, row])
 
 
-def difference(name, swap=None, **fields):
-    ways = any_of(*(Swap(at, **swap or {}) for at in (B, A)))
+def difference(name, edit=None, **fields):
+    swaps = any_of(*(Edit(at, **edit or {}) for at in (B, A)))
     remedies = f"Drop {name}", f"Set {name}"
-    return Difference(name, "setting", name, name, ("0", "1"), remedies, ways, **fields)
+    return Difference(
+        name, "setting", name, name, (Value("0"), Value("1")), remedies, swaps, **fields
+    )
 
 
 def search(found, seconds, *, seed=0, noise=0.02, loads=lambda _: True, has_children=False):
-    """The gap once the search has ended, with its rounds and the lanes that it timed in all."""
+    """The gap once the search has ended, with its rounds and the variants that it timed in all."""
     found = [difference(each) if isinstance(each, str) else each for each in found]
     timings = Simulated([each.id for each in found], seconds, seed, noise, loads)
     idle = frozenset(each for each in found if each.is_unloaded)
-    running, timed = Search(timings, found, Leads(idle=idle, has_children=has_children)), 0
+    running, timed = Search(timings, found, Ranking(idle=idle, has_children=has_children)), 0
     while wanted := running.wanted():
         assert len(timings.rounds.times) < 6 * MOST_ROUNDS, "The search does not end."
-        timings.time(lanes := {at for each in wanted for at in each.lanes})
-        timed += len(lanes)
+        timings.time(variants := {at for each in wanted for at in each.lanes})
+        timed += len(variants)
         running.update()
         plan = running.wanted()
         running.update()
         assert running.wanted() == plan
-    gap = conclusion.draw(
-        unexplained(SIDES.case.comparison), Evidence(SIDES), found, running, Effort()
-    )
+    gap = conclusion.draw(unexplained(SIDES.comparison), Evidence(SIDES), found, running, Effort())
     return gap, len(timings.rounds.times), timed
 
 

@@ -10,14 +10,16 @@ A, B = 0, 1
 
 
 def simulated(seed, times, rounds, noise=0.02, wild=None):
-    """Each round has a level of its own, as the machine drifts. The lane `wild` is far noisier."""
+    """Each round has a level of its own, as the machine drifts. Variant `wild` is far noisier."""
     chance, made = random.Random(seed), []
     for _ in range(rounds):
         level = chance.lognormvariate(0, 0.2)
         made.append(
             {
-                lane: time * level * chance.lognormvariate(0, noise * (4 if lane == wild else 1))
-                for lane, time in enumerate(times)
+                variant: time
+                * level
+                * chance.lognormvariate(0, noise * (4 if variant == wild else 1))
+                for variant, time in enumerate(times)
             }
         )
     return Rounds(made)

@@ -8,10 +8,9 @@ import pytest
 
 from tests.causes import cases
 from wheelgap.causes import profiles
-from wheelgap.causes.difference import Case
-from wheelgap.causes.hybrid_runs import Lab
-from wheelgap.causes.profiling import perf
+from wheelgap.causes.difference import Sides
 from wheelgap.causes.profiling.codemap import CodeMap
+from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.index import published
 from wheelgap.introspect.binaries.elf import SHT_SYMTAB, Elf
 from wheelgap.matrix.workload_spec import WorkloadSpec
@@ -56,8 +55,10 @@ def profiled(side, workload):
     with session.runner.started([at]) as running:
         running.take_turns([at], 0.1)
         session.runner.observe(running)
-        (lab := Lab(session)).profile(running, [at], perf.program())
-    return lab.sampled[at][0]
+        loaded = Footprint(session.runner.imported[at], session.runner.environments[at].python)
+        (profiler := profiles.Profiler(session)).sample(running, {at: loaded})
+    assert not profiler.no_perf
+    return profiler.sampled[at][0]
 
 
 def test_time_in_the_interpreter_goes_to_python_functions(tmp_path):
@@ -65,7 +66,9 @@ def test_time_in_the_interpreter_goes_to_python_functions(tmp_path):
         "import fractions\ndef turn(_):\n    sum(fractions.Fraction(1, n) for n in range(1, 30))"
     )
     sampled = profiled(Side("a", Path(sys.executable)), str(script))
-    spots = profiles.assemble(Case(cases.comparison("a", "b", 1, 2)), 0, [sampled]).spots
+    spots = profiles.assemble(
+        Sides(cases.comparison("a", "b", 1, 2), (None, None)), 0, [sampled]
+    ).spots
     assert any(
         each.interpreted and each.function.endswith(" in fractions.py") for each in spots[:3]
     )

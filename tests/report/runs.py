@@ -93,8 +93,8 @@ def swapped():
 
     def cause(component, subject, detail, share, low, high):
         evidence = (f"Its swap moved {share:.0%} of the gap.",)
-        made = Cause(component, "confirmed", share, "", evidence, "", interval=(low, high))
-        return made.worded(subject, detail)
+        made = Cause(component, "confirmed", share, f"{subject}: {detail}", evidence, "")
+        return replace(made, interval=(low, high), subject=subject, detail=detail)
 
     def listed(subject, standing, detail=""):
         return Listed(f"file:{subject}", subject, subject, "1.0", "2.0", standing, detail)

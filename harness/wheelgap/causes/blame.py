@@ -1,21 +1,13 @@
-"""Causes: the differences whose swaps moved the gap, or else those that the profile blames."""
+"""Picks the causes: the differences whose swaps moved the gap, or else those a profile blames."""
 
 import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wheelgap.causes import descriptions, reasons, remedies
-from wheelgap.causes.difference import FILE_KINDS, Sides, contrast, title
-from wheelgap.causes.model import (
-    LEAST_SHARE,
-    Cause,
-    Estimate,
-    Experiment,
-    Spot,
-    of_experiment,
-    per_item,
-)
+from wheelgap.causes.descriptions import Draft, describe, owns
+from wheelgap.causes.difference import Sides, title
+from wheelgap.causes.model import LEAST_SHARE, Estimate, Experiment, of_experiment, per_item
 from wheelgap.causes.profiles import Profiles, Slice
 from wheelgap.causes.trials import Block, Trial
 
@@ -24,77 +16,78 @@ _TELL_APART = "Raise --budget, to tell these differences apart"
 
 @dataclass(frozen=True)
 class Evidence:
-    """A gap's profiles: of all its processes together, and of each pair of them apart."""
+    """A gap's sides and profiles: of all its processes together, and of `each` pair of them."""
 
     sides: Sides
     profiles: Profiles | None = None
     each: Sequence[Profiles] = ()
 
 
-def from_swaps(known: Evidence, trials: Sequence[Trial]) -> Iterator[Cause]:
-    """What a group moved beyond its parts' own shares is a cause of its other members."""
+def from_swaps(known: Evidence, trials: Sequence[Trial]) -> Iterator[Draft]:
+    """A cause for each trial that moved the gap, the narrowest first.
+
+    What a group moved beyond the shares of its parts is a likely cause of its other members.
+    """
     for trial in trials:
         yield from (parts := list(from_swaps(known, trial.parts)))
-        cleared = [each for each in trial.parts if each.outcome == "cleared" and not trial.is_whole]
-        settled = {name for each in parts for name in each.differences}
-        settled |= {d.id for each in cleared for d in each.differences}
-        members = tuple(each for each in trial.differences if each.id not in settled)
+        cleared = [t for t in trial.parts if t.outcome == "cleared" and not trial.is_one_cause]
+        settled = {one for each in parts for one in each.differences}
+        settled |= {one for each in cleared for one in each.differences}
+        members = tuple(each for each in trial.differences if each not in settled)
         if not (trial.share and trial.moved and members):
             continue
         share = beyond(trial.moved.share, parts)
         # Parts that overlap move more than their group, which is not the other members' doing.
         if not parts or (share.leaves_out_zero and share.value * trial.share > 0):
-            cause = _cause(known, members, share.value)
-            yield replace(
-                cause,
-                status=cause.status if trial.is_whole else "likely",
-                remedy=cause.remedy if trial.is_whole or not members[1:] else _TELL_APART,
-                interval=(share.low, share.high),
-                evidence=(of_experiment(experiment(trial)), *cause.evidence),
-            )
+            cause = describe(known.sides, known.profiles, members, share.value)
+            if not trial.is_one_cause:
+                cause = replace(cause, status="likely")
+                cause = replace(cause, remedy=_TELL_APART, advice=None) if members[1:] else cause
+            yield _measured(cause, share, trial)
 
 
-def from_profiles(known: Evidence, blocks: Sequence[Block], left: float) -> Iterator[Cause]:
-    """The blocks that were not swapped, where every profile places some of what is `left`."""
+def from_profiles(known: Evidence, blocks: Sequence[Block], left: float) -> Iterator[Draft]:
+    """A likely cause for each block whose code holds some of the gap in every profile.
+
+    Earlier blocks claim their code first. Together they get no more than the share that is `left`.
+    """
     if not known.profiles:
         return
-    unclaimed = Slice.of(known.profiles, bool)
+    unclaimed, slow = Slice.of(known.profiles), known.sides.slow
     for block in blocks:
-        owns = functools.partial(_owns, block)
-        own, rest = unclaimed.split(owns)
-        parts = [Slice.of(each, owns) for each in known.each]
+        is_own = functools.partial(owns, block)
+        own, rest = unclaimed.split(is_own)
+        parts = [Slice.of(each, is_own) for each in known.each]
         if not all(each.stands_out and each.share > 0 for each in (own, *parts)):
             continue
         if (share := min(own.share, left)) >= LEAST_SHARE:
             unclaimed, left = rest, left - share
-            cause = _cause(known, block, share)
-            slow = known.sides.case.slow
+            cause = describe(known.sides, known.profiles, block, share)
             # No swap has shown that the slower side can do without it.
-            if all(remedies.is_removal(each, slow) for each in block):
-                cause = replace(cause, remedy=f"Find out what calls {title(block)} in {'AB'[slow]}")
+            if all(each.is_only_on(slow) for each in block):
+                remedy = f"Find out what calls {title(block)} in {'AB'[slow]}"
+                cause = replace(cause, remedy=remedy, advice=None)
             yield replace(cause, status="likely")
 
 
-def along_path(causes: Sequence[Cause], path: Sequence[Trial]) -> list[Cause]:
-    """The causes, each with the share that it adds to those before it, if all that was timed."""
-    by_ids = {frozenset(each.differences): each for each in causes}
+def along_path(causes: Sequence[Draft], path: Sequence[Trial]) -> list[Draft]:
+    """The causes, each with the share that it adds to those before it on the search's path.
+
+    They stay as they are unless the whole path was timed.
+    """
+    by_members = {frozenset(each.differences): each for each in causes}
     for trial in path:
-        ids = frozenset(each.id for each in trial.differences)
-        if trial.failure or not trial.moved or not (cause := by_ids.get(ids)):
+        members = frozenset(trial.differences)
+        if trial.failure or not trial.moved or not (cause := by_members.get(members)):
             return list(causes)
-        share, earlier = trial.moved.share, title([each.differences[0] for each in trial.upon])
-        order = f"(measured after {earlier}; alone it moves {cause.share:.0%})"
-        by_ids[ids] = replace(
-            cause.worded(cause.subject, f"{cause.detail} {order}"),
-            share=share.value,
-            interval=(share.low, share.high),
-            evidence=(of_experiment(experiment(trial)), *cause.evidence),
-        )
-    return list(by_ids.values())
+        earlier = title([each.differences[0] for each in trial.upon])
+        cause = cause.remarking(f"measured after {earlier}; alone it moves {cause.share:.0%}")
+        by_members[members] = _measured(cause, trial.moved.share, trial)
+    return list(by_members.values())
 
 
-def beyond(whole: Estimate, causes: Sequence[Cause]) -> Estimate:
-    """A share less those that swaps gave to some causes."""
+def beyond(whole: Estimate, causes: Sequence[Draft]) -> Estimate:
+    """A share, less those that swaps gave to some causes."""
     parts = [(each.share, each.interval[1]) for each in causes if each.share and each.interval]
     value = whole.value - sum(share for share, _ in parts)
     half = math.hypot(whole.error, *(high - share for share, high in parts))
@@ -102,8 +95,9 @@ def beyond(whole: Estimate, causes: Sequence[Cause]) -> Estimate:
 
 
 def experiment(trial: Trial) -> Experiment:
+    """A trial as the record that is stored and shown."""
     component, subject = trial.differences[0].component, title(trial.differences)
-    changed = sorted({"AB"[swap.side] for swap in trial.swaps})
+    changed = sorted({"AB"[edit.side] for edit in trial.edits})
     change = f"{subject} swapped" + (f" on {' and '.join(changed)}" if changed else "")
     if trial.upon:
         change += f" after {title([each.differences[0] for each in trial.upon])}"
@@ -119,35 +113,6 @@ def experiment(trial: Trial) -> Experiment:
     return Experiment(component, subject, change, trial.outcome, detail, share, moved.samples)
 
 
-def _cause(known: Evidence, members: Block, share: float) -> Cause:
-    """`share` is negative where the difference favours the side that is slower on the whole."""
-    worse = known.sides.case.slow if share > 0 else 1 - known.sides.case.slow
-    own = part = None
-    if known.profiles:
-        own = part = Slice.of(known.profiles, functools.partial(_owns, members))
-        if own.share / share < 0.5:
-            # The time goes in code that they call, or in waiting. But where only a small part of
-            # the gap is theirs, the rest of the profile is not.
-            own, part = None, Slice.of(known.profiles, bool) if share >= 0.5 else None
-    alike = {each.values: [m for m in members if m.values == each.values] for each in members}
-    (values, first), *rest = alike.items()
-    details = [contrast(*values), *(f"{title(same)}: {contrast(*v)}" for v, same in rest)]
-    cause = Cause(
-        members[0].component,
-        "confirmed",
-        share,
-        "",
-        tuple(reasons.evidence(part, worse)) if part else (),
-        ". ".join(dict.fromkeys(each.remedies[1 - worse] for each in members)),
-        differences=tuple(each.id for each in members),
-    ).worded(title(first), "; ".join(details))
-    if files := any(each.kind in FILE_KINDS for each in members):
-        cause = descriptions.describe(known.sides, cause, members, own, worse)
-    # A function, a patch or a feature says by its name where the time goes.
-    says_place = part and (files or members[0].kind in ("setting", "version", "input"))
-    place = reasons.from_profile(part, worse) if part and says_place else None
-    return cause.worded(cause.subject, f"{cause.detail}; {place}") if place else cause
-
-
-def _owns(members: Block, spot: Spot) -> bool:
-    return any(each.owns and each.owns(spot) for each in members)
+def _measured(cause: Draft, share: Estimate, trial: Trial) -> Draft:
+    evidence = of_experiment(experiment(trial)), *cause.evidence
+    return replace(cause, share=share.value, interval=(share.low, share.high), evidence=evidence)

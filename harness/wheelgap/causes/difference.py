@@ -1,15 +1,20 @@
-"""A difference between two sides, and the swaps that move it across."""
+"""A difference between two sides, and the swaps that move it from one side to the other."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from wheelgap.causes.model import Spot
 from wheelgap.causes.profiling.footprint import Footprint
-from wheelgap.measure.model import Comparison, Job, Observed, Side
+from wheelgap.introspect.model import Component
+from wheelgap.measure import catalog
+from wheelgap.measure.model import Comparison, Observed, Side
 from wheelgap.measure.workers.overlay import Rewrite, Toggle
+from wheelgap.measure.workload import Workload
 from wheelgap.system.text import some
+
+A, B = 0, 1
 
 # A caller comes before what it calls, and the kinds from `release` on are whole files.
 Kind = Literal[
@@ -21,61 +26,60 @@ Files = frozenset[Path]
 Item = TypeVar("Item")
 
 
-A, B = 0, 1
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """The two sides of a gap: how they compared, and which files each one's process loaded.
 
-
-@dataclass(eq=False)
-class Case:
-    """`comparison` is replaced as more rounds sharpen it. Its slower side stays the same."""
+    Every pair here has A's at index 0 and B's at index 1.
+    """
 
     comparison: Comparison
+    footprints: tuple[Footprint, Footprint]
 
     @property
-    def job(self) -> Job:
-        return self.comparison.job
+    def workload(self) -> Workload:
+        return catalog.find(self.comparison.job.workload)
 
     @property
     def observed(self) -> tuple[Observed, Observed]:
         return self.comparison.a_observed, self.comparison.b_observed
 
     @property
-    def sides(self) -> tuple[Side, Side]:
+    def settings(self) -> tuple[Side, Side]:
+        """Each side's wheel, Python, arguments, variables and threads."""
         return self.observed[A].side, self.observed[B].side
 
     @property
-    def slow(self) -> int:
-        return B if self.comparison.ratio < 1 else A
-
-    @property
     def seconds(self) -> tuple[float, float]:
+        """Each side's time per item."""
         return self.comparison.a_seconds, self.comparison.b_seconds
 
     @property
-    def difference(self) -> float:
+    def extra_seconds(self) -> float:
+        """B's time per item less A's."""
         return self.seconds[B] - self.seconds[A]
 
-
-@dataclass(frozen=True, eq=False)
-class Sides:
-    """A gap, and what each of its sides ran."""
-
-    case: Case
-    footprints: tuple[Footprint, Footprint]
+    @property
+    def slow(self) -> int:
+        """The index of the slower side."""
+        return B if self.comparison.ratio < 1 else A
 
     @property
     def slow_first(self) -> tuple[int, int]:
-        """The order in which to try them: a swap on the slower side also tests its remedy."""
-        return self.case.slow, 1 - self.case.slow
+        """The order in which to edit them: a swap on the slower side also tests its remedy."""
+        return self.slow, 1 - self.slow
 
 
 @dataclass(frozen=True, eq=False)
-class Swap:
-    """One change to one side.
+class Edit:
+    """One change to the side whose index is `side`.
 
     - `settings` changes its arguments, variables, threads or wheel.
     - The files in `comes` take the place of those in `goes`.
     - `entries` replaces or hides folders and files of a package, by their paths on this side.
     - With `python`, it runs on the other side's interpreter.
+    - `rewrites` and `toggles` change its loaded libraries in memory.
+    - `attributes` are set on its modules, once those in `imports` have been imported.
     - With `may_be_ignored`, a build need not obey the change, so that no effect proves nothing.
     """
 
@@ -97,33 +101,60 @@ class Swap:
         return bool(self.rewrites or self.toggles or self.attributes)
 
 
-# The swaps that together do away with a difference.
-Way = tuple[Swap, ...]
+# The edits that together make the two sides alike in one difference. Most swaps have one edit.
+Swap = tuple[Edit, ...]
+
+
+@dataclass(frozen=True)
+class Value:
+    """What one side has, such as `Value("OpenCV", "4.10.0")` or `Value("applied")`."""
+
+    name: str
+    version: str | None = None
+
+    @classmethod
+    def of(cls, copy: Component) -> "Value":
+        """The name and version of one copy of a known library."""
+        return cls(copy.name, copy.version)
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}" if self.version else self.name
+
+
+# The value of a side that does not have the thing at all.
+ABSENT = Value("none")
 
 
 @dataclass(frozen=True, eq=False)
 class Difference:
-    """One thing in which the sides differ. `values` and `remedies` have A's and then B's.
+    """One thing in which the sides differ. Each pair has A's and then B's.
 
-    - `remedies` say how to get that side's value.
-    - `ways` gives the ways to swap it, the best first. It may raise `WheelgapError`.
-    - `owns` tells the profile's spots that are its code. With `must_run` it is likely to matter
-      only there, so it is idle if neither side spends time in them.
-    - It `is_unloaded` if neither side's worker was seen to load any of it. That makes it idle too.
+    How it is shown:
+    - `id` is unique in a gap. `subject` names it for a reader, and `component` is whose code it is.
+    - `values` are what each side has, and `remedies` say how to get that side's value.
+
+    How it is ranked:
+    - `owns` says whether a spot of a profile is its code.
+    - With `must_run` it matters only where that code runs, so it is idle if neither side runs it.
+    - It `is_unloaded` if neither side's worker loaded any of it. That makes it idle too.
+
+    How it is swapped:
+    - `swaps` gives the swaps to try, the best first. It is called only when one is needed, and
+      raises `WheelgapError` with the reason if none can be made.
     - `files` are what it consists of on each side.
-    - It lies `inside` other files, whose own differences are then measured with this one swapped.
-      So are those that name it in `after`.
-    - It `covers` files in which the sides differ in nothing else.
-    - `ties` are the ids to swap it with if it cannot load alone, the fewest first.
+    - It is measured with the differences in `after`, which are ids, already swapped.
+    - It lies `inside` these files, so a difference in them is measured after this one.
+    - It `covers` files in which the sides differ in nothing else. They are not listed apart.
+    - `ties` are the sets of ids to swap it with if it cannot load alone, the smallest first.
     """
 
     id: str
     kind: Kind
     component: str
     subject: str
-    values: tuple[str, str]
+    values: tuple[Value, Value]
     remedies: tuple[str, str]
-    ways: Callable[[], Sequence[Way]]
+    swaps: Callable[[], Sequence[Swap]]
     owns: Callable[[Spot], bool] | None = None
     must_run: bool = False
     is_unloaded: bool = False
@@ -133,24 +164,22 @@ class Difference:
     covers: Files = frozenset()
     ties: tuple[frozenset[str], ...] = ()
 
-
-Step = tuple[Difference, Swap]
-
-
-@dataclass(frozen=True)
-class Finder:
-    """An item of the topic "differences": what a project knows to differ inside its own files."""
-
-    find: Callable[[Sides], Iterable[Difference]]
+    def is_only_on(self, side: int) -> bool:
+        """Whether the other side lacks it, so that the remedy for this side is to do without."""
+        return self.values[1 - side] == ABSENT
 
 
-def any_of(*swaps: Swap) -> Callable[[], Sequence[Way]]:
-    """The ways of a difference that each of these swaps does away with."""
-    return lambda: [(swap,) for swap in swaps]
+# An edit, with the difference that it is made for.
+Step = tuple[Difference, Edit]
+
+
+def any_of(*edits: Edit) -> Callable[[], Sequence[Swap]]:
+    """The `swaps` of a difference for which any one of these edits is enough."""
+    return lambda: [(edit,) for edit in edits]
 
 
 def by_side(side: int, own: Item, other: Item) -> tuple[Item, Item]:
-    """A's and B's, given one side's and the other's."""
+    """A's and B's, given that of one side and that of the other."""
     return (own, other) if side == A else (other, own)
 
 
@@ -159,10 +188,8 @@ def title(differences: Sequence[Difference]) -> str:
     return some([each.subject for each in differences], 4)
 
 
-def contrast(a: str, b: str) -> str:
+def contrast(a: Value, b: Value) -> str:
     """Both sides' values, as in "OpenCV 3.4.2 in A, 4.10.0 in B"."""
     if a == b:
         return f"two builds of {a}"
-    (name, _, _), (same, _, rest) = a.partition(" "), b.partition(" ")
-    # A setting's value stays whole, since a piece of a secret would not be masked.
-    return f"{a} in A, {rest if name == same and rest and '=' not in name else b} in B"
+    return f"{a} in A, {b.version if a.name == b.name and b.version else b} in B"

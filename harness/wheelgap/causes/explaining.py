@@ -1,4 +1,4 @@
-"""Explain gaps: profile both sides, list the differences, swap each one, and name the causes.
+"""Explains gaps: profiles both sides, lists the differences, swaps them, and names the causes.
 
 All of it happens in the rounds that establish the gap. One that looks large is begun on at once.
 """
@@ -7,19 +7,18 @@ import contextlib
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from wheelgap.cache import failure_reasons
-from wheelgap.causes import conclusion, differences, profiles, stages
+from wheelgap.causes import conclusion, differences, profiles, ranking, stages
 from wheelgap.causes.blame import Evidence
-from wheelgap.causes.difference import A, B, Case, Difference
-from wheelgap.causes.hybrid_runs import Lab, begin_search
+from wheelgap.causes.difference import A, B, Difference, Sides
+from wheelgap.causes.hybrid_runs import GapTimings, HybridRuns
 from wheelgap.causes.kernels import capture, spots
 from wheelgap.causes.model import Effort, Gap
-from wheelgap.causes.profiles import Profiles
-from wheelgap.causes.profiling import perf
+from wheelgap.causes.profiles import Profiler, Profiles, Sampled
+from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.causes.search import Search
-from wheelgap.causes.shares import FEWEST_ROUNDS
+from wheelgap.causes.shares import FEWEST_ROUNDS, Variants
 from wheelgap.errors import EnvironmentLacks, ToolFailed
 from wheelgap.measure import schedule, stretches
 from wheelgap.measure.model import Comparison, Skipped
@@ -38,23 +37,31 @@ _OUT_OF_TIME = "Not explained, since the time was used up. Raise --budget."
 
 
 @dataclass(eq=False)
-class _Work:
-    """One gap while it is being explained."""
+class _OpenGap:
+    """What is known of one gap while it is being explained. Each step fills in a field."""
 
     question: Question
-    case: Case
-    notes: list[str] = field(default_factory=list)
+    comparison: Comparison  # replaced by the final one, whose slower side is the same
     profiles_taken: int = 0
-    differences: Sequence[Difference] | None = None  # None until they are listed
     captured: capture.Captured | None = None
+    differences: Sequence[Difference] | None = None
     search: Search | None = None
+    notes: list[str] = field(default_factory=list)
     is_given_up: bool = False
+
+    @property
+    def variants(self) -> Variants:
+        return self.question.lanes
 
 
 def explain(
     planner: Planner, asks: Sequence[Ask], effort: Effort
 ) -> Iterator[tuple[Ask, Gap | Skipped | None]]:
-    """As `Planner.answer`, with each comparison made into a gap and explained."""
+    """Time each pair of sides, and explain its gap as far as `effort` says.
+
+    Yields each ask as it is answered: with its gap, with `Skipped` if a side failed, or with None
+    if there was no time for it. An error in explaining is a note of the gap, and is not raised.
+    """
     explaining: dict[Ask, tuple[Explaining, Question]] = {}
 
     def follow(session: Session, questions: Mapping[Ask, Question]) -> Explaining:
@@ -75,6 +82,7 @@ def has_gap(measured: Comparison) -> bool:
 
 
 def unexplained(measured: Comparison, *notes: str) -> Gap:
+    """A comparison as a gap with no causes."""
     return Gap(
         measured.a,
         measured.b,
@@ -90,69 +98,60 @@ def unexplained(measured: Comparison, *notes: str) -> Gap:
 
 
 class Explaining:
-    """The follow-up of one session: it asks for profiles, hybrids and stages."""
+    """Explains the gaps of one session, which asks it before and tells it after each round."""
 
     def __init__(self, session: Session, questions: Sequence[Question], effort: Effort) -> None:
         self._session, self._questions, self._effort = session, questions, effort
-        self._lab = Lab(session)
-        self._works: dict[Question, _Work] = {}
-        self._profiles_code = effort.profiles and session.runner.job.device == "cpu"
-        self._stages = effort.built_in_stages or not session.runner.workload.is_built_in
-        self._no_perf: str | None = None  # why the code cannot be profiled
+        self._hybrids, self._profiler = HybridRuns(session), Profiler(session)
+        self._footprint = functools.cache(self._read_footprint)
+        self._gaps: dict[Question, _OpenGap] = {}
+        self._is_on_cpu = session.runner.job.device == "cpu"
+        self._times_stages = effort.built_in_stages or not session.runner.workload.is_built_in
 
     def wanted(self) -> list[Wanted]:
-        works = self._active()
-        for work in works:
-            if work.differences is None and not self._lacks_profile(work):
-                with self._guarding(work):
-                    self._list_differences(work)
-        works = self._active()
-        profiled = [Wanted(frozenset(w.question.lanes)) for w in works if self._lacks_profile(w)]
-        ladders = [stages.wanted(self._session, w.question.lanes) for w in works if self._stages]
-        return [*profiled * self._has_time(0), *self._swaps(works), *filter(None, ladders)]
+        """What the next round should run, the most urgent first."""
+        for gap in self._open_gaps():
+            if gap.differences is None and not self._lacks_profile(gap):
+                with self._guarding(gap):
+                    self._profile_device(gap)
+                    self._list_differences(gap)
+                    self._begin_search(gap)
+        gaps = self._open_gaps()
+        return [*self._wanted_profiles(gaps), *self._wanted_swaps(gaps), *self._wanted_stages(gaps)]
 
     def learn(self, running: Round) -> None:
-        self._lab.check(running)
-        self._read_table()
-        due = [
-            work
-            for work in self._active()
-            if self._lacks_profile(work) and running.processes.keys() >= {*work.question.lanes}
-        ]
-        if due and self._has_time(0):
-            with self._guarding(*due), progress.step("Profiling the sides"):
-                self._profile(running, due)
+        """Take in a round that has been timed, while its processes are still there."""
+        self._hybrids.check(running)
+        self._update_searches()
+        self._profile_code(running)
 
     def conclude(self, question: Question, measured: Comparison) -> Gap:
-        """The gap of a question, whose final comparison this is."""
-        work = self._works.get(question)
+        """The explained gap of a question, given its final comparison."""
+        gap = self._gaps.get(question)
         if not has_gap(measured):
             return unexplained(measured)
-        if work and work.is_given_up:
-            return unexplained(measured, *work.notes)
-        if not work or work.differences is None:
+        if gap and gap.is_given_up:
+            return unexplained(measured, *gap.notes)
+        if not gap or gap.differences is None:
             return replace(unexplained(measured, _OUT_OF_TIME), out_of_time=True)
-        work.case.comparison = measured
-        with self._guarding(work):
-            gap = self._drawn(work)
-            if self._stages:
-                ladder, note = stages.found(self._session, question.lanes, work.case.difference)
-                gap = replace(gap, stages=ladder, notes=(*gap.notes, *filter(None, [note])))
-            return gap
-        return unexplained(measured, *work.notes)
+        gap.comparison = measured
+        with self._guarding(gap):
+            return self._with_stages(gap, self._with_causes(gap))
+        return unexplained(measured, *gap.notes)
 
-    def _active(self) -> list[_Work]:
-        """The work on each comparison that shows a gap, or looks as if it will."""
+    # Which comparisons to explain.
+
+    def _open_gaps(self) -> list[_OpenGap]:
+        """Those that show a gap, or look as if they will. One whose sign turns is begun anew."""
         found = []
         for question in filter(self._shows_gap, self._questions):
-            work = self._works.get(question)
+            gap = self._gaps.get(question)
             is_faster = question.sampling.checked.estimate.ratio > 1
-            if not work or (work.case.slow == A) != is_faster:
+            if not gap or (gap.comparison.ratio >= 1) != is_faster:
                 measured = self._session.result(question)
                 assert isinstance(measured, Comparison)
-                work = self._works[question] = _Work(question, Case(measured))
-                self._lab.lanes[work.case] = question.lanes
-            found += [] if work.is_given_up else [work]
+                gap = self._gaps[question] = _OpenGap(question, measured)
+            found += [] if gap.is_given_up else [gap]
         return found
 
     def _shows_gap(self, question: Question) -> bool:
@@ -165,116 +164,149 @@ class Explaining:
         # Work on a gap that is not established yet must leave its verdict the time.
         is_promising = is_large(estimate.ratio) and not sampling.checked.is_contradicted
         rounds = self._session.costs.seconds(question.lanes, SHORT_SECONDS) * 2 * FEWEST_ROUNDS
-        return is_promising and (question in self._works or self._has_time(rounds))
+        return is_promising and (question in self._gaps or self._has_time_to_profile(rounds))
 
-    def _has_time(self, besides: float) -> bool:
+    def _has_time_to_profile(self, besides: float = 0) -> bool:
         return self._session.left >= _PROFILE_SECONDS + besides
 
-    def _lacks_profile(self, work: _Work) -> bool:
-        """What rests on a profile alone must show in the profile of a second process too."""
-        if not self._profiles_code or work.profiles_taken > 1:
+    # Step 1: profile both sides.
+
+    def _wanted_profiles(self, gaps: Sequence[_OpenGap]) -> list[Wanted]:
+        due = [Wanted(frozenset(gap.variants)) for gap in gaps if self._lacks_profile(gap)]
+        return due if self._has_time_to_profile() else []
+
+    def _lacks_profile(self, gap: _OpenGap) -> bool:
+        """Each gap gets one profile, and a second if a cause still rests on the profile alone."""
+        if not self._effort.profiles or not self._is_on_cpu or gap.profiles_taken > 1:
             return False
-        if not work.profiles_taken:
+        if not gap.profiles_taken:
             return True
-        if work.differences is None or self._no_perf or (work.search and work.search.wanted()):
+        if (
+            gap.differences is None
+            or self._profiler.no_perf
+            or (gap.search and gap.search.wanted())
+        ):
             return False
-        with self._guarding(work):
-            return any(c.status == "likely" or c.together_with for c in self._drawn(work).causes)
+        with self._guarding(gap):
+            causes = self._with_causes(gap).causes
+            return any(each.status == "likely" or each.together_with for each in causes)
         return False
 
-    def _profile(self, running: Round, works: Sequence[_Work]) -> None:
+    def _profile_code(self, running: Round) -> None:
+        """Profile the sides of each gap that lacks a profile, if both ran in this round."""
+        gaps = filter(self._lacks_profile, self._open_gaps())
+        due = [gap for gap in gaps if running.processes.keys() >= {*gap.variants}]
+        if not due or not self._has_time_to_profile():
+            return
         # A side that another gap has had profiled as often is not profiled again.
-        lanes = {
-            at
-            for work in works
-            for at in work.question.lanes
-            if len(self._lab.sampled[at]) <= work.profiles_taken
-        }
-        try:
-            self._lab.profile(running, lanes, None if self._no_perf else self._perf)
-        except perf.Failed as error:
-            self._no_perf = str(error)
-            self._lab.profile(running, lanes, None)
-        for work in works:
-            work.profiles_taken += 1
+        sampled = self._profiler.sampled
+        sides = {at for gap in due for at in gap.variants if len(sampled[at]) <= gap.profiles_taken}
+        with self._guarding(*due), progress.step("Profiling the sides"):
+            self._profiler.sample(running, {at: self._footprint(at) for at in sides})
+            for gap in due:
+                gap.profiles_taken += 1
 
-    @functools.cached_property
-    def _perf(self) -> Path | None:
-        try:
-            with self._session.uncounted():
-                return perf.program()
-        except (EnvironmentLacks, ToolFailed) as error:
-            self._no_perf = str(error)
-            return None
-
-    def _list_differences(self, work: _Work) -> None:
-        effort, lab = self._effort, self._lab
-        if effort.profiles and not self._profiles_code:
+    def _profile_device(self, gap: _OpenGap) -> None:
+        if self._effort.profiles and not self._is_on_cpu:
             try:
-                work.captured = capture.measure(work.case)
+                gap.captured = capture.measure(gap.comparison)
             except (EnvironmentLacks, ToolFailed) as error:
-                work.notes.append(f"No profile of the GPU: {error}")
-        work.differences = differences.find(lab.sides(work.case), rebuild=effort.rebuild)
-        if effort.experiments:
-            known = self._evidence(work)
-            # Builds and installs take what they take.
-            with self._session.uncounted():
-                self._read_table()
-                work.search = begin_search(lab, known.sides, work.differences, known.profiles)
+                gap.notes.append(f"No profile of the GPU: {error}")
 
-    def _read_table(self) -> None:
-        self._lab.read_table(by_stretches=bool(self._misled()))
-        for work in self._works.values():
-            if work.search and not work.is_given_up:
-                with self._guarding(work):
-                    work.search.update()
+    # Step 2: list what differs.
 
-    def _misled(self) -> list[_Work]:
-        """The gaps that short turns misjudge."""
-        return [each for each in self._works.values() if each.question.sampling.needs_stretches]
+    def _list_differences(self, gap: _OpenGap) -> None:
+        gap.differences = differences.find(self._sides(gap), rebuild=self._effort.rebuild)
 
-    def _swaps(self, works: Sequence[_Work]) -> list[Wanted]:
-        ratios = (work.question.sampling.checked.estimate.ratio for work in works)
+    def _sides(self, gap: _OpenGap) -> Sides:
+        a, b = map(self._footprint, gap.variants)
+        return Sides(gap.comparison, (a, b))
+
+    def _read_footprint(self, variant: int) -> Footprint:
+        runner = self._session.runner
+        return Footprint(runner.imported[variant], runner.environments[variant].python)
+
+    # Step 3: swap the differences.
+
+    def _begin_search(self, gap: _OpenGap) -> None:
+        if not self._effort.experiments:
+            return
+        known, found = self._evidence(gap), gap.differences or ()
+        # Builds and installs take what they take.
+        with self._session.uncounted():
+            self._update_searches()
+            ranked = ranking.rank(known.sides, found, known.profiles)
+            tested = [each for each in found if each not in ranked.idle]
+            timings = GapTimings(self._hybrids, known.sides, gap.variants, tested)
+            gap.search = Search(timings, found, ranked)
+
+    def _update_searches(self) -> None:
+        self._hybrids.read_times(by_stretches=bool(self._needing_stretches()))
+        for gap in self._gaps.values():
+            if gap.search and not gap.is_given_up:
+                with self._guarding(gap):
+                    gap.search.update()
+
+    def _wanted_swaps(self, gaps: Sequence[_OpenGap]) -> list[Wanted]:
+        ratios = (gap.question.sampling.checked.estimate.ratio for gap in gaps)
         seconds = SHORT_SECONDS if all(map(is_large, ratios)) else SECONDS_A_HYBRID
-        misled = self._misled()
-        stretch = stretches.like(misled[0].question.sampling.stretches) if misled else None
-        found = schedule.in_turns(work.search.wanted() for work in works if work.search)
+        misjudged = self._needing_stretches()
+        stretch = stretches.like(misjudged[0].question.sampling.stretches) if misjudged else None
+        found = schedule.in_turns(gap.search.wanted() for gap in gaps if gap.search)
         return [replace(each, seconds=seconds, stretch=stretch) for each in found]
 
-    def _evidence(self, work: _Work) -> Evidence:
-        case, sides = work.case, self._lab.sides(work.case)
-        if work.captured:
-            return Evidence(sides, spots.profiles(sides, work.captured))
-        a, b = (self._lab.sampled[at] for at in work.question.lanes)
-        if any(map(conclusion.packed_files, sides.footprints)):
+    def _needing_stretches(self) -> list[_OpenGap]:
+        """The gaps that short turns misjudge."""
+        return [each for each in self._gaps.values() if each.question.sampling.needs_stretches]
+
+    # Step 4: time the workload's stages.
+
+    def _wanted_stages(self, gaps: Sequence[_OpenGap]) -> list[Wanted]:
+        due = (stages.wanted(self._session, gap.variants) for gap in gaps if self._times_stages)
+        return list(filter(None, due))
+
+    def _with_stages(self, gap: _OpenGap, found: Gap) -> Gap:
+        if not self._times_stages:
+            return found
+        timed, note = stages.found(self._session, gap.variants, self._sides(gap).extra_seconds)
+        return replace(found, stages=timed, notes=(*found.notes, *filter(None, [note])))
+
+    # Step 5: name the causes.
+
+    def _with_causes(self, gap: _OpenGap) -> Gap:
+        listed, no_perf = gap.differences or (), self._profiler.no_perf
+        notes = [f"No profile of the code: {no_perf}"] if no_perf else []
+        if failure := self._session.failure(gap.question):
+            notes.append(f"The swaps ended early, as {failure.target} failed. {failure.reason}")
+        found = unexplained(gap.comparison, *notes, *gap.notes)
+        found = conclusion.draw(found, self._evidence(gap), listed, gap.search, self._effort)
+        if self._is_on_cpu:
+            return found
+        kernels = gap.captured.changes if gap.captured else None
+        return replace(found, profiles=None, kernels=kernels, probe=spots.probe(found, listed))
+
+    def _evidence(self, gap: _OpenGap) -> Evidence:
+        sides = self._sides(gap)
+        if gap.captured:
+            return Evidence(sides, spots.profiles(sides, gap.captured))
+        a, b = (self._profiler.sampled[at] for at in gap.variants)
+        if any(each.packed_files() for each in sides.footprints):
             # It unpacks into memory of no file, so every library in it would look idle.
             a, b = ([replace(each, places={}) for each in side] for side in (a, b))
 
-        def assembled(one: list[profiles.Sampled], other: list[profiles.Sampled]) -> Profiles:
-            return profiles.assemble(case, A, one), profiles.assemble(case, B, other)
+        def assembled(one: list[Sampled], other: list[Sampled]) -> Profiles:
+            return profiles.assemble(sides, A, one), profiles.assemble(sides, B, other)
 
         apart = [assembled([one], [other]) for one, other in zip(a, b, strict=False)]
         return Evidence(sides, assembled(a, b) if apart else None, apart)
 
-    def _drawn(self, work: _Work) -> Gap:
-        listed, no_perf = work.differences or (), self._no_perf
-        notes = [f"No profile of the code: {no_perf}"] if no_perf else []
-        if failure := self._session.failure(work.question):
-            notes.append(f"The swaps ended early, as {failure.target} failed. {failure.reason}")
-        gap = unexplained(work.case.comparison, *notes, *work.notes)
-        gap = conclusion.draw(gap, self._evidence(work), listed, work.search, self._effort)
-        if work.case.job.device != "gpu":
-            return gap
-        kernels = work.captured.changes if work.captured else None
-        return replace(gap, profiles=None, kernels=kernels, probe=spots.probe(gap, listed))
-
     @contextlib.contextmanager
-    def _guarding(self, *works: _Work) -> Iterator[None]:
+    def _guarding(self, *gaps: _OpenGap) -> Iterator[None]:
         """An error inside the block costs these gaps their explanation, and not their verdict."""
         try:
             yield
         except Exception as error:
-            reason = failure_reasons.reason(error, works[0].case.comparison.b)
-            for work in works:
-                work.notes.append(f"Not explained: {reason}")
-                work.is_given_up = True
+            reason = failure_reasons.reason(error, gaps[0].comparison.b)
+            for gap in gaps:
+                gap.notes.append(f"Not explained: {reason}")
+                gap.is_given_up = True

@@ -1,136 +1,119 @@
-"""One session's sides and hybrids as the search for causes sees them: lanes and their times."""
+"""Runs hybrids in a session's rounds, checks each one, and gives their times to the searches."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from wheelgap.causes import hybrids, profiles, ranking
-from wheelgap.causes.difference import A, B, Case, Difference, Sides, Step
+from wheelgap.causes import hybrids
+from wheelgap.causes.difference import A, B, Difference, Sides, Step
 from wheelgap.causes.hybrids import Hybrid
-from wheelgap.causes.profiles import Profiles
-from wheelgap.causes.profiling.attribution import Attribution
-from wheelgap.causes.profiling.footprint import Footprint
-from wheelgap.causes.search import Search
-from wheelgap.causes.shares import Lanes, Rounds
+from wheelgap.causes.shares import Rounds, Variants
 from wheelgap.measure import outputs, statistics
 from wheelgap.measure.rounds import Round
 from wheelgap.measure.session import Session
 from wheelgap.measure.workers.overlay import Overlay
 
 
-class Lab:
-    """`lanes` are those of each gap's sides. `rounds` has the times of every lane that counts."""
+@dataclass(frozen=True)
+class _Expected:
+    """What a hybrid must be seen to do: load its files, and give the output of one of `sides`."""
+
+    hybrid: Hybrid
+    sides: Variants
+    may_mix_outputs: bool
+
+
+class HybridRuns:
+    """The hybrids of all the gaps in one session. Gaps that need the same hybrid share it.
+
+    `rounds` has the times of every side and hybrid that has not failed.
+    """
 
     def __init__(self, session: Session) -> None:
-        self.lanes: dict[Case, Lanes] = {}
         self.rounds = Rounds()
-        self.sampled: defaultdict[int, list[profiles.Sampled]] = defaultdict(list)
         self._session, self._runner = session, session.runner
-        self._footprints: dict[int, Footprint] = {}
-        self._attribution = Attribution()
-        self._hybrids: dict[str, int] = {}
-        self._checks: dict[int, tuple[Hybrid, Case]] = {}
+        self._variants: dict[str, int] = {}
+        self._expected: dict[int, _Expected] = {}
         self._faults: dict[int, str | None] = {}
 
-    def sides(self, case: Case) -> Sides:
-        """The gap, with what each of its sides loaded."""
-        a, b = map(self._footprint, self.lanes[case])
-        return Sides(case, (a, b))
+    def variant(self, hybrid: Hybrid, at: int, sides: Variants, same_output: bool) -> int:
+        """The number of the variant that runs a hybrid of `sides[at]`. It may be that of a side.
 
-    def profile(self, running: Round, lanes: Collection[int], perf: Path | None) -> None:
-        """Add a profile of each of these sides to `sampled`. Raises `ToolFailed`."""
-        places = {at: self._attribution.of(self._footprint(at)) for at in lanes}
-        try:
-            for at, each in profiles.sample(running, self._runner.observed, places, perf).items():
-                self.sampled[at].append(each)
-        finally:
-            self._attribution.release()
-
-    def lane(self, case: Case, at: int, hybrid: Hybrid) -> int:
-        """The lane that runs a hybrid of one side. It may be that of a side, or already in use."""
-        runner, like = self._runner, self.lanes[case][at]
-        own, other = runner.sides[like], runner.sides[self.lanes[case][1 - at]]
+        `same_output` says whether the two sides gave the same output.
+        """
+        runner, like = self._runner, sides[at]
+        own, other = runner.sides[like], runner.sides[sides[1 - at]]
         side = replace(hybrid.side, label=own.label)
         if hybrid.overlay == Overlay() and side == own:
             return like
         if hybrid.overlay == Overlay() and replace(side, label=other.label) == other:
-            return self.lanes[case][1 - at]
-        if (key := repr((like, side, hybrid.overlay))) not in self._hybrids:
-            if (side.wheel, side.python, side.dependencies) != (
-                own.wheel,
-                own.python,
-                own.dependencies,
-            ):
+            return sides[1 - at]
+        if (key := repr((like, side, hybrid.overlay))) not in self._variants:
+            new, old = ((each.wheel, each.python, each.dependencies) for each in (side, own))
+            if new != old:
                 with self._session.uncounted():
-                    self._hybrids[key] = runner.join([side, other])[0]
+                    self._variants[key] = runner.join([side, other])[0]
             else:
-                self._hybrids[key] = runner.add_hybrid(side, like, hybrid.overlay)
-            self._checks[self._hybrids[key]] = hybrid, case
-        return self._hybrids[key]
+                self._variants[key] = runner.add_hybrid(side, like, hybrid.overlay)
+            # Where several settings change the output, a hybrid's must be a mixture.
+            may_mix = hybrid.keeps_code and not same_output
+            self._expected[self._variants[key]] = _Expected(hybrid, sides, may_mix)
+        return self._variants[key]
 
     def check(self, running: Round) -> None:
         """See whether each hybrid that ran for the first time was what it was meant to be."""
         runner = self._runner
-        for at in running.processes.keys() & self._checks.keys() - self._faults.keys():
-            hybrid, case = self._checks[at]
-            self._faults[at] = hybrid.fault(runner.imported[at]) or self._other_output(at, case)
+        for at in running.processes.keys() & self._expected.keys() - self._faults.keys():
+            hybrid = self._expected[at].hybrid
+            self._faults[at] = hybrid.fault(runner.imported[at]) or self._other_output(at)
             if at in runner.overlays:  # outputs can be large, and only the sides' are needed again
                 runner.samples[at].clear()
 
-    def read_table(self, *, by_stretches: bool) -> None:
+    def read_times(self, *, by_stretches: bool) -> None:
         """Fill `rounds` from the session's table: from its stretches, or from its short turns."""
         times = []
         for row in self._session.table:
             ran = row.stretches if by_stretches else row.turns
-            lanes = [at for at in ran if at not in self._runner.stages and not self.failure(at)]
+            kept = [at for at in ran if at not in self._runner.stages and not self.failure(at)]
             if by_stretches:
-                times.append({at: statistics.untrimmed(ran[at]) for at in lanes})
+                times.append({at: statistics.untrimmed(ran[at]) for at in kept})
             else:
-                times.append(row.per_item(lanes))
+                times.append(row.per_item(kept))
         self.rounds = Rounds(times)
 
-    def failure(self, *lanes: int) -> str | None:
-        """Why one of these lanes does not count."""
-        failures = self._runner.failures
-        reasons = (failures[at].reason if at in failures else self._faults.get(at) for at in lanes)
+    def failure(self, *variants: int) -> str | None:
+        """Why one of these variants does not count, or None if they all do."""
+        failed = self._runner.failures
+        reasons = (failed[at].reason if at in failed else self._faults.get(at) for at in variants)
         return next(filter(None, reasons), None)
 
-    def _footprint(self, at: int) -> Footprint:
-        if at not in self._footprints:
-            python = self._runner.environments[at].python
-            self._footprints[at] = Footprint(self._runner.imported[at], python)
-        return self._footprints[at]
-
-    def _other_output(self, at: int, case: Case) -> str | None:
-        own, *sides = (self._runner.samples[each] for each in (at, *self.lanes[case]))
+    def _other_output(self, at: int) -> str | None:
+        expected = self._expected[at]
+        own, *sides = (self._runner.samples[each] for each in (at, *expected.sides))
         if any(outputs.compare(own, each[:1]).equal for each in sides):
             return None
         if not all(outputs.compare(each[:1], each[-1:]).equal for each in sides):
             return None
-        # Where several settings change the output, a hybrid's must be a mixture.
-        may_mix = self._checks[at][0].keeps_code and not case.comparison.outputs.equal
-        return None if may_mix else "Its output is neither A's nor B's."
+        return None if expected.may_mix_outputs else "Its output is neither A's nor B's."
 
 
-def begin_search(
-    lab: Lab, sides: Sides, differences: Sequence[Difference], profiles: Profiles | None
-) -> Search:
-    """A search whose swaps are run as hybrids in the lab."""
-    found = ranking.find(sides, differences, profiles)
-    active = [each for each in differences if each not in found.idle]
-    return Search(_GapLanes(lab, sides, active), differences, found)
+@dataclass(frozen=True)
+class GapTimings:
+    """The `Timings` of one gap's search. `tested` are the differences that are not idle."""
 
-
-class _GapLanes:
-    def __init__(self, lab: Lab, sides: Sides, active: Sequence[Difference]) -> None:
-        self._lab, self._sides, self._active = lab, sides, active
-        self.failure = lab.failure
+    runs: HybridRuns
+    sides: Sides
+    of_sides: Variants
+    tested: Sequence[Difference]
 
     @property
     def rounds(self) -> Rounds:
-        return self._lab.rounds
+        return self.runs.rounds
 
-    def lanes(self, steps: Sequence[Step]) -> Lanes:
-        a, b = (hybrids.make(self._sides, at, steps, self._active) for at in (A, B))
-        return self._lab.lane(self._sides.case, A, a), self._lab.lane(self._sides.case, B, b)
+    def variants(self, steps: Sequence[Step]) -> Variants:
+        made = [hybrids.make(self.sides, at, steps, self.tested) for at in (A, B)]
+        same_output = bool(self.sides.comparison.outputs.equal)
+        a, b = (self.runs.variant(made[at], at, self.of_sides, same_output) for at in (A, B))
+        return a, b
+
+    def failure(self, *variants: int) -> str | None:
+        return self.runs.failure(*variants)

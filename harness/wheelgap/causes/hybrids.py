@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelgap.causes.difference import Difference, Files, Sides, Step, Swap
+from wheelgap.causes.difference import Difference, Edit, Files, Sides, Step
 from wheelgap.causes.profiling.distributions import Package
 from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.introspect.model import stem
-from wheelgap.measure import catalog
 from wheelgap.measure.model import Side
 from wheelgap.measure.workers.origins import Imported
 from wheelgap.measure.workers.overlay import Installation, Overlay
@@ -20,7 +19,10 @@ _MOST_SPARE_FILES = 5000
 
 @dataclass(frozen=True)
 class Hybrid:
-    """It must be seen to load one file of each set in `needed`, and none that is `gone`."""
+    """How to start a side with some edits: its new settings, and the files to lay over its own.
+
+    It counts only if it loads one file of each set in `needed`, and none that is `gone`.
+    """
 
     side: Side
     overlay: Overlay
@@ -40,16 +42,20 @@ class Hybrid:
 
 
 def make(sides: Sides, at: int, steps: Sequence[Step], tested: Sequence[Difference]) -> Hybrid:
-    """One side after these steps. A library among the `tested` moves only by a step of its own."""
+    """The side at an index, after these steps.
+
+    A library that the incoming files need comes with them, unless it is among the `tested`
+    differences: such a library moves only by a step of its own.
+    """
     base, other = sides.footprints[at], sides.footprints[1 - at]
-    own = [swap for _, swap in steps if swap.side == at]
-    taken = frozenset(file for swap in own for file in swap.comes)
-    # A file comes from the other side as that side's own swaps leave it.
-    swaps = own + [swap for each, swap in steps if swap.side != at and each.inside & taken]
-    gone = frozenset(file for swap in swaps for file in swap.goes)
-    side = sides.case.sides[at]
-    for swap in swaps:
-        side = swap.settings(side)
+    own = [edit for _, edit in steps if edit.side == at]
+    taken = frozenset(file for edit in own for file in edit.comes)
+    # A file comes from the other side as that side's own edits leave it.
+    edits = own + [edit for each, edit in steps if edit.side != at and each.inside & taken]
+    gone = frozenset(file for edit in edits for file in edit.goes)
+    side = sides.settings[at]
+    for edit in edits:
+        side = edit.settings(side)
     running = (base.binaries | {f for f in taken if f in other.binaries}) - gone
     staying = [each.files for each in tested if each.kind == "library" and all(each.files)]
     names = _names(base, other, running, own, {f: two[at] for two in staying for f in two[1 - at]})
@@ -57,14 +63,14 @@ def make(sides: Sides, at: int, steps: Sequence[Step], tested: Sequence[Differen
     places = list(_entries(at, steps))
     places += _package_files(base, other, running, {place for place, _ in places})
     places += _libraries(base, own, names)
-    python = any(swap.python for swap in own)
+    python = any(edit.python for edit in own)
     overlay = Overlay(
         places=tuple(places),
         libraries=tuple(sorted(names.items())),
-        rewrites=tuple(sorted(each for swap in swaps for each in swap.rewrites)),
-        toggles=tuple(sorted(each for swap in swaps for each in swap.toggles)),
-        imports=tuple(name for swap in swaps for name in swap.imports),
-        attributes=tuple(each for swap in swaps for each in swap.attributes),
+        rewrites=tuple(sorted(each for edit in edits for each in edit.rewrites)),
+        toggles=tuple(sorted(each for edit in edits for each in edit.toggles)),
+        imports=tuple(name for edit in edits for name in edit.imports),
+        attributes=tuple(each for edit in edits for each in edit.attributes),
     )
     keeps_code = not python and overlay == Overlay()
     if python or overlay.at_start != Overlay() or _may_write_anew(sides, at, side, overlay):
@@ -74,7 +80,7 @@ def make(sides: Sides, at: int, steps: Sequence[Step], tested: Sequence[Differen
             opened=tuple(sorted({_place(base, other, file).parent for file in running})),
             copied=tuple(sorted(set(_copied(base, other)))),
         )
-    needed = [swap.comes - gone for swap in own if swap.comes - gone]
+    needed = [edit.comes - gone for edit in own if edit.comes - gone]
     if python:  # which would pass over modules that were compiled for another release
         needed += [frozenset([f]) for f in running & base.places.keys() if f not in base.libraries]
     return Hybrid(side, overlay, tuple(needed), gone - {*names.values()}, keeps_code)
@@ -85,18 +91,18 @@ def _may_write_anew(sides: Sides, at: int, side: Side, overlay: Overlay) -> bool
 
     A built-in workload writes nothing there, and another wheel is a side in its own environment.
     """
-    own, (a, b) = sides.case.sides[at], sides.footprints
+    own, (a, b) = sides.settings[at], sides.footprints
     if a.python == b.python or (side.wheel, side.python) != (own.wheel, own.python):
         return False
     is_changed = side != own or bool(overlay.in_memory)
-    return is_changed and not catalog.find(sides.case.job.workload).is_built_in
+    return is_changed and not sides.workload.is_built_in
 
 
 def _entries(at: int, steps: Sequence[Step]) -> Iterator[tuple[Path, Path | None]]:
     """A release brings its .dist-info, unless the version that it states is swapped by itself."""
     keeps_metadata = any(each.kind == "version" for each, _ in steps)
-    for difference, swap in steps:
-        for place, source in swap.entries if swap.side == at else ():
+    for difference, edit in steps:
+        for place, source in edit.entries if edit.side == at else ():
             if difference.kind == "version" or not keeps_metadata or place.suffix != ".dist-info":
                 yield place, source
 
@@ -105,14 +111,14 @@ def _names(
     base: Footprint,
     other: Footprint,
     running: set[Path],
-    swaps: Sequence[Swap],
+    edits: Sequence[Edit],
     staying: dict[Path, Files],
 ) -> dict[str, Path]:
     """The file for each needed name that this side would answer wrongly, or not at all.
 
     A library that only the other side's files need comes along with them.
     """
-    replaced = {file: swap.comes for swap in swaps if swap.comes for file in swap.goes}
+    replaced = {file: edit.comes for edit in edits if edit.comes for file in edit.goes}
     found: dict[str, Path] = {}
     moved: set[Path] = set()  # this side's libraries that are found elsewhere than they lie
     for file in (queue := sorted(running)):
@@ -172,12 +178,12 @@ def _package_files(
 
 
 def _libraries(
-    base: Footprint, swaps: Sequence[Swap], names: dict[str, Path]
+    base: Footprint, edits: Sequence[Edit], names: dict[str, Path]
 ) -> Iterator[tuple[Path, Path]]:
     """A replaced library may be opened by its path, or be found beside the file that needs it."""
-    for swap in (each for each in swaps if each.comes and not each.entries):
-        for file in sorted(swap.goes & base.libraries):
-            yield file, _counterpart(base, file.name, swap.comes)
+    for edit in (each for each in edits if each.comes and not each.entries):
+        for file in sorted(edit.goes & base.libraries):
+            yield file, _counterpart(base, file.name, edit.comes)
     for name, file in names.items():
         if old := base.mapped.find(name):
             yield old.with_name(name), file

@@ -1,16 +1,27 @@
-"""What a library's module can offer to an explanation. Light to import: see `wheelgap.registry`."""
+"""The records in which a plug-in tells `explain` what it knows. This module is quick to import."""
 
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from wheelgap.introspect.model import Component
+
+if TYPE_CHECKING:
+    from wheelgap.causes.difference import Difference, Sides
+
+
+@dataclass(frozen=True)
+class Finder:
+    """`find` lists what differs inside a project's own files, which the core sees only whole."""
+
+    find: Callable[["Sides"], Iterable["Difference"]]
 
 
 @dataclass(frozen=True)
 class Switch:
-    """An item of the topic "switches": `variables` turn a feature off in one of `components`.
+    """A feature of one of `components`, which setting `variables` turns off.
 
     The feature is a copy's `trait`, or with none the whole component. `remedy` says how a copy that
     lacks it can get it. A feature that `needs_cores` does nothing on one core.
@@ -26,7 +37,7 @@ class Switch:
 
 @dataclass(frozen=True)
 class StandIn:
-    """An item of the topic "stand_ins": a shared build of a library that a side has compiled in.
+    """A shared build of `component`, to swap in where the other side has it compiled in.
 
     `spec` gives the conda-forge package that is like that copy, or None if there is none.
     """
@@ -37,7 +48,7 @@ class StandIn:
 
 @dataclass(frozen=True)
 class Landmarks:
-    """An item of the topic "landmarks": what gives one of `components` away in a stripped file.
+    """What tells the code of one of `components` apart inside a stripped file.
 
     - `symbols` are the starts of its functions' names. A weak function lies with its first user,
       so it counts only for the code that `is_linked_first`.

@@ -1,6 +1,6 @@
 """The records of an explanation. Times are seconds per item; a difference is B's minus A's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from wheelgap.causes.kernels.model import KernelChanges
@@ -21,7 +21,7 @@ LEAST_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Effort:
-    """How far to go in explaining one gap."""
+    """How far to go in explaining one gap: whether to profile, to swap, and to build for a swap."""
 
     profiles: bool = False
     experiments: bool = False
@@ -49,7 +49,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Stage:
-    """What one rung of the ladder adds to each side."""
+    """The time that one stage of the workload, such as decoding, takes on A and on B."""
 
     name: str
     a: float
@@ -64,12 +64,17 @@ class Spot:
     """Where some of a side's time goes."""
 
     component: str
-    operation: str | None  # the call into an image library that this code runs under
+    operation: str | None  # the call into a library, such as cv::resize, that this code runs under
     function: str
     seconds: float
     vector: float | None = None  # the part of `seconds` spent in vector code
     file: str | None = None  # the name of the file that holds the code
     interpreted: bool = False  # `function` is written in Python, and `file` is the interpreter
+    only_file_known: bool = False  # `function` says no more than which file holds the code
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.component == WAITING
 
 
 @dataclass(frozen=True)
@@ -142,13 +147,11 @@ class Cause:
     subject: str = ""
     detail: str = ""
 
-    def worded(self, subject: str, detail: str) -> "Cause":
-        """The same cause with this subject and detail, and the summary that they make."""
-        return replace(self, subject=subject, detail=detail, summary=f"{subject}: {detail}")
-
 
 @dataclass(frozen=True)
 class Cleared:
+    """A difference that a swap ruled out."""
+
     component: str
     subject: str  # all of the component, or one thing about it
     reason: str
@@ -156,6 +159,8 @@ class Cleared:
 
 @dataclass(frozen=True)
 class Gap:
+    """A comparison of two sides, with its causes and the evidence for them."""
+
     a: str
     b: str
     workload: str
@@ -174,8 +179,8 @@ class Gap:
     offers: tuple[Offer, ...] = ()
     cleared: tuple[Cleared, ...] = ()
     notes: tuple[str, ...] = ()
-    kernels: KernelChanges | None = None  # from GPU profiles of both sides
-    probe: str | None = None  # the command that would test cuBLAS alone
+    kernels: KernelChanges | None = None  # from both sides' profiles on a device
+    probe: str | None = None  # the command that would time a suspected library of the device alone
     differences: tuple[Listed, ...] = ()
     # The share that the causes move when swapped together, beyond the sum of their own.
     interaction: Estimate | None = None
@@ -202,13 +207,10 @@ class Bisected:
 
 
 def of_estimate(seconds: Estimate, like: float = 0) -> str:
-    """A difference in time and its interval, in one unit."""
+    """A difference in time and its interval, in one unit, as in "+1.38 ms [+1.12, +1.64]"."""
     widest = like or max(-seconds.low, seconds.high)
-    value, low, high = (
-        per_item(each, signed=True, like=widest)
-        for each in (seconds.value, seconds.low, seconds.high)
-    )
-    return f"{value} [{low.split()[0]}, {high.split()[0]}]"
+    low, high = (_figure(each, widest, "+")[0] for each in (seconds.low, seconds.high))
+    return f"{per_item(seconds.value, signed=True, like=widest)} [{low}, {high}]"
 
 
 def of_experiment(experiment: Experiment) -> str:
@@ -220,7 +222,11 @@ def of_experiment(experiment: Experiment) -> str:
 
 def per_item(seconds: float, *, signed: bool = False, like: float | None = None) -> str:
     """A time in the unit that suits it, or that suits the time `like`."""
+    return " ".join(_figure(seconds, like, "+" if signed else ""))
+
+
+def _figure(seconds: float, like: float | None, sign: str) -> tuple[str, str]:
     size = abs(like or seconds)
     scale, unit = (1, "s") if size >= 1 else (1e3, "ms") if size >= 1e-4 else (1e6, "µs")
     digits = 2 if size * scale < 10 else 1 if size * scale < 100 else 0
-    return f"{seconds * scale:{'+' if signed else ''}.{digits}f} {unit}"
+    return f"{seconds * scale:{sign}.{digits}f}", unit

@@ -1,24 +1,32 @@
 """Where each side's time per item goes: to which library and function, or to waiting."""
 
 import contextlib
+import functools
 import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
-from wheelgap.causes.difference import A, B, Case
+from wheelgap.causes.difference import A, B, Sides
 from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Profile, Spot
 from wheelgap.causes.profiling import perf, waiting
-from wheelgap.causes.profiling.attribution import Place, Places
+from wheelgap.causes.profiling.attribution import Attribution, Place, Places
+from wheelgap.causes.profiling.footprint import Footprint
+from wheelgap.errors import EnvironmentLacks, ToolFailed
 from wheelgap.measure.model import Observed
 from wheelgap.measure.rounds import Round
+from wheelgap.measure.session import Session
 from wheelgap.measure.workers import proc_threads
 
 Profiles = tuple[Profile, Profile]
+Key = TypeVar("Key")
 
+# Each side works this long under perf, which gives about a thousand samples of each busy core.
 SECONDS = 1.0
+# A difference between two profiles counts from this many standard errors of their sampling.
 _STANDARD_ERRORS = 3
 # With this much of a side's time in the interpreter, its Python functions are sampled too.
 _INTERPRETED = 0.15
@@ -32,7 +40,47 @@ class Sampled:
     places: Mapping[Place, float]
 
 
-def sample(
+class Profiler:
+    """Profiles a session's sides in the processes that were just timed.
+
+    `sampled` has each side's profiles so far, by its variant. `no_perf` says why they show only
+    computing against waiting, if perf cannot be used.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self.sampled: defaultdict[int, list[Sampled]] = defaultdict(list)
+        self.no_perf: str | None = None
+        self._session, self._attribution = session, Attribution()
+
+    def sample(self, running: Round, footprints: Mapping[int, Footprint]) -> None:
+        """Add a profile of each of these variants. Raises `ToolFailed` if a worker fails."""
+        try:
+            self._sample(running, footprints, None if self.no_perf else self._perf)
+        except perf.Failed as error:
+            self.no_perf = str(error)
+            self._sample(running, footprints, None)
+
+    def _sample(
+        self, running: Round, footprints: Mapping[int, Footprint], program: Path | None
+    ) -> None:
+        places = {at: self._attribution.of(each) for at, each in footprints.items()}
+        try:
+            for at, each in _watch(running, self._session.runner.observed, places, program).items():
+                self.sampled[at].append(each)
+        finally:
+            self._attribution.release()
+
+    @functools.cached_property
+    def _perf(self) -> Path | None:
+        try:
+            with self._session.uncounted():
+                return perf.program()
+        except (EnvironmentLacks, ToolFailed) as error:
+            self.no_perf = str(error)
+            return None
+
+
+def _watch(
     running: Round, seen: Mapping[int, Observed], places: Mapping[int, Places], program: Path | None
 ) -> dict[int, Sampled]:
     """Let the sides in `places` take a turn each, under perf's `program` if there is one."""
@@ -88,10 +136,13 @@ def _with_python_functions(
     return shared
 
 
-def assemble(case: Case, side: int, sampled: Sequence[Sampled]) -> Profile:
-    """Only proportions come from the samples. The time is the comparison's, which drift spares."""
-    seconds, watches = case.seconds[side], [each.watch for each in sampled]
-    idle = max(sum(each.waiting for each in watches) / len(watches), _unused_cores(case, side))
+def assemble(sides: Sides, side: int, sampled: Sequence[Sampled]) -> Profile:
+    """One side's profile, from the samples of one or more of its processes.
+
+    The samples give only proportions. The total is the comparison's time, which is free of drift.
+    """
+    seconds, watches = sides.seconds[side], [each.watch for each in sampled]
+    idle = max(sum(each.waiting for each in watches) / len(watches), _unused_cores(sides, side))
     busy = seconds * (1 - idle)
     user = busy * (1 - sum(each.kernel for each in watches) / len(watches))
     places = [item for each in sampled for item in each.places.items()]
@@ -105,12 +156,12 @@ def assemble(case: Case, side: int, sampled: Sequence[Sampled]) -> Profile:
     return Profile(seconds, tuple(kept), round(samples), sum(each.polls for each in watches))
 
 
-def _unused_cores(case: Case, side: int) -> float:
+def _unused_cores(sides: Sides, side: int) -> float:
     """The part of the other side's busy cores that this one left idle in the comparison.
 
     Threads that fight over a lock often look ready to run, so their states understate the wait.
     """
-    threads = [each.threads for each in case.observed]
+    threads = [each.threads for each in sides.observed]
     if threads[A].cores != threads[B].cores or threads[A].cores == 1:
         return 0.0
     most = max(each.busy_cores for each in threads)
@@ -121,13 +172,10 @@ def _spots(places: Iterable[tuple[Place, float]], seconds_each: float) -> Iterab
     kinds: dict[Place, dict[bool | None, float]] = defaultdict(lambda: defaultdict(float))
     for place, count in places:
         kinds[place._replace(vector=None)][place.vector] += count
-    for (component, operation, function, _, file, interpreted), counts in kinds.items():
+    for place, counts in kinds.items():
         known = counts[True] + counts[False]
-        seconds, vector = (
-            sum(counts.values()) * seconds_each,
-            counts[True] / known if known else None,
-        )
-        yield Spot(component, operation, function, seconds, vector, file, interpreted)
+        spot = Spot(seconds=sum(counts.values()) * seconds_each, **place._asdict())
+        yield replace(spot, vector=counts[True] / known if known else None)
 
 
 @dataclass(frozen=True)
@@ -138,13 +186,14 @@ class Slice:
     spots: tuple[tuple[Spot, ...], tuple[Spot, ...]]
 
     @classmethod
-    def of(cls, profiles: Profiles, wanted: Callable[[Spot], bool]) -> "Slice":
+    def of(cls, profiles: Profiles, wanted: Callable[[Spot], bool] | None = None) -> "Slice":
+        """The wanted spots of both profiles, or all of them."""
         a, b = (tuple(filter(wanted, profile.spots)) for profile in profiles)
         return cls(profiles, (a, b))
 
-    def by(self, key: Callable[[Spot], str]) -> dict[str, "Slice"]:
+    def by(self, key: Callable[[Spot], Key]) -> dict[Key, "Slice"]:
         """Its parts, each under what its spots have in common."""
-        parts: dict[str, tuple[list[Spot], list[Spot]]] = defaultdict(lambda: ([], []))
+        parts: dict[Key, tuple[list[Spot], list[Spot]]] = defaultdict(lambda: ([], []))
         for side in (A, B):
             for spot in self.spots[side]:
                 parts[key(spot)][side].append(spot)
@@ -152,18 +201,23 @@ class Slice:
 
     def split(self, wanted: Callable[[Spot], bool]) -> tuple["Slice", "Slice"]:
         """The wanted spots, and the rest."""
-        parts, none = self.by(lambda spot: "own" * wanted(spot)), Slice(self.profiles, ((), ()))
-        return parts.get("own", none), parts.get("", none)
+        parts, none = self.by(wanted), Slice(self.profiles, ((), ()))
+        return parts.get(True, none), parts.get(False, none)
 
     def seconds(self, side: int) -> float:
         return sum(spot.seconds for spot in self.spots[side])
 
+    def extra(self, side: int) -> float:
+        """How much longer one side takes here than the other."""
+        return self.seconds(side) - self.seconds(1 - side)
+
     @property
     def difference(self) -> float:
-        return self.seconds(B) - self.seconds(A)
+        return self.extra(B)
 
     @property
     def share(self) -> float:
+        """Its part of the whole gap."""
         return self.difference / (self.profiles[B].seconds - self.profiles[A].seconds)
 
     @property
@@ -172,6 +226,7 @@ class Slice:
         return abs(self.difference) > _STANDARD_ERRORS * math.hypot(self._error(A), self._error(B))
 
     def vector(self, side: int) -> float | None:
+        """The part of one side's time here that goes in vector code, where that is known."""
         known = [spot for spot in self.spots[side] if spot.vector is not None]
         seconds = sum(spot.seconds for spot in known)
         return sum(spot.seconds * (spot.vector or 0) for spot in known) / seconds if known else None
@@ -181,5 +236,5 @@ class Slice:
         polled = any(spot.component in (WAITING, KERNEL, COMPUTING) for spot in self.spots[side])
         count = profile.polls if polled else profile.samples
         part = min(self.seconds(side) / profile.seconds, 1)
-        # A GPU's kernels are counted, not sampled.
+        # A device's kernels are counted, not sampled.
         return profile.seconds * math.sqrt(part * (1 - part) / count) if count else 0.0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from wheelgap.causes.difference import A, B
+from wheelgap.causes.difference import A, B, by_side
 from wheelgap.causes.differences.features import SWITCHES, has
 from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Spot, per_item
 from wheelgap.causes.profiles import Slice
@@ -11,14 +11,16 @@ from wheelgap.introspect.changes import is_optimised, own_flags
 from wheelgap.introspect.model import Component, ElfFile
 from wheelgap.introspect.signatures import families
 
+# One side runs scalar code where the other runs vector code if their parts of it differ this much.
 _VECTOR_CONTRAST = 0.35
-_MOST_PLACES, _LEAST_PART = 3, 0.1
-_MOST_FLAGS = 4
+# A place with less than this part of the largest place's extra time is not worth a line.
+_LEAST_PART = 0.1
+_MOST_PLACES, _MOST_FLAGS = 3, 4
 
 
 @dataclass(frozen=True)
 class Reason:
-    """No swap has tested its `remedy`, which is therefore only a thing to try."""
+    """A likely reason why a cause is slow. Its `remedy` is untested, and so a thing to try."""
 
     text: str
     remedy: str | None = None
@@ -37,12 +39,13 @@ class Suspect:
     same_source: bool
 
     def copy(self, side: int) -> Component | None:
+        """The copy of the component that runs on one side, if its signature is known."""
         members = families.of(self.component).members
         return next(filter(None, (each.active(*members) for each in self.builds[side])), None)
 
 
 def from_bytes(suspect: Suspect) -> Iterator[Reason]:
-    """The most telling first."""
+    """What the files themselves show of why one side's are slower, the most telling first."""
     worse, better = suspect.worse, 1 - suspect.worse
     slow, fast, name = suspect.builds[worse], suspect.builds[better], suspect.component
     flags = own_flags(slow, fast), own_flags(fast, slow)
@@ -72,20 +75,23 @@ def lost_features(suspect: Suspect) -> Iterator[Reason]:
     lacking, having = suspect.copy(worse), suspect.copy(1 - worse)
     for switch in (each for each in SWITCHES if each.trait and name in each.components):
         if has(lacking, switch) is False and has(having, switch):
-            yield Reason(f"{'AB'[worse]} lacks {switch.subject}", switch.remedy(lacking))
+            # Where the faster side has another library, the cause's own remedy is to use that one.
+            is_same = lacking and having and lacking.name == having.name
+            remedy = switch.remedy(lacking) if is_same else None
+            yield Reason(f"{'AB'[worse]} lacks {switch.subject}", remedy)
 
 
 def from_profile(part: Slice, worse: int) -> str | None:
-    """What the side that takes longer in some code does there."""
+    """Where the side `worse` spends its extra time in a slice, or None if no place stands out."""
     if not (places := _places(part, worse)):
         return None
     (name, place), who = places[0], "AB"[worse]
     more, hottest = per_item(abs(place.difference)), _hottest(place, worse)
     if name == WAITING:
-        return f"{who} spends {more} more {hottest}, not computing"
+        return f"{who} spends {more} more {hottest.function}, not computing"
     if name in (KERNEL, COMPUTING):
         return f"{who} spends {more} more {'in the kernel' if name == KERNEL else name}"
-    where = name if hottest.startswith("code in") else f"{name}, mostly {hottest}"
+    where = name if hottest.only_file_known else f"{name}, mostly {hottest.function}"
     own, other = place.vector(worse), place.vector(1 - worse)
     if own is not None and other is not None and other - own >= _VECTOR_CONTRAST:
         return f"{who} runs scalar code in {where}, where {'AB'[1 - worse]} runs vector code"
@@ -109,7 +115,7 @@ def evidence(part: Slice, worse: int) -> Iterator[str]:
             + ("" if (vector := place.vector(side)) is None else f" ({vector:.0%} vector)")
             for side in (A, B)
         )
-        yield f"Profile, {name}: A {a}, B {b}; mostly {_hottest(place, worse)}."
+        yield f"Profile, {name}: A {a}, B {b}; mostly {_hottest(place, worse).function}."
 
 
 def _each_side(verb: str, worse: int, slow: str, fast: str) -> str:
@@ -119,19 +125,14 @@ def _each_side(verb: str, worse: int, slow: str, fast: str) -> str:
 
 def _places(part: Slice, worse: int) -> list[tuple[str, Slice]]:
     """Each operation or library in which that side clearly takes longer, the largest first."""
-    sign = 1 if worse == B else -1
-    found = sorted(part.by(_name).items(), key=lambda each: -sign * each[1].difference)
-    least = _LEAST_PART * sign * found[0][1].difference if found else 0
-    return [each for each in found if sign * each[1].difference > least and each[1].stands_out]
+    places = part.by(lambda spot: spot.operation or spot.component)
+    found = sorted(places.items(), key=lambda each: -each[1].extra(worse))
+    least = _LEAST_PART * found[0][1].extra(worse) if found else 0
+    return [(name, each) for name, each in found if each.extra(worse) > least and each.stands_out]
 
 
-def _name(spot: Spot) -> str:
-    return spot.operation or spot.component
-
-
-def _hottest(place: Slice, side: int) -> str:
-    functions = place.by(lambda spot: spot.function)
-    return max(
-        functions,
-        key=lambda name: functions[name].seconds(side) - functions[name].seconds(1 - side),
-    )
+def _hottest(place: Slice, side: int) -> Spot:
+    """A spot of the function in which one side spends the most extra time."""
+    functions = place.by(lambda spot: spot.function).values()
+    own, other = by_side(side, *max(functions, key=lambda each: each.extra(side)).spots)
+    return (own or other)[0]

@@ -9,17 +9,22 @@ from statistics import fmean
 from wheelgap.causes.model import Estimate
 from wheelgap.measure import statistics, student
 
+# Fewer rounds say too little of their own spread.
 FEWEST_ROUNDS = 3
 # Stricter than a verdict's, since an explanation holds many swaps, and looks after every round.
 _ALPHA = 0.001
+# The chance of ruling out a swap that does move much of the gap.
 _CLEARING_ALPHA = 0.01
+# A swap must also stand out from the spread of its own rounds, which are few.
 _OWN_ALPHA = 0.02
 # More degrees of freedom would narrow an interval by a few percent, and are slow to compute with.
 _MOST_FREEDOM = 60
 # The rounds' levels are fitted until they change by less than this, far below any noise.
 _FITTING_STEPS, _FITTED = 20, 1e-5
 
-Lanes = tuple[int, int]  # of A or its hybrid, and of B or its hybrid
+# A variant is anything that is timed in a round: a side, a hybrid or a stage. These are the numbers
+# of A or its hybrid, and of B or its hybrid.
+Variants = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -43,47 +48,50 @@ class Moved:
 
 
 class Rounds:
-    """Seconds per item by round and lane.
+    """Seconds per item by round and variant.
 
-    A time is taken for its lane's own, times the round's level, times the noise of one process.
-    That noise is estimated from all the lanes together, so that a few rounds give fair intervals.
+    Each time is modelled as a product: the variant's usual time, how fast the machine was in that
+    round, and the noise of one process. That noise is estimated from all the variants together, so
+    that a few rounds give fair intervals.
     """
 
     def __init__(self, times: Iterable[dict[int, float]] = ()) -> None:
         self.times = [each for each in times if each]
-        logs = [{lane: math.log(time) for lane, time in each.items()} for each in self.times]
-        lanes, levels = {lane for each in logs for lane in each}, [0.0] * len(logs)
+        logs = [{variant: math.log(time) for variant, time in each.items()} for each in self.times]
+        variants, levels = {variant for each in logs for variant in each}, [0.0] * len(logs)
         usual: dict[int, float] = {}
         for _ in range(_FITTING_STEPS):
             rows = list(zip(logs, levels, strict=True))
-            usual = {at: fmean(row[at] - level for row, level in rows if at in row) for at in lanes}
+            usual = {
+                at: fmean(row[at] - level for row, level in rows if at in row) for at in variants
+            }
             levels = [fmean(value - usual[at] for at, value in row.items()) for row in logs]
             if all(abs(new - old) < _FITTED for new, (_, old) in zip(levels, rows, strict=True)):
                 break
         rows = list(zip(logs, levels, strict=True))
         squares = [(v - usual[at] - level) ** 2 for row, level in rows for at, v in row.items()]
         self._levels = [math.exp(level - fmean(levels)) for level in levels]
-        freedom = len(squares) - len(lanes) - len(logs) + 1
+        freedom = len(squares) - len(variants) - len(logs) + 1
         self._noise, self._freedom = sum(squares) / max(freedom, 1), min(freedom, _MOST_FREEDOM)
 
-    def count(self, *lanes: int) -> int:
-        """The rounds in which all these lanes ran."""
-        return sum(each.keys() >= set(lanes) for each in self.times)
+    def count(self, *variants: int) -> int:
+        """The rounds in which all these variants ran."""
+        return sum(each.keys() >= set(variants) for each in self.times)
 
-    def moved(self, sides: Lanes, before: Lanes, after: Lanes) -> Moved | None:
-        """How much smaller the gap is between the lanes `after` than between those `before`.
+    def moved(self, sides: Variants, before: Variants, after: Variants) -> Moved | None:
+        """How much smaller the gap is between the variants `after` than between those `before`.
 
         None until there are rounds enough.
         """
-        lanes = {*sides, *before, *after}
+        variants = {*sides, *before, *after}
         used = [
             (t, level)
             for t, level in zip(self.times, self._levels, strict=True)
-            if t.keys() >= lanes
+            if t.keys() >= variants
         ]
         if len(used) < FEWEST_ROUNDS or self._freedom < 1:
             return None
-        rows = [{lane: times[lane] / level for lane in lanes} for times, level in used]
+        rows = [{variant: times[variant] / level for variant in variants} for times, level in used]
         gap, change = _weights((sides, 1)), _weights((before, 1), (after, -1))
         (whole, whole_error), (seconds, error) = self._mean(rows, gap), self._mean(rows, change)
         share = seconds / whole if whole else 0.0
@@ -99,15 +107,19 @@ class Rounds:
             most=abs(share) + clearing * spread,
             is_real=abs(seconds) > strict * error and _stands_by_itself(_sums(rows, change)),
             gap_is_clear=abs(whole) > 2 * usual * whole_error,
-            samples=tuple(tuple(times[lane] for times, _ in used) for lane in (*before, *after)),
+            samples=tuple(
+                tuple(times[variant] for times, _ in used) for variant in (*before, *after)
+            ),
         )
 
     def _mean(
         self, rows: list[dict[int, float]], weights: Mapping[int, float]
     ) -> tuple[float, float]:
-        """A weighted sum's mean and standard error. Lanes that vary more than most count so."""
+        """A weighted sum's mean and standard error. A noisier variant than most widens it."""
         sums = _sums(rows, weights)
-        sizes = (weight * fmean(row[lane] for row in rows) for lane, weight in weights.items())
+        sizes = (
+            weight * fmean(row[variant] for row in rows) for variant, weight in weights.items()
+        )
         expected = self._noise * sum(size**2 for size in sizes)
         mean = fmean(sums)
         variance = sum((each - mean) ** 2 for each in sums) / (len(sums) - 1)
@@ -115,7 +127,7 @@ class Rounds:
 
 
 def _sums(rows: list[dict[int, float]], weights: Mapping[int, float]) -> list[float]:
-    return [sum(weight * row[lane] for lane, weight in weights.items()) for row in rows]
+    return [sum(weight * row[variant] for variant, weight in weights.items()) for row in rows]
 
 
 def _stands_by_itself(values: list[float]) -> bool:
@@ -124,8 +136,8 @@ def _stands_by_itself(values: list[float]) -> bool:
     return low > 0 or high < 0
 
 
-def _weights(*gaps: tuple[Lanes, float]) -> Mapping[int, float]:
-    """Each lane's weight in a sum of gaps, each of which is B's time less A's."""
+def _weights(*gaps: tuple[Variants, float]) -> Mapping[int, float]:
+    """Each variant's weight in a sum of gaps, each of which is B's time less A's."""
     weights: dict[int, float] = defaultdict(float)
     for (a, b), weight in gaps:
         weights[a] -= weight

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from wheelgap.causes.difference import Difference, Way
+from wheelgap.causes.difference import Difference, Swap
 from wheelgap.causes.model import LEAST_SHARE, Outcome
 from wheelgap.causes.shares import Moved
 
@@ -21,19 +21,20 @@ _CLEARING_SHARE = 0.2
 class Trial:
     """One block, or a group of blocks, swapped at once.
 
-    - `way` counts through its blocks' ways, and `swaps` are those of the present one.
-    - `parts` are the trials that it gave rise to.
-    - `upon` are trials whose swaps are made both before and after its own.
+    - `choice` is which of its blocks' swaps it makes: 0 for the best, 1 for the next.
+    - `edits` are those of that swap, and `moved` is its result, once there are rounds enough.
+    - `parts` are the narrower trials that it was split into, or its retry with the next swap.
+    - `upon` are trials whose swaps stay in place while it is measured.
     - `doubt` says why a lack of effect would prove nothing.
-    - One that `is_optional` is begun only while much of the gap is open.
+    - One that `is_optional` is begun only while much of the gap is unexplained.
     """
 
     blocks: tuple[Block, ...]
-    way: int = 0
+    choice: int = 0
     parts: list["Trial"] = field(default_factory=list)
     failure: str | None = None
     moved: Moved | None = None
-    swaps: Way = ()
+    edits: Swap = ()
     upon: tuple["Trial", ...] = ()
     doubt: str | None = None
     is_optional: bool = False
@@ -43,12 +44,13 @@ class Trial:
         return tuple(each for block in self.blocks for each in block)
 
     @property
-    def is_whole(self) -> bool:
+    def is_one_cause(self) -> bool:
         """One library's functions are one cause. Any other member of a group may be innocent."""
         return not self.blocks[1:] or {each.kind for each in self.differences} == {"function"}
 
     @property
     def outcome(self) -> Outcome:
+        """Confirmed if it clearly moved the gap, and cleared if it clearly moved little of it."""
         if self.failure or not (moved := self.moved):
             return "not swappable" if self.failure else "not run"
         size = abs(moved.share.value)
@@ -70,14 +72,15 @@ class Trial:
     @property
     def proven(self) -> float:
         """The share that it, or its parts, give to confirmed causes."""
-        return (self.is_whole and self.share) or sum(each.proven for each in self.parts)
+        return (self.is_one_cause and self.share) or sum(each.proven for each in self.parts)
 
     def causes(self) -> list["Trial"]:
         """The narrowest confirmed trials among it and its parts."""
         narrower = [each for part in self.parts for each in part.causes()]
-        return narrower or ([self] if self.share and self.is_whole else [])
+        return narrower or ([self] if self.share and self.is_one_cause else [])
 
     def with_parts(self) -> Iterator["Trial"]:
+        """Itself, and its parts at any depth."""
         yield self
         for part in self.parts:
             yield from part.with_parts()

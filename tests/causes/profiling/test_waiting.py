@@ -10,7 +10,7 @@ from wheelgap.system import process
 
 def watched(loop):
     code = f"import threading, time\nprint(flush=True)\nwhile True: {loop}"
-    watch = waiting.Watch(lanes=1)
+    watch = waiting.Watch(cores=1)
     with process.spawn([sys.executable, "-ISc", code], stdout=-1) as child:
         child.stdout.readline()
         with watch.over(proc_threads.family(child.pid)):

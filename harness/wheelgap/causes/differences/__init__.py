@@ -3,13 +3,17 @@
 from dataclasses import replace
 
 from wheelgap import registry
-from wheelgap.causes.difference import FILE_KINDS, A, B, Difference, Finder, Sides
+from wheelgap.causes.difference import FILE_KINDS, A, B, Difference, Sides
 from wheelgap.causes.differences import features, inputs, libraries, packages, settings
+from wheelgap.causes.knowledge import Finder
 from wheelgap.measure.workers import origins
 
 
 def find(sides: Sides, *, rebuild: bool = False) -> list[Difference]:
-    """With `rebuild`, two built wheels differ in their builds' inputs, and not in their files."""
+    """The differences in settings, features, packages and libraries, the narrowest first.
+
+    With `rebuild`, two wheels that wheelgap built differ in their builds' inputs, not in files.
+    """
     found = list(settings.of_sides(sides))
     one, other = sides.footprints
     # In one environment, whatever else differs follows from the settings.
@@ -20,7 +24,7 @@ def find(sides: Sides, *, rebuild: bool = False) -> list[Difference]:
     found += settings.of_versions(sides)
     found += [d for each in registry.collect("differences", Finder) for d in each.find(sides)]
     covered = {file for each in found for file in each.covers}
-    for side, footprint in zip(sides.case.sides, sides.footprints, strict=True):
+    for side, footprint in zip(sides.settings, sides.footprints, strict=True):
         ran = footprint.libraries | footprint.places.keys()
         covered |= {file for file in ran if side.variables and origins.is_asked_for(file, side)}
     found += features.find(sides)
@@ -46,8 +50,8 @@ def _linked(one: Difference, found: list[Difference], sides: Sides) -> Differenc
     held = [(sides.footprints[at], f) for each in package for at in (A, B) for f in each.files[at]]
     needs = {needed for footprint, file in held for needed in footprint.needs(file)}
     called = [each for each in code if needs & (each.files[A] | each.files[B])]
-    circles = callers, package, package + called, code
+    widening = callers, package, package + called, code
     # A package that one side lacks stays behind, unless another swap takes it along.
     is_loose = one.kind != "library" and one.kind != "module" and not all(one.files)
-    ties = () if is_loose else tuple(frozenset(each.id for each in circle) for circle in circles)
+    ties = () if is_loose else tuple(frozenset(each.id for each in tied) for tied in widening)
     return replace(one, after=after, ties=ties)

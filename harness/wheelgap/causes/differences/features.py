@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgap import registry
-from wheelgap.causes.difference import Difference, Sides, Swap, any_of, by_side
+from wheelgap.causes.difference import ABSENT, Difference, Edit, Sides, Value, any_of, by_side
 from wheelgap.causes.knowledge import Switch
 from wheelgap.causes.model import Spot
 from wheelgap.causes.profiling.footprint import Footprint
@@ -17,12 +17,15 @@ SWITCHES = registry.collect("switches", Switch)
 
 
 def find(sides: Sides) -> Iterator[Difference]:
-    """A library in a file of its own is swapped whole, and the feature is then only a reason."""
-    has_cores = any(each.threads.cores > 1 for each in sides.case.observed)
+    """A difference for each switch whose feature only one side has.
+
+    A library in a file of its own is left out: it is swapped whole, with the feature as a reason.
+    """
+    has_cores = any(each.threads.cores > 1 for each in sides.observed)
     for switch in (each for each in SWITCHES if has_cores or not each.needs_cores):
         copies = [_copy(footprint, switch) for footprint in sides.footprints]
         having = [has(found and found[1], switch) for found in copies]
-        is_set = any(side.variables.keys() & switch.variables for side in sides.case.sides)
+        is_set = any(side.variables.keys() & switch.variables for side in sides.settings)
         if is_set or set(having) != {True, False}:
             continue
         at = having.index(True)
@@ -31,16 +34,18 @@ def find(sides: Sides) -> Iterator[Difference]:
         lacking = other[1] if (other := copies[1 - at]) else None
         if switch.trait and any(each and each[1].linkage != "static" for each in copies):
             continue
-        swap = Swap(at, functools.partial(_switched, switch), may_be_ignored=True)
-        lacks = f"{lacking.label} without it" if lacking else "none"
+        edit = Edit(at, functools.partial(_switched, switch), may_be_ignored=True)
+        values = Value.of(own[1]), ABSENT
+        if lacking:
+            values = _noted(values[0], "with it"), _noted(Value.of(lacking), "without it")
         yield Difference(
             f"feature:{switch.subject}",
             "feature",
             (lacking or own[1]).name,
             switch.subject,
-            by_side(at, f"{own[1].label} with it" if lacking else own[1].label, lacks),
+            by_side(at, *values),
             by_side(at, switch.remedy(lacking), f"Do without {switch.subject}"),
-            any_of(swap),
+            any_of(edit),
             functools.partial(_is_in, switch),
             must_run=True,
             inside=frozenset(found[0] for found in copies if found),
@@ -55,9 +60,12 @@ def has(copy: Component | None, switch: Switch) -> bool | None:
     return None if value is None else bool(value) and value != "none"
 
 
+def _noted(value: Value, note: str) -> Value:
+    return Value(value.name, f"{value.version} {note}" if value.version else note)
+
+
 def _copy(footprint: Footprint, switch: Switch) -> tuple[Path, Component] | None:
-    files = sorted(footprint.libraries | (footprint.binaries & footprint.places.keys()))
-    held = ((file, footprint.build(file).active(*switch.components)) for file in files)
+    held = ((file, footprint.build(file).active(*switch.components)) for file in footprint.holders)
     return next(((file, copy) for file, copy in held if copy), None)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgap import builders, cache
-from wheelgap.causes.difference import A, Case, Difference, Sides, Swap, Way
+from wheelgap.causes.difference import A, Difference, Edit, Sides, Swap, Value
 from wheelgap.causes.model import Offer
 from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.introspect.signatures import families, import_names
@@ -15,28 +15,28 @@ from wheelgap.matrix.axes import shown
 
 
 def find(sides: Sides) -> Iterator[Difference]:
-    """Nothing, unless wheelgap built both wheels by one route."""
-    for key, cells, between in _neighbours(sides.case):
+    """A difference for each axis that differs, if wheelgap built both wheels by one route."""
+    for key, cells, between in _neighbours(sides):
         axis = cells[A].definition.axis[key]
         a, b = (shown(cell.value(key)) if cell.value(key) else axis.unset for cell in cells)
-        component = _component(cells[sides.case.slow], key)
+        component = _component(cells[sides.slow], key)
         yield Difference(
             f"input:{key}",
             "input",
             component,
             f"the build's `{axis.name}`",
-            (a, b),
+            (Value(a), Value(b)),
             (f"Build with `{axis.name}: {a}`", f"Build with `{axis.name}: {b}`"),
-            functools.partial(_built, sides.case.slow, between),
+            functools.partial(_built, sides.slow, between),
         )
 
 
-def offers(case: Case) -> tuple[Offer, ...]:
+def offers(sides: Sides) -> tuple[Offer, ...]:
     """The builds that would tell the inputs apart, where there are several and they can be had."""
     try:
         found = [
-            Offer(_component(cells[case.slow], key), cell.id, cost.wall_seconds(), cost.megabytes)
-            for key, cells, cell in _neighbours(case)
+            Offer(_component(cells[sides.slow], key), cell.id, cost.wall_seconds(), cost.megabytes)
+            for key, cells, cell in _neighbours(sides)
             for cost in [builders.cost([cell])]
         ]
     except WheelgapError:  # the index lacks a source, or is out of reach
@@ -44,12 +44,12 @@ def offers(case: Case) -> tuple[Offer, ...]:
     return tuple(found) if len(found) > 1 else ()
 
 
-def _neighbours(case: Case) -> Iterator[tuple[str, tuple[Cell, Cell], Cell]]:
+def _neighbours(sides: Sides) -> Iterator[tuple[str, tuple[Cell, Cell], Cell]]:
     """Each input that differs, both sides' cells, and the slower's cell with the other's input."""
-    a, b = (_cell(side.wheel) for side in case.sides)
+    a, b = (_cell(side.wheel) for side in sides.settings)
     if not a or not b or (a.project, a.route) != (b.project, b.route):
         return
-    slow, fast = (a, b) if case.slow == A else (b, a)
+    slow, fast = (a, b) if sides.slow == A else (b, a)
     keys = [key for key in a.definition.axis if a.value(key) != b.value(key)]
     cells = [_named(slow.replaced(**{key: fast.value(key)})) for key in keys]
     try:
@@ -82,8 +82,8 @@ def _component(cell: Cell, key: str) -> str:
     return key if is_known else import_names.package(cell.project)
 
 
-def _built(at: int, cell: Cell) -> list[Way]:
+def _built(at: int, cell: Cell) -> list[Swap]:
     """The build itself fails unless its wheel shows that each input took effect."""
     builders.check_available([cell])
     wheel = builders.build(cell).path
-    return [(Swap(at, lambda side: replace(side, wheel=wheel, python=cell.runs_on)),)]
+    return [(Edit(at, lambda side: replace(side, wheel=wheel, python=cell.runs_on)),)]

@@ -7,7 +7,18 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from wheelgap import registry
-from wheelgap.causes.difference import A, B, Difference, Files, Sides, Swap, Way, any_of
+from wheelgap.causes.difference import (
+    ABSENT,
+    A,
+    B,
+    Difference,
+    Edit,
+    Files,
+    Sides,
+    Swap,
+    Value,
+    any_of,
+)
 from wheelgap.causes.differences.packages import owner, same_code
 from wheelgap.causes.knowledge import StandIn
 from wheelgap.causes.profiling.footprint import Footprint
@@ -24,7 +35,10 @@ _LINKERS_OWN = {"_init", "_fini", "_end", "_edata", "__bss_start"}
 
 
 def find(sides: Sides, covered: Collection[Path]) -> Iterator[Difference]:
-    """Libraries that can stand in for each other, as any two BLAS can, are one difference."""
+    """A difference for each library that is not `covered`, and whose code differs.
+
+    Libraries that can stand in for each other, as any two BLAS can, are one difference.
+    """
     grouped = [_by_family(footprint) for footprint in sides.footprints]
     for name, other in _renamed(grouped[A], grouped[B]):
         grouped[B][name] = grouped[B].pop(other)
@@ -72,22 +86,22 @@ def _exports(files: Collection[Path]) -> set[str]:
 def _library(sides: Sides, name: str, files: tuple[Files, Files]) -> Difference:
     family = next((each for each in families.known() if each.name == name), families.of(name))
     copies = [_copy(sides.footprints[at], files[at], family) for at in (A, B)]
-    a, b = (_label(copy, own, name) for copy, own in zip(copies, files, strict=True))
+    a, b = (_value(copy, own) for copy, own in zip(copies, files, strict=True))
     remedies = [
-        f"Do without {b if at == A else a}" if value == "none"
+        f"Do without {b if at == A else a}" if value == ABSENT
         else f"Use {'AB'[at]}'s build of {value}" if a == b
         else f"Build against {value}"
         for at, value in enumerate((a, b))
     ]  # fmt: skip
     inside: Files = frozenset()
     if all(files):
-        swaps = [Swap(at, comes=files[1 - at], goes=files[at]) for at in sides.slow_first]
-        ways = any_of(*swaps)
+        edits = [Edit(at, comes=files[1 - at], goes=files[at]) for at in sides.slow_first]
+        swaps = any_of(*edits)
     else:
         at = A if files[A] else B
-        ways = functools.partial(_stand_in, at, files[at], copies[1 - at])
+        swaps = functools.partial(_stand_in, at, files[at], copies[1 - at])
         inside = files[at] | sides.footprints[at].users(set(files[at]))
-    named = copies[sides.case.slow] or copies[1 - sides.case.slow]
+    named = copies[sides.slow] or copies[1 - sides.slow]
     same_library = len({copy and copy.name for copy in copies}) == 1
     subject = f"the {family.title}" if len(family.members) > 1 else f"the library {name}"
     if named and same_library:
@@ -100,7 +114,7 @@ def _library(sides: Sides, name: str, files: tuple[Files, Files]) -> Difference:
         subject,
         (a, b),
         (remedies[A], remedies[B]),
-        ways,
+        swaps,
         lambda spot: owns(spot) or spot.component in family.members,
         must_run=True,
         files=files,
@@ -110,20 +124,22 @@ def _library(sides: Sides, name: str, files: tuple[Files, Files]) -> Difference:
 
 def _copy(footprint: Footprint, files: Files, family: Family) -> Component | None:
     """The known library in these files or, with none, one that is compiled into another file."""
-    holders = files or footprint.libraries | (footprint.binaries & footprint.places.keys())
-    held = (footprint.build(file).active(*family.members) for file in sorted(holders))
+    holders = sorted(files) or footprint.holders
+    held = (footprint.build(file).active(*family.members) for file in holders)
     return next(filter(None, held), None)
 
 
-def _label(copy: Component | None, files: Files, name: str) -> str:
-    if not files or (copy and copy.version):
-        return copy.label if copy else "none"
+def _value(copy: Component | None, files: Files) -> Value:
+    if copy:
+        return Value.of(copy)
+    if not files:
+        return ABSENT
     # What follows ".so" is the version of its interface, which need not be that of its release.
     suffix = min(files).name.partition(".so")[2]
-    return f"lib{stem(min(files).name)}.so{suffix}" if not copy else copy.name
+    return Value(f"lib{stem(min(files).name)}.so{suffix}")
 
 
-def _stand_in(at: int, files: Files, compiled_in: Component | None) -> list[Way]:
+def _stand_in(at: int, files: Files, compiled_in: Component | None) -> list[Swap]:
     """The library is a file on one side only. conda-forge may have the other side's as one."""
     offers = {each.component: each for each in registry.collect("stand_ins", StandIn)}
     if not compiled_in or compiled_in.name not in offers:
@@ -135,4 +151,4 @@ def _stand_in(at: int, files: Files, compiled_in: Component | None) -> list[Way]
     comes = {file.resolve() for file in folder.glob("*.so*") if stem(file.name) in stems}
     if not comes:
         raise EnvironmentLacks(f"conda-forge's {spec} has no such library.")
-    return [(Swap(at, comes=frozenset(comes), goes=files),)]
+    return [(Edit(at, comes=frozenset(comes), goes=files),)]

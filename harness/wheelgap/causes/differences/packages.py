@@ -6,17 +6,33 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.causes.difference import A, B, Difference, Files, Kind, Sides, Swap, any_of, by_side
+from wheelgap.causes.difference import (
+    ABSENT,
+    A,
+    B,
+    Difference,
+    Edit,
+    Files,
+    Kind,
+    Sides,
+    Value,
+    any_of,
+    by_side,
+)
 from wheelgap.causes.model import Spot
 from wheelgap.causes.profiling.distributions import Package
 from wheelgap.causes.profiling.footprint import PYTHON, Footprint
 from wheelgap.introspect.model import stem
 from wheelgap.system.text import some
 
+# Installers write their prefix into scripts and settings, which are no larger than this.
+_MOST_TEXT_BYTES = 1 << 20
+
 Pair = tuple[Package | None, Package | None]
 
 
 def find(sides: Sides, covered: Collection[Path]) -> Iterator[Difference]:
+    """The differences in the interpreter, and in each package whose files are not `covered`."""
     yield from _python(sides)
     pairs = list(paired(sides))
     # A package that only one side's release needs is a part of that release.
@@ -53,14 +69,14 @@ def same_code(sides: Sides, a: Collection[Path], b: Collection[Path]) -> bool:
 
 
 def owner(sides: Sides, files: tuple[Files, Files], python_of: str = "") -> Callable[[Spot], bool]:
-    """Tells the spots in these files, and in the Python code of the package `python_of`."""
+    """A test for the spots in these files, and in the Python code of the package `python_of`."""
     binaries = [
         (side, f)
         for side, own in zip(sides.footprints, files, strict=True)
         for f in own & side.binaries
     ]
     names = {file.name for _, file in binaries}
-    # A GPU's kernels are known only by the library that they come from.
+    # A device's kernels are known only by the library that they come from.
     held = {side.component(file) for side, file in binaries}
     held |= {each.name for side, file in binaries for each in side.build(file).components}
 
@@ -76,7 +92,7 @@ def _python(sides: Sides) -> Iterator[Difference]:
     a, b = (frozenset(each.interpreter) for each in sides.footprints)
     if not same_code(sides, a, b):
         names = {file.name for file in a | b}
-        one, other = (f"Python {each.python}" for each in sides.case.observed)
+        one, other = (Value("Python", each.python) for each in sides.observed)
         remedies = [
             f"Run on {value}" if one != other else f"Run on the Python of {'AB'[at]}"
             for at, value in enumerate((one, other))
@@ -88,7 +104,7 @@ def _python(sides: Sides) -> Iterator[Difference]:
             "the interpreter",
             (one, other),
             (remedies[A], remedies[B]),
-            any_of(*(Swap(at, python=True) for at in sides.slow_first)),
+            any_of(*(Edit(at, python=True) for at in sides.slow_first)),
             lambda spot: spot.file in names,
             files=(a, b),
         )
@@ -121,8 +137,8 @@ def _of_both(sides: Sides, pair: tuple[Package, Package]) -> Iterator[Difference
     for name in sorted(one.compiled.keys() & other.compiled.keys()):
         files = frozenset([one.modules[name]]), frozenset([other.modules[name]])
         if not same_code(sides, *files):
-            swaps = [Swap(at, comes=files[1 - at], goes=files[at]) for at in sides.slow_first]
-            module = _difference(sides, pair, "module", f"the module {name}", files, swaps)
+            edits = [Edit(at, comes=files[1 - at], goes=files[at]) for at in sides.slow_first]
+            module = _difference(sides, pair, "module", f"the module {name}", files, edits)
             yield replace(module, id=f"module:{name}", owns=owner(sides, files), must_run=True)
 
 
@@ -130,15 +146,15 @@ def _release(sides: Sides, pair: tuple[Package, Package]) -> Difference:
     """All that a release installs, with the packages that it needs and the other side lacks."""
     files = _own_files(sides.footprints[A], pair[A]), _own_files(sides.footprints[B], pair[B])
 
-    def swap(at: int) -> Swap:
+    def edit(at: int) -> Edit:
         own, taken, needed = pair[at], pair[1 - at], _needed(sides, 1 - at, pair[1 - at])
         entries = [*_hidden(own), *_shown(taken, own.root)]
         entries += [e for each in needed for e in _shown(each, sides.footprints[at].root_for(each))]
         comes = files[1 - at].union(*(each.modules.values() for each in needed))
-        return Swap(at, comes=comes, goes=files[at], entries=tuple(entries))
+        return Edit(at, comes=comes, goes=files[at], entries=tuple(entries))
 
     subject = f"the {pair[A].name} release"
-    return _difference(sides, pair, "release", subject, files, map(swap, sides.slow_first))
+    return _difference(sides, pair, "release", subject, files, map(edit, sides.slow_first))
 
 
 def _of_files(
@@ -152,12 +168,12 @@ def _of_files(
     )
     files = a, b
 
-    def swap(at: int) -> Swap:
+    def edit(at: int) -> Edit:
         sources = (each if each.exists() else None for each in paths[1 - at])
         entries = tuple(zip(paths[at], sources, strict=True))
-        return Swap(at, comes=files[1 - at], goes=files[at], entries=entries)
+        return Edit(at, comes=files[1 - at], goes=files[at], entries=entries)
 
-    return _difference(sides, pair, kind, subject, files, map(swap, sides.slow_first))
+    return _difference(sides, pair, kind, subject, files, map(edit, sides.slow_first))
 
 
 def _difference(
@@ -166,10 +182,10 @@ def _difference(
     kind: Kind,
     subject: str,
     files: tuple[Files, Files],
-    swaps: Iterable[Swap],
+    edits: Iterable[Edit],
 ) -> Difference:
     """`files` are those of its files that each side's worker loaded."""
-    name, (a, b) = pair[A].name, map(_label, pair)
+    name, (a, b) = pair[A].name, map(_value, pair)
     remedies = [f"Use {a}", f"Use {b}"] if a != b else [f"Use {n}'s build of {a}" for n in "AB"]
     return Difference(
         f"{kind}:{name}",
@@ -178,7 +194,7 @@ def _difference(
         subject,
         (a, b),
         (remedies[A], remedies[B]),
-        any_of(*swaps),
+        any_of(*edits),
         owner(sides, files, name) if any(files) else None,
         is_unloaded=not any(files),
         files=files,
@@ -192,6 +208,7 @@ def _compiled(
     package, files = pair[at], frozenset(lost.values())
     # Their code may lie in a further module that they share.
     own = frozenset(f for name, f in package.compiled.items() if name not in pair[1 - at].modules)
+    is_replaced = lost.keys() & pair[1 - at].modules.keys()
     built = f"Build {package.name} with its compiled modules, as {'AB'[at]} is"
     return Difference(
         f"compiled:{package.name}:{'AB'[at]}",
@@ -199,12 +216,10 @@ def _compiled(
         package.name,
         f"the module{'s' * (len(lost) > 1)} {some(sorted(lost), 2)}",
         by_side(
-            at,
-            "compiled",
-            "Python in their place" if lost.keys() & pair[1 - at].modules.keys() else "missing",
+            at, Value("compiled"), Value("Python in their place" if is_replaced else "missing")
         ),
         by_side(at, built, f"Do without the compiled modules of {package.name}"),
-        any_of(Swap(at, goes=files)),
+        any_of(Edit(at, goes=files)),
         owner(sides, by_side(at, files | own, frozenset()), package.name),
         inside=frozenset(package.modules.values()),
     )
@@ -216,16 +231,16 @@ def _of_one(sides: Sides, at: int, package: Package) -> Iterator[Difference]:
     # The other side may have it with no RECORD, and leave it unimported.
     if any((root / n).exists() for root in lacking.path for n in package.entries if ".." not in n):
         return
-    own, label = frozenset(package.modules.values()), _label(package)
+    own, label = frozenset(package.modules.values()), _value(package)
     files = by_side(at, own, frozenset[Path]())
-    hidden = Swap(at, goes=own, entries=tuple(_hidden(package)))
-    added = Swap(1 - at, comes=own, entries=tuple(_shown(package, lacking.root_for(package))))
+    hidden = Edit(at, goes=own, entries=tuple(_hidden(package)))
+    added = Edit(1 - at, comes=own, entries=tuple(_shown(package, lacking.root_for(package))))
     yield Difference(
         f"release:{package.name}",
         "release",
         package.name,
         f"the package {package.name}",
-        by_side(at, label, "none"),
+        by_side(at, label, ABSENT),
         by_side(at, f"Install {label}", f"Do without {package.name}"),
         any_of(hidden, added),
         owner(sides, files, package.name),
@@ -255,8 +270,8 @@ def _hidden(package: Package) -> Iterator[tuple[Path, None]]:
     return ((place, None) for place, _ in _shown(package, package.root))
 
 
-def _label(package: Package) -> str:
-    return f"{package.name} {package.release}" if package.release else package.name
+def _value(package: Package) -> Value:
+    return Value(package.name, package.release)
 
 
 def _own_files(footprint: Footprint, package: Package) -> Files:
@@ -265,14 +280,11 @@ def _own_files(footprint: Footprint, package: Package) -> Files:
     return frozenset([*package.modules.values(), *named])
 
 
-# Installers write their prefix into scripts and settings, which are no larger than this.
-_MOST_TEXT_BYTES = 1 << 20
-
-
 def _changed_files(sides: Sides, pair: tuple[Package, Package]) -> list[str]:
-    """Their paths from the packages' roots. Loaded ELF files are differences of their own.
+    """The files in which two installations of one release differ, by their paths from its root.
 
-    A package that no worker imported is judged by its RECORD, since there may be hundreds.
+    Loaded ELF files are left out, as they are differences of their own. A package that no worker
+    imported is judged by its RECORD, since there may be hundreds.
     """
     one, other = pair
     names = one.files() | other.files()

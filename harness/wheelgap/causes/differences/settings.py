@@ -2,43 +2,47 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
-from wheelgap.causes.difference import A, B, Difference, Sides, Swap, any_of
+from wheelgap.causes.difference import A, B, Difference, Edit, Sides, Value, any_of
 from wheelgap.causes.differences import packages
 from wheelgap.causes.model import SETTINGS
 from wheelgap.causes.profiling.attribution import WORKLOAD
-from wheelgap.measure import catalog
 from wheelgap.measure.model import Side
-
-_THREADS, _VARIABLE = "threads", "env."
 
 
 def of_sides(sides: Sides) -> Iterator[Difference]:
-    typed = list(map(_typed, sides.case.sides))
-    for key in sorted(typed[A].keys() | typed[B].keys()):
-        a, b = values = typed[A].get(key), typed[B].get(key)
-        if a == b:
+    """A difference for each of the workload's arguments, each variable and the thread count."""
+    given = [_given(each) for each in sides.settings]
+    for setting in sorted(given[A].keys() | given[B].keys(), key=lambda each: each.key):
+        name, values = setting.name, [each.get(setting) for each in given]
+        if values[A] == values[B]:
             continue
-        name = key.removeprefix(_VARIABLE)
-        shown = [f"{name}={each}" if each is not None else "unset" for each in values]
-        fixes = [f"Set {name}={each}" if each is not None else f"Drop {name}" for each in values]
-        swaps = [Swap(at, functools.partial(_set, key, values[1 - at])) for at in sides.slow_first]
+        # A value stays whole and beside its name, since a piece of a secret would not be masked.
+        a, b = (Value("unset" if each is None else f"{name}={each}") for each in values)
+        fixes = [f"Drop {name}" if each is None else f"Set {name}={each}" for each in values]
+        edits = [
+            Edit(at, functools.partial(setting.set, values[1 - at])) for at in sides.slow_first
+        ]
         yield Difference(
-            f"setting:{key}",
+            f"setting:{setting.key}",
             "setting",
             SETTINGS,
             name,
-            (shown[A], shown[B]),
+            (a, b),
             (fixes[A], fixes[B]),
-            any_of(*swaps),
+            any_of(*edits),
         )
 
 
 def of_versions(sides: Sides) -> Iterator[Difference]:
-    """A script that asks for a version may do other work for another answer."""
-    workload = catalog.find(sides.case.job.workload)
+    """A difference for each package's stated version, if the workload's text mentions versions.
+
+    A script that asks for a version may do other work for another answer.
+    """
+    workload = sides.workload
     text = workload.script.read_bytes() if workload.kind == "script" else workload.name.encode()
     if b"version" not in text.lower():
         return
@@ -46,7 +50,7 @@ def of_versions(sides: Sides) -> Iterator[Difference]:
         one, other = pair
         if not (one and other and one.modules) or one.version == other.version:
             continue
-        swaps = []
+        edits = []
         for at, (own, taken) in zip((A, B), ((one, other), (other, one)), strict=True):
             stated = sides.footprints[1 - at].imported.versions
             attributes = tuple(
@@ -60,29 +64,43 @@ def of_versions(sides: Sides) -> Iterator[Difference]:
                 entries.append((own.root / taken.metadata, taken.root / taken.metadata))
             # A package may check its own version as it is imported.
             imports = tuple(own.modules)
-            swaps.append(Swap(at, entries=tuple(entries), imports=imports, attributes=attributes))
+            edits.append(Edit(at, entries=tuple(entries), imports=imports, attributes=attributes))
         remedy = f"Make the workload do the same work under every version of {one.name}"
         yield Difference(
             f"version:{one.name}",
             "version",
             WORKLOAD,
             f"the version of {one.name} that the workload asks for",
-            (str(one.version), str(other.version)),
+            (Value(str(one.version)), Value(str(other.version))),
             (remedy, remedy),
-            any_of(*(swaps[at] for at in sides.slow_first)),
+            any_of(*(edits[at] for at in sides.slow_first)),
             inside=frozenset([*one.modules.values(), *other.modules.values()]),
         )
 
 
-def _typed(side: Side) -> dict[str, str]:
-    variables = {_VARIABLE + name: value for name, value in side.variables.items()}
-    return {**side.arguments, **variables, _THREADS: str(side.threads)}
+@dataclass(frozen=True)
+class _Setting:
+    kind: Literal["argument", "variable", "threads"]
+    name: str
+
+    @property
+    def key(self) -> str:
+        """As it is typed after a target."""
+        return f"env.{self.name}" if self.kind == "variable" else self.name
+
+    def set(self, value: str | None, side: Side) -> Side:
+        """The side with this value, or without the setting."""
+        if self.kind == "threads":
+            return replace(side, threads=int(value or 1))
+        is_variable = self.kind == "variable"
+        own = {**(side.variables if is_variable else side.arguments), self.name: value}
+        kept = {name: value for name, value in own.items() if value is not None}
+        return replace(side, variables=kept) if is_variable else replace(side, arguments=kept)
 
 
-def _set(key: str, value: str | None, side: Side) -> Side:
-    if key == _THREADS:
-        return replace(side, threads=int(value or 1))
-    is_variable, name = key.startswith(_VARIABLE), key.removeprefix(_VARIABLE)
-    own = {**(side.variables if is_variable else side.arguments), name: value}
-    kept = {name: value for name, value in own.items() if value is not None}
-    return replace(side, variables=kept) if is_variable else replace(side, arguments=kept)
+def _given(side: Side) -> dict[_Setting, str]:
+    return {
+        **{_Setting("argument", name): value for name, value in side.arguments.items()},
+        **{_Setting("variable", name): value for name, value in side.variables.items()},
+        _Setting("threads", "threads"): str(side.threads),
+    }

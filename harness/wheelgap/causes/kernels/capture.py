@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelgap import cache, registry
-from wheelgap.causes.difference import A, B, Case
+from wheelgap.causes.difference import A, B
 from wheelgap.causes.kernels import changes, reading, traces
 from wheelgap.causes.kernels.model import KernelChanges, Summary
 from wheelgap.causes.kernels.tracers import Tracer
 from wheelgap.errors import BadInput, EnvironmentLacks, ToolFailed
+from wheelgap.measure.model import Comparison
 from wheelgap.measure.runner import Runner
 from wheelgap.system import process, progress
 
@@ -102,25 +103,32 @@ def programs() -> Iterator[Path]:
             yield Path(found).absolute()
 
 
-def tracers(case: Case) -> list[Tracer]:
+def tracers(measured: Comparison) -> list[Tracer]:
     """The profilers that came with a package which both sides loaded."""
-    a, b = ({Path(path).name for path in each.libraries} for each in case.observed)
+    a, b = (
+        {Path(path).name for path in each.libraries}
+        for each in (measured.a_observed, measured.b_observed)
+    )
     return [each for each in registry.collect("tracers", Tracer) if each.library in a & b]
 
 
-def measure(case: Case) -> Captured:
+def measure(measured: Comparison) -> Captured:
     """Raises `EnvironmentLacks` without a profiler, and `ToolFailed` if none saw both sides."""
-    ways: dict[str, Callable[[Runner, int], tuple[Summary, float]]] = {
+    profilers: dict[str, Callable[[Runner, int], tuple[Summary, float]]] = {
         **{each.name: functools.partial(_profile, each) for each in programs()},
-        **{each.name: functools.partial(_traced, each) for each in tracers(case)},
+        **{each.name: functools.partial(_traced, each) for each in tracers(measured)},
     }
-    if not ways:
+    if not profilers:
         raise EnvironmentLacks(
             "neither nsys nor nvprof is on the path or under CUDA_HOME. Install Nsight Systems."
         )
-    runner = Runner(case.sides, case.job, patience=_PATIENCE_SECONDS)
+    runner = Runner(
+        (measured.a_observed.side, measured.b_observed.side),
+        measured.job,
+        patience=_PATIENCE_SECONDS,
+    )
     failures: list[str] = []
-    for name, profile in ways.items():
+    for name, profile in profilers.items():
         try:
             with progress.step(f"Profiling both sides with {name}"):
                 (a, a_items), (b, b_items) = (profile(runner, side) for side in (A, B))

@@ -14,10 +14,9 @@ from wheelgap.introspect.signatures import import_names
 
 def profiles(sides: Sides, captured: Captured) -> Profiles:
     """Each kernel or copy that clearly changed, as a spot of the side on which it takes longer."""
-    case = sides.case
     # A profile adds up the time of GPUs that work side by side.
-    items = captured.items * (len(case.observed[A].gpus) or 1)
-    package = import_names.package(case.observed[case.slow].project or "package")
+    items = captured.items * (len(sides.observed[A].gpus) or 1)
+    package = import_names.package(sides.observed[sides.slow].project or "package")
     changed = [(names.owner(each.name), each) for each in captured.changes.kernels]
     changed += [("own", each) for each in captured.changes.copies]
     found: tuple[list[Spot], list[Spot]] = [], []
@@ -26,7 +25,7 @@ def profiles(sides: Sides, captured: Captured) -> Profiles:
             # The caller decides how often a library's kernel runs.
             component = package if owner == "own" or each.calls_ratio else owner
             found[B if seconds > 0 else A].append(Spot(component, None, each.name, abs(seconds)))
-    a, b = (Profile(case.seconds[side], tuple(found[side]), 0, 0) for side in (A, B))
+    a, b = (Profile(sides.seconds[side], tuple(found[side]), 0, 0) for side in (A, B))
     return a, b
 
 

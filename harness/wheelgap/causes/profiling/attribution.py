@@ -24,10 +24,11 @@ class Place(NamedTuple):
     vector: bool | None
     file: str | None = None
     interpreted: bool = False
+    only_file_known: bool = False
 
 
 class Attribution:
-    """It keeps what it has read of each file, for all the processes that run it."""
+    """Gives `Places` for each footprint with `of`. They share what is read of each file."""
 
     def __init__(self) -> None:
         self._maps: dict[str, CodeMap | None] = {}
@@ -58,7 +59,10 @@ class Places:
         self._holds = functools.cache(self._find_held)
 
     def of(self, stack: Stack) -> Place:
-        """The C library's code, and Python's where native code called it, count for the caller."""
+        """Whose code a sampled stack was running.
+
+        Time in the C library counts for its caller, and so does time in Python's C API.
+        """
         # A caller's frame holds the return address, which may lie in the next function.
         frames = [stack[0], *(Frame(file, offset - 1) for file, offset in stack[1:])]
         for caller, frame in itertools.pairwise(reversed(frames)):
@@ -69,18 +73,19 @@ class Places:
         if not owner or not (component := self._component(owner)):
             # No stack can be unwound from code that was written at run time.
             writer = self._writer() if leaf.file == ANONYMOUS else None
-            return Place(
-                writer or UNKNOWN, None, self._function(leaf) or self._somewhere(leaf), None
+            return self._or_file(
+                leaf, Place(writer or UNKNOWN, None, self._function(leaf) or "", None)
             )
         function = self._describe(frames) if owner is leaf else self._function(leaf)
-        return Place(
+        place = Place(
             component,
             self._operation(frames, component),
-            function or self._somewhere(leaf),
+            function or "",
             self._is_vector(leaf) if owner is leaf and component != PYTHON else None,
             Path(owner.file).name,
             Path(owner.file) in self._footprint.interpreter,
         )
+        return self._or_file(leaf, place)
 
     def of_python(self, source: Path) -> str:
         """The component of a file of Python code."""
@@ -114,8 +119,13 @@ class Places:
         callers = (frame for frame in frames[1:] if self._component(frame) == self._component(leaf))
         return next((f"code under {name}" for name in map(self._function, callers) if name), None)
 
-    def _somewhere(self, frame: Frame) -> str:
-        return f"code in {Path(frame.file).name}" if self._locate(frame) else "generated code"
+    def _or_file(self, leaf: Frame, place: Place) -> Place:
+        """The place, with the file of its code standing in if it has no function."""
+        if place.function:
+            return place
+        if not self._locate(leaf):
+            return place._replace(function="generated code")
+        return place._replace(function=f"code in {Path(leaf.file).name}", only_file_known=True)
 
     def _component(self, frame: Frame) -> str | None:
         return self._called_by.get(frame) or self._candidates(frame)[0]

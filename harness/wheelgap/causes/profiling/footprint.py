@@ -43,11 +43,11 @@ class Footprint:
         self.mapped = Mapped(sorted(loaded | modules))
         self.binaries = set(self.mapped.needs)
         self._modules = modules | {f for f in self.binaries if _MODULE_TAG.search(f.name)}
-        holders = {
+        owners = {
             each.root / name: each for each in self.packages.values() for name in each.entries
         }
         for file in sorted(self.binaries - self.interpreter - self.places.keys()):
-            self._place(file, holders)
+            self._place(file, owners)
         modules |= self._modules & self.places.keys()
         self.libraries = {
             file
@@ -67,11 +67,22 @@ class Footprint:
             return PYTHON
         return stem(file.name) if file in self._modules else None
 
+    @functools.cached_property
+    def holders(self) -> list[Path]:
+        """The files that may hold a known library: shared libraries, and packages' modules."""
+        return sorted(self.libraries | (self.binaries & self.places.keys()))
+
+    def packed_files(self) -> list[str]:
+        """The names of its packages' ELF files that unpack themselves as they are loaded."""
+        own = self.binaries & self.places.keys()
+        return sorted(file.name for file in own if self.build(file).packed)
+
     def users(self, libraries: set[Path]) -> set[Path]:
         """The files that need one of these libraries."""
         return {file for file in self.binaries - libraries if libraries & self.needs(file)}
 
     def needs(self, file: Path) -> set[Path]:
+        """The loaded libraries that a file links to."""
         return set(filter(None, map(self.mapped.find, self.mapped.needs.get(file, ()))))
 
     def counterpart(self, package: Package) -> Package | None:
@@ -90,9 +101,9 @@ class Footprint:
         is_archive = folder.suffix == ".zip" and folder.parent == self.stdlib.parent
         return is_archive or folder in (self.stdlib, self.stdlib / "lib-dynload")
 
-    def _place(self, file: Path, holders: dict[Path, Package]) -> None:
+    def _place(self, file: Path, owners: dict[Path, Package]) -> None:
         """A module that a package loads by hand, as cv2 does, is named by where it lies."""
-        if package := next(filter(None, map(holders.get, (file, *file.parents))), None):
+        if package := next(filter(None, map(owners.get, (file, *file.parents))), None):
             self.places[file] = package, (place := file.relative_to(package.root))
             if file in self._modules and (name := dist_info.module_name(str(place))):
                 package.modules[name] = file

@@ -30,12 +30,12 @@ _UTIME, _STIME = 11, 12
 class Watch:
     """Adds up what a worker's threads were doing while it was watched."""
 
-    def __init__(self, lanes: int) -> None:
-        """`lanes` is how many threads would run at once if none ever waited."""
-        self._lanes = lanes
-        self._idle_lanes = 0
+    def __init__(self, cores: int) -> None:
+        """`cores` is how many threads would run at once if none ever waited."""
+        self._cores = cores
+        self._idle_cores = 0
         self._first_switches: dict[str, str] = {}
-        # Both are keyed by whether a lane was idle.
+        # Both are keyed by whether a core was idle.
         self._polls: Counter[bool] = Counter()
         self._waits: defaultdict[bool, Counter[str]] = defaultdict(Counter)
         self._user = self._system = 0
@@ -46,11 +46,11 @@ class Watch:
 
     @property
     def waiting(self) -> float:
-        """The part of the time that a lane had nothing to run.
+        """The part of the time that a core had nothing to run.
 
         A thread that only lacks a free core counts as running, so other load does not add to it.
         """
-        return self._idle_lanes / (self._lanes * self.polls) if self.polls else 0.0
+        return self._idle_cores / (self._cores * self.polls) if self.polls else 0.0
 
     @property
     def kernel(self) -> float:
@@ -59,7 +59,7 @@ class Watch:
 
     @property
     def reason(self) -> str:
-        """What the threads wait for while a lane is idle, and not otherwise.
+        """What the threads wait for while a core is idle, and not otherwise.
 
         A sleeper makes others wait for it, so a lock is the reason only if nothing else is.
         """
@@ -107,9 +107,9 @@ class Watch:
                     running += 1
                 elif status[2] != first:  # a parked pool waits for nothing
                     waits.add(_wait((task / "wchan").read_text()))
-        self._polls[running < self._lanes] += 1
-        self._waits[running < self._lanes].update(waits)
-        self._idle_lanes += max(0, self._lanes - running)
+        self._polls[running < self._cores] += 1
+        self._waits[running < self._cores].update(waits)
+        self._idle_cores += max(0, self._cores - running)
 
 
 def _tasks(pids: Sequence[int]) -> Iterator[Path]:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelgap import builders
-from wheelgap.causes.difference import A, B, Difference, Finder, Sides, Swap, Way, any_of, by_side
-from wheelgap.causes.model import WAITING, Spot
+from wheelgap.causes.difference import A, B, Difference, Edit, Sides, Swap, Value, any_of, by_side
+from wheelgap.causes.knowledge import Finder
+from wheelgap.causes.model import Spot
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.introspect.model import PATCHES_SWITCH, ElfFile
-from wheelgap.measure import catalog as workloads
 from wheelgap.measure.model import Side
 from wheelgap.measure.workers.overlay import Toggle
 from wheelgap.plugins.jpeg import JPEG_LIBRARIES
@@ -54,7 +54,7 @@ def _find(sides: Sides) -> Iterator[Difference]:
     a, b = (_library(sides, at) for at in (A, B))
     if not a or not b:
         return
-    seen = sides.case.observed
+    seen = sides.observed
     is_capped = seen[A].threads.granted != seen[B].threads.granted
     found = [each for at in (A, B) for each in _patches(at, *by_side(at, a, b), is_capped)]
     earlier = (*(each.id for each in found), "library:jpeg")
@@ -74,8 +74,8 @@ def _library(sides: Sides, at: int) -> _Library | None:
     for file in (each for each in footprint.libraries if each.name == "libmxnet.so"):
         added = frozenset(f for f in footprint.needs(file) if f.name.startswith("libwheelgap_"))
         jumps = rewrites.jumps(file) if added else {}
-        side, loaded = sides.case.sides[at], sorted(footprint.libraries)
-        is_idle = workloads.find(sides.case.job.workload).idle_between_turns
+        side, loaded = sides.settings[at], sorted(footprint.libraries)
+        is_idle = sides.workload.idle_between_turns
         turner = next(filter(_can_turn, added), None) if is_idle else None
         return _Library(file, footprint.build(file), side, jumps, added, loaded, turner)
     return None
@@ -95,7 +95,7 @@ def _patches(at: int, own: _Library, other: _Library, is_capped: bool) -> Iterat
             "patch",
             PATCHES,
             f"the patch {name}",
-            by_side(at, "applied", "missing"),
+            by_side(at, Value("applied"), Value("missing")),
             by_side(at, f"Relink with the patch {name}", f"Do without the patch {name}"),
             any_of(_without(name, at, own)),
             functools.partial(_is_saved_by, name, is_capped),
@@ -105,11 +105,11 @@ def _patches(at: int, own: _Library, other: _Library, is_capped: bool) -> Iterat
         )
 
 
-def _without(patch: str, at: int, own: _Library) -> Swap:
+def _without(patch: str, at: int, own: _Library) -> Edit:
     # `decode-threads` acts as an iterator is made, so it needs a process of its own.
     if own.turner and patch != _THREADS:
-        return Swap(at, toggles=(Toggle(own.turner, _TURN, patch),))
-    return Swap(at, functools.partial(_switched_off, patch))
+        return Edit(at, toggles=(Toggle(own.turner, _TURN, patch),))
+    return Edit(at, functools.partial(_switched_off, patch))
 
 
 def _switched_off(name: str, side: Side) -> Side:
@@ -122,7 +122,7 @@ def _is_saved_by(patch: str, is_capped: bool, spot: Spot) -> bool:
         return bool(re.search(_PATCHED[patch], spot.function))
     if patch == "crop-decode":
         return spot.component in JPEG_LIBRARIES
-    return is_capped and spot.component == WAITING
+    return is_capped and spot.is_waiting
 
 
 def _redirected(
@@ -149,7 +149,7 @@ def _redirected(
             "function",
             "opencv",
             title,
-            by_side(at, f"OpenCV {ours.version}", f"OpenCV {theirs.version}"),
+            by_side(at, Value("OpenCV", ours.version), Value("OpenCV", theirs.version)),
             by_side(at, *(f"Build against OpenCV {each.version}" for each in (ours, theirs))),
             functools.partial(_restored, at, own, entries),
             _is_under(title),
@@ -165,9 +165,9 @@ def _is_under(operation: str) -> Callable[[Spot], bool]:
     return lambda spot: spot.operation == operation or spot.component in decoders
 
 
-def _restored(at: int, own: _Library, entries: Sequence[str]) -> list[Way]:
+def _restored(at: int, own: _Library, entries: Sequence[str]) -> list[Swap]:
     addresses = [own.jumps[name] for name in entries]
-    return [(Swap(at, rewrites=rewrites.published(own.side.wheel, own.file, addresses)),)]
+    return [(Edit(at, rewrites=rewrites.published(own.side.wheel, own.file, addresses)),)]
 
 
 def _with_turbojpeg(
@@ -179,17 +179,17 @@ def _with_turbojpeg(
         return found
     own = both[at := having.index(True)]
 
-    def without() -> list[Way]:
+    def without() -> list[Swap]:
         if not (rewrite := rewrites.without_turbojpeg(own.file, own.loaded)):
             raise EnvironmentLacks("tjInitDecompress was not found in the library's code.")
-        return [(Swap(at, rewrites=(rewrite,)),)]
+        return [(Edit(at, rewrites=(rewrite,)),)]
 
     path = Difference(
         "feature:turbojpeg",
         "feature",
         "libjpeg-turbo",
         "the TurboJPEG path",
-        by_side(at, "taken", "missing"),
+        by_side(at, Value("taken"), Value("missing")),
         by_side(
             at,
             "Build MXNet with -DMXNET_USE_LIBJPEG_TURBO=1 in its compiler flags and link "
@@ -202,16 +202,18 @@ def _with_turbojpeg(
         inside=frozenset([own.file]),
         after=after,
     )
-    decode = next((each for each in found if each.subject == _DECODE), None)
+    decode = next((each for each in found if each.id == "function:imdecode"), None)
     if not decode or own.jumps:
         return [*found, path]
     # The other side replaces the same function in its own way, so only the balance is a cause.
     either = replace(
         decode,
         subject="decoding",
-        values=by_side(at, "the TurboJPEG path", f"{_DECODE} of {decode.values[1 - at]}"),
+        values=by_side(
+            at, Value("the TurboJPEG path"), Value(f"{_DECODE} of {decode.values[1 - at]}")
+        ),
         remedies=by_side(at, path.remedies[at], decode.remedies[1 - at]),
-        ways=lambda: [decode.ways()[0] + without()[0]],
+        swaps=lambda: [decode.swaps()[0] + without()[0]],
         inside=decode.inside | path.inside,
     )
     return [either if each is decode else each for each in found]

@@ -18,9 +18,9 @@ from wheelgap.index import published
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Job, Side, Turn
-from wheelgap.measure.rounds import TURN_SECONDS
 from wheelgap.measure.runner import Runner
 from wheelgap.system import process
+from wheelgap.system.devices import CPU
 
 CYCLES = 40
 MOST_ADDED = 0.02
@@ -49,14 +49,14 @@ def pair(runner: Runner, wheel: Path) -> list[float]:
         command = ["taskset", "-c", str(core), *environment.command("-W", "ignore", "-c", BARE)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with process.spawn(command, env=variables, **pipes) as bare:
-            calls = int(worker.turn(TURN_SECONDS).items)
+            calls = int(worker.turn(CPU.turn_seconds).items)
 
             def bare_turn() -> Turn:
                 assert bare.stdin and bare.stdout
                 os.write(bare.stdin.fileno(), b"%d\n" % calls)
                 return Turn(float(bare.stdout.readline()), calls)
 
-            ways = [lambda: worker.turn(TURN_SECONDS), bare_turn]
+            ways = [lambda: worker.turn(CPU.turn_seconds), bare_turn]
             turns: list[list[Turn]] = [[], []]
             for _ in range(CYCLES):
                 for at in random.sample(range(2), 2):

@@ -14,6 +14,7 @@ from wheelgap import matrix
 from wheelgap.errors import BadInput
 from wheelgap.measure import catalog, settings
 from wheelgap.measure.model import LEAST_MARGIN_PERCENT, MARGIN, MOST_SUSTAINED, Measuring
+from wheelgap.system import devices
 
 File = str | os.PathLike[str]
 
@@ -47,7 +48,7 @@ def measuring(**options: Unpack[Options]) -> Measuring:
     data = options.get("data")
     return Measuring(
         workloads=catalog.read(workloads, "\n".join(setup)),
-        device=_device(options.get("device")),
+        device=devices.named((options.get("device") or "cpu").lower()).name,
         data=None if data is None else Path(data),
         threads=_thread_counts(options.get("threads")),
         budget=_seconds(options.get("budget")),
@@ -82,12 +83,6 @@ def gate_policy(matrix_file: Path | None) -> matrix.Policy:
     """The policy of this matrix, or of the one in the current folder, or else the default one."""
     has_matrix = matrix_file or matrix.DEFAULT_PATH.exists()
     return matrix.load(matrix_file).gate if has_matrix else matrix.Policy()
-
-
-def _device(given: str | None) -> str:
-    if (name := (given or "cpu").lower()) not in ("cpu", "gpu"):
-        raise BadInput(f"There is no device '{given}'. Give 'cpu' or 'gpu'.")
-    return name
 
 
 def _thread_counts(given: int | str | Iterable[int] | None) -> tuple[int, ...]:

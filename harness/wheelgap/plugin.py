@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from wheelgap.causes.knowledge import Switch as Switch
     from wheelgap.causes.knowledge import namespaces as namespaces
     from wheelgap.causes.knowledge import table as table
+    from wheelgap.cli.common import add_options as add_options
+    from wheelgap.cli.common import emit as emit
+    from wheelgap.cli.measuring import add_limits as add_limits
     from wheelgap.cli.readiness import Probe as Probe
     from wheelgap.environments.pins import Pins as Pins
     from wheelgap.errors import BadInput as BadInput
@@ -83,8 +86,27 @@ if TYPE_CHECKING:
     from wheelgap.matrix.definitions import Route as Route
     from wheelgap.matrix.definitions import Starter as Starter
     from wheelgap.matrix.projects import distribution as distribution
+    from wheelgap.matrix.workload_spec import WorkloadSpec as WorkloadSpec
+    from wheelgap.measure.bench import time_script as time_script
+    from wheelgap.measure.bench import try_script as try_script
+    from wheelgap.measure.model import Comparison as Comparison
+    from wheelgap.measure.model import Measuring as Measuring
+    from wheelgap.measure.model import Observed as Observed
+    from wheelgap.measure.model import Side as Side
+    from wheelgap.measure.model import Skipped as Skipped
     from wheelgap.measure.workload import ImageArchive as ImageArchive
     from wheelgap.measure.workload import Workload as Workload
+    from wheelgap.options import measuring as measuring
+    from wheelgap.report.bench import duration as duration
+    from wheelgap.report.bench import footer as footer
+    from wheelgap.report.bench import render as render
+    from wheelgap.report.bench import speed as speed
+    from wheelgap.system import process as process
+    from wheelgap.system.devices import Accelerator as Accelerator
+    from wheelgap.system.devices import Clocks as Clocks
+    from wheelgap.system.devices import Device as Device
+    from wheelgap.system.devices import NoDevice as NoDevice
+    from wheelgap.system.text import counted as counted
     from wheelgap.system.variables import Variables as Variables
 else:
     __getattr__ = lazy_imports.as_typed(__file__)
@@ -152,7 +174,7 @@ class Plugin(registry.Offer):
 
     libraries: tuple[Library | Lazy, ...] = ()
     projects: tuple[Project | Lazy, ...] = ()
-    devices: tuple[object | Lazy, ...] = ()
+    devices: tuple[Device | Lazy, ...] = ()
     commands: tuple[Command | Lazy, ...] = ()
 
     groups: ClassVar[Mapping[str, type]] = {"libraries": Library, "projects": Project}

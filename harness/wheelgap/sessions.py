@@ -12,6 +12,7 @@ import nox
 from wheelgap import matrix as matrices
 from wheelgap.errors import BadInput
 from wheelgap.matrix import Matrix, Pair
+from wheelgap.system import devices
 from wheelgap.system.secrets import redact
 from wheelgap.system.text import printable
 
@@ -127,7 +128,9 @@ def _few(matrix: Matrix, items: Sequence[Item], what: str) -> Sequence[Item]:
 
 
 def _name(pair: Pair) -> str:
-    return redact(f"{pair.baseline.id} {pair.candidate_label}") + " gpu" * (pair.device == "gpu")
+    return redact(
+        f"{pair.baseline.id} {pair.candidate_label}"
+    ) + f" {pair.device}" * devices.is_accelerator(pair.device)
 
 
 def _sides(session: nox.Session, pair: Pair) -> list[str]:

@@ -9,8 +9,7 @@ import pytest
 from tests import nvidia as pretend
 from wheelgap.builders import installed
 from wheelgap.environments import conda
-from wheelgap.plugins.gpu import packages
-from wheelgap.system import nvidia
+from wheelgap.plugins.gpu import nvidia, packages
 
 
 @pytest.fixture

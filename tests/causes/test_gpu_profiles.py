@@ -14,7 +14,8 @@ from wheelgap.causes.difference import Sides
 from wheelgap.causes.kernels import capture, changes, names, reading, spots
 from wheelgap.causes.profiles import Slice
 from wheelgap.errors import EnvironmentLacks, ToolFailed
-from wheelgap.measure.model import GpuState, Side
+from wheelgap.measure.model import Side
+from wheelgap.system.devices import Clocks
 
 GEMM = Row("volta_sgemm_128x64_nt", 100, 500.0)
 OWN = Row("void mxnet::op::mxnet_generic_kernel<add_bias>(int)", 100, 300.0)
@@ -46,7 +47,7 @@ with open(sys.argv[start - 1].replace("--output=", "") + SUFFIX, "w") as log:
 def shares(a, b, gpus=1):
     """By component, where one item takes 1 ms on A and 2 ms on B, and each profile holds 100."""
     made = cases.comparison("a", "b", 1.0, 2.0, "gemm")
-    states = tuple(GpuState(index, "Stand-in", "535.1", *[None] * 5) for index in range(gpus))
+    states = tuple(Clocks(index, "Stand-in", "535.1", *[None] * 5) for index in range(gpus))
     seen = replace(made.a_observed, gpus=states, project="mxnet-cu100")
     sides = Sides(replace(made, a_observed=seen, b_observed=seen), (None, None))
     found = changes.compare(*(reading.parse(forms.nvprof(rows)) for rows in (a, b)), 1.0)
@@ -75,7 +76,7 @@ def test_the_cublas_that_a_side_loaded_is_a_cause_and_the_probe_is_offered(
 ):
     """The stand-in sleeps where cuBLAS would compute, and the made-up kernels agree with it."""
     standin_gpu.install(tmp_path / "driver", monkeypatch)
-    monkeypatch.setattr("wheelgap.measure.clocks.LOAD_SECONDS", 0.02)
+    monkeypatch.setattr("wheelgap.measure.runner.LOAD_SECONDS", 0.02)
     sides = []
     for version, us in (("9.2", 1000), ("10.0", 20000)):
         source = sleeping("cublasCreate_v2", us)

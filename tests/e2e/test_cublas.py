@@ -11,7 +11,7 @@ pytestmark = pytest.mark.e2e
 
 @pytest.mark.alone
 def test_the_probe_waits_for_the_device_and_finds_the_slow_product(wheelgap, tmp_path, monkeypatch):
-    monkeypatch.setattr("wheelgap.measure.clocks.LOAD_SECONDS", 0.02)
+    monkeypatch.setattr("wheelgap.measure.runner.LOAD_SECONDS", 0.02)
     standin_gpu.install(tmp_path / "driver", monkeypatch)
     a = standin_gpu.cublas(tmp_path / "a", "9.2.148")
     b = standin_gpu.cublas(tmp_path / "b", "10.0.130", nt_us=2000)

@@ -9,8 +9,9 @@ from wheelgap.builders import installed
 from wheelgap.introspect import fingerprint
 from wheelgap.matrix import Cell
 from wheelgap.plugins.gpu import needs as cuda_needs
-from wheelgap.system import nvidia, process
-from wheelgap.system.nvidia import Gpu
+from wheelgap.plugins.gpu import nvidia
+from wheelgap.system import process
+from wheelgap.system.devices import Accelerator
 
 pytestmark = pytest.mark.e2e
 
@@ -26,8 +27,8 @@ def test_its_bytes_give_its_release_and_its_gpus(wheel):
     assert inside.features["CUDNN"]
     wanted = cuda_needs.wanted(inside)
     assert (wanted.release, wanted.extras) == ("11.7", ["cudnn=8", "nccl=2"])
-    assert cuda_needs.mismatch(inside, [Gpu("A100", "535.1", 80)]) is None
-    assert "cannot run on H100" in cuda_needs.mismatch(inside, [Gpu("H100", "535.1", 90)])
+    assert cuda_needs.mismatch(inside, [Accelerator("A100", "535.1", 80)]) is None
+    assert "cannot run on H100" in cuda_needs.mismatch(inside, [Accelerator("H100", "535.1", 90)])
 
 
 def test_it_loads_the_matching_libraries(wheel):

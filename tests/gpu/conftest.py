@@ -9,10 +9,10 @@ import pytest
 from tests import standin_gpu
 from wheelgap import introspect, targets
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.measure import clocks, photographs
+from wheelgap.measure import photographs
 from wheelgap.plugins.gpu import needs as cuda_needs
+from wheelgap.plugins.gpu import nvidia
 from wheelgap.plugins.mxnet import cuda_wheels
-from wheelgap.system import nvidia
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,7 @@ def gpus():
 def on_standin(gpus, monkeypatch):
     """Whether the GPU is the stand-in, which has no clocks to wait for."""
     if found := gpus[0].name == standin_gpu.NAME:
-        monkeypatch.setattr(clocks, "LOAD_SECONDS", 0.02)
+        monkeypatch.setattr("wheelgap.measure.runner.LOAD_SECONDS", 0.02)
     return found
 
 

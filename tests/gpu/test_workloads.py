@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.e2e import test_workloads as anywhere
-from wheelgap.plugins.mxnet.workloads import GEMMS
+from wheelgap.plugins.gpu.shapes import GEMMS
 
 pytestmark = pytest.mark.gpu
 

@@ -6,7 +6,7 @@ from wheelgap import matrix
 from wheelgap.errors import BadInput, EnvironmentLacks
 from wheelgap.plugins.mxnet import cuda_wheels as cuda
 from wheelgap.plugins.mxnet.source import recipe
-from wheelgap.system.nvidia import Gpu
+from wheelgap.system.devices import Accelerator
 
 RELINK = "route: relink, opencv: 4.10.0, libjpeg: turbo-3.1.2"
 
@@ -55,7 +55,7 @@ def test_post_releases_and_betas_count_as_their_release(load):
     ],
 )
 def test_the_newest_release_that_fits_is_chosen(sm, driver, among, chosen):
-    assert cuda.fitting("1.9.1", [Gpu("Card", driver, sm)], among) == chosen
+    assert cuda.fitting("1.9.1", [Accelerator("Card", driver, sm)], among) == chosen
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_the_newest_release_that_fits_is_chosen(sm, driver, among, chosen):
 )
 def test_a_gpu_that_none_fits_gets_the_reason(sm, driver, reason):
     with pytest.raises(EnvironmentLacks, match=reason):
-        cuda.fitting("1.9.1", [Gpu("Card", driver, sm)])
+        cuda.fitting("1.9.1", [Accelerator("Card", driver, sm)])
 
 
 @pytest.mark.usefixtures("opencv_sdist")
@@ -73,6 +73,6 @@ def test_the_cell_that_is_named_for_a_newer_gpu_is_in_the_matrix_and_has_code_fo
     shipped = matrix.load(Path(__file__).parents[2] / "matrix.yaml")
     assert cell.id == cuda.SOURCE_CELL in [each.id for each in shipped.cells]
     assert recipe.mxnet(cell).variables["cuda_archs"].endswith("_8.6_8.9_9.0+PTX")
-    assert f"{cell.id} has code" in cuda.source_cell_for(Gpu("Card", "580.1", 90))
-    assert f"{cell.id} has PTX" in cuda.source_cell_for(Gpu("Card", "580.1", 120))
-    assert cuda.source_cell_for(Gpu("Card", "580.1", 89)) == ""
+    assert f"{cell.id} has code" in cuda.source_cell_for(Accelerator("Card", "580.1", 90))
+    assert f"{cell.id} has PTX" in cuda.source_cell_for(Accelerator("Card", "580.1", 120))
+    assert cuda.source_cell_for(Accelerator("Card", "580.1", 89)) == ""

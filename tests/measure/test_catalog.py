@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 
 from wheelgap.errors import BadInput
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import catalog, requests, shapes
+from wheelgap.measure import catalog, requests
 from wheelgap.measure.model import Job, Measuring
-from wheelgap.plugins.mxnet.workloads import GEMMS, workload_arguments
+from wheelgap.plugins.gpu import shapes
+from wheelgap.plugins.gpu.shapes import GEMMS
+from wheelgap.plugins.mxnet.workloads import workload_arguments
 
 
 def test_each_shape_is_a_job_of_its_own():

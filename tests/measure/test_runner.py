@@ -16,6 +16,7 @@ from wheelgap.errors import BadInput
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
+from wheelgap.system.devices import Accelerator
 
 PYTHON = Path(sys.executable)
 
@@ -164,7 +165,7 @@ def test_a_script_is_read_as_python_reads_it(tmp_path):
 
 
 def test_work_that_never_reaches_a_gpu_is_not_labelled_gpu(script, monkeypatch):
-    monkeypatch.setattr("wheelgap.system.machine.gpus", lambda: ("Pretend GPU",))
+    monkeypatch.setattr("wheelgap.plugins.gpu.nvidia.gpus", lambda: (Accelerator("Pretend", "1"),))
     with pytest.raises(BadInput, match=r"never reads context\.device"):
         Runner([side("a")], Job(script("def turn(context): pass").workload, "gpu"))
     runner = Runner([side("a")], Job(script("def turn(context): context.device").workload, "gpu"))

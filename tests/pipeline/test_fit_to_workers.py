@@ -9,7 +9,7 @@ from tests.pipeline.workers import Pretended
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.pipeline import fit_to_workers, planning
-from wheelgap.system.nvidia import Gpu
+from wheelgap.system.devices import Accelerator
 
 MATRIX = """
 builds:
@@ -27,7 +27,7 @@ compare:
 """  # noqa: E501
 RELINKED = "relink-1.9.1-cv4.10.0-turbo3.1.2"
 CPU_CELLS = ["pip-1.8.0.post0", "pip-1.9.1", RELINKED]
-A100, H100 = Gpu("A100", "535.1", 80), Gpu("H100", "535.1", 90)
+A100, H100 = Accelerator("A100", "535.1", 80), Accelerator("H100", "535.1", 90)
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +43,11 @@ def fitted(*workers, **options):
 
 @pytest.mark.parametrize(
     ("gpu", "cuda"),
-    [(A100, "cu117"), (Gpu("K80", "470.1", 37), "cu102"), (Gpu("V100", "440.3", 70), "cu102")],
+    [
+        (A100, "cu117"),
+        (Accelerator("K80", "470.1", 37), "cu102"),
+        (Accelerator("V100", "440.3", 70), "cu102"),
+    ],
 )
 def test_a_gpu_brings_one_pip_and_one_relinked_cell_that_fit_it(gpu, cuda):
     plain, with_gpu = Pretended("plain"), Pretended("gpu", gpus=[gpu])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wheelgap import registry
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.introspect.signatures import feature_sets
-from wheelgap.system.nvidia import Gpu
+from wheelgap.system.devices import Accelerator
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class GpuAdvice:
     """
 
     name: str
-    other_build: Callable[[Gpu], str]
+    other_build: Callable[[Accelerator], str]
     nvrtc_feature: str
     nvrtc_off: Mapping[str, str]
 

@@ -12,7 +12,7 @@ from wheelgap.environments.creating import Environment, Libraries, Unusable
 from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.errors import BadInput, EnvironmentLacks, ToolFailed
 from wheelgap.introspect import fingerprint, runtimes
-from wheelgap.system import nvidia
+from wheelgap.system import devices
 
 
 def for_wheels(
@@ -63,7 +63,7 @@ def _supply(wheel: Path, *, gpu: bool) -> Libraries | Unusable:
     try:
         inside = fingerprint(wheel, quick=True)
         # Workloads start on the first GPU, and a second one may be there only for a screen.
-        found = nvidia.gpus()[:1] if gpu and (inside.cuda or inside.features) else ()
+        found = devices.accelerators()[:1] if gpu and (inside.cuda or inside.features) else ()
         reasons = (runtime.mismatch(inside, found) for runtime in runtimes.known())
         if found and (reason := next(filter(None, reasons), None)):
             advice = gpu_advice.of(inside)
@@ -86,7 +86,7 @@ def _without_compiler(
     reasons = (
         runtime.compiler_mismatch(inside, environment.library_path, gpu)
         for runtime in runtimes.known()
-        for gpu in nvidia.gpus()[:1]
+        for gpu in devices.accelerators()[:1]
     )
     if not (reason := next(filter(None, reasons), None)):
         return None

@@ -13,7 +13,7 @@ from wheelgap.wheelfile.dist_info import RECORD_OF_INPUTS as RECORD_OF_INPUTS
 if TYPE_CHECKING:
     from wheelgap.builders.availability import Catalogue
     from wheelgap.builders.condabuild import Package
-    from wheelgap.system.nvidia import Gpu
+    from wheelgap.system.devices import Accelerator
 
 LARGEST_RECORD_BYTES = 1 << 20
 
@@ -93,7 +93,7 @@ class Builder(abc.ABC):
         """Whether the build needs tools that are likeliest to be where the GPUs are."""
         return False
 
-    def check_gpus(self, cell: Cell, gpus: Sequence["Gpu"]) -> None:
+    def check_gpus(self, cell: Cell, gpus: Sequence["Accelerator"]) -> None:
         """Raise `EnvironmentLacks` if the wheel is known, before any download, not to fit them."""
         return
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from wheelgap.cli import common, readiness
 from wheelgap.cli.readiness import Check
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.system import progress
+from wheelgap.system import devices, progress
 
 _STATES = {True: "ok", False: "missing", None: "unknown"}
 
@@ -27,8 +27,9 @@ def execute(args: argparse.Namespace) -> int:
 def _answer(checks: Sequence[Check]) -> str:
     lacking = [check.name for check in checks if check.required and not check.ok]
     if not lacking:
-        on_gpu = any(check.ok for check in checks if check.name == "gpu")
-        where = "on the CPU and the GPU" if on_gpu else "on the CPU"
+        passed = {devices.CPU.name, *(check.name for check in checks if check.ok)}
+        usable = (each.title for each in devices.known().values() if each.name in passed)
+        where = f"on the {' and the '.join(usable)}"
         return f"This machine can build, inspect, gate and time wheels, {where}."
     if {*lacking} <= {"index", "conda-forge"}:
         return (

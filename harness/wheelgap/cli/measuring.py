@@ -12,6 +12,7 @@ from wheelgap.measure.model import (
     MARGIN,
     Measuring,
 )
+from wheelgap.system import devices
 
 _WORKLOAD_HELP = (
     "A workload is a built-in name, a Python statement or a script's path. A statement is timed "
@@ -54,7 +55,7 @@ def add_options(
         help="a further package, or a pin such as 'numpy<2', for every side that is timed; may be "
         "repeated",
     )
-    group.add_argument("--device", choices=("cpu", "gpu"), type=str.lower)
+    group.add_argument("--device", choices=tuple(devices.known()), type=str.lower)
     group.add_argument(
         "--threads",
         metavar="N[,N…]",

@@ -18,7 +18,7 @@ from wheelgap.cache import failure_reasons
 from wheelgap.environments import conda
 from wheelgap.errors import EnvironmentLacks, WheelgapError
 from wheelgap.index import pipconfig, published
-from wheelgap.system import disk, machine, nvidia, process
+from wheelgap.system import disk, machine, process
 from wheelgap.system.text import amount, counted
 
 PATIENCE_SECONDS = 30.0
@@ -160,16 +160,6 @@ def _perf() -> str:
     return f"{version} at {program}, named by {perf.VARIABLE}"
 
 
-def _gpu() -> str:
-    found = nvidia.gpus()
-    if not (cuda := found[0].driver_cuda):
-        raise EnvironmentLacks(
-            f"nvidia-smi lists {found[0]}, but the driver's {nvidia.LIBRARY} does not load. Start "
-            "a container with NVIDIA_DRIVER_CAPABILITIES=compute,utility, or reinstall the driver."
-        )
-    return f"{', '.join(map(str, found))}; driver {found[0].driver}, for CUDA up to {cuda}"
-
-
 def _gpu_profilers() -> str:
     from wheelgap.causes.kernels import capture
 
@@ -205,7 +195,6 @@ _PROBES = (
     Probe("conda-forge", _conda_forge, "Pythons and compilers that the cache lacks", required=True),
     Probe("ldd", _ldd, "the loader's view in `inspect`"),
     Probe("perf", _perf, "CPU profiles in `explain`"),
-    Probe("gpu", _gpu, "--device gpu"),
     Probe("gpu-profilers", _gpu_profilers, "kernel tables in `explain --device gpu`"),
     Probe("dask", _dask, "run --jobs and --scheduler"),
 )

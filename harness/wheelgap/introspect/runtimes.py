@@ -8,7 +8,7 @@ from pathlib import Path
 from wheelgap import registry
 from wheelgap.environments.creating import Libraries
 from wheelgap.introspect.model import Fingerprint
-from wheelgap.system.nvidia import Gpu
+from wheelgap.system.devices import Accelerator
 
 
 @dataclass(frozen=True)
@@ -20,24 +20,17 @@ class Runtime:
     - `mismatch` says why a target cannot run on one of these GPUs, if it cannot.
     - `compiler_mismatch` says why code that a target compiles as it runs, with the libraries in
       these folders, would not run on the GPU.
-    - `blas_build` checks a name that a user gave for a build of its BLAS, with no download. The
-      result fetches that library.
     """
 
     name: str
     left_out: tuple[str, ...]
     supply: Callable[[Fingerprint, bool], Libraries]
-    mismatch: Callable[[Fingerprint, Sequence[Gpu]], str | None]
-    compiler_mismatch: Callable[[Fingerprint, Sequence[Path], Gpu], str | None]
-    blas_build: Callable[[str], Callable[[], Path]]
+    mismatch: Callable[[Fingerprint, Sequence[Accelerator]], str | None]
+    compiler_mismatch: Callable[[Fingerprint, Sequence[Path], Accelerator], str | None]
 
 
 def known() -> tuple[Runtime, ...]:
     return registry.collect("runtimes", Runtime)
-
-
-def named(name: str) -> Runtime:
-    return next(each for each in known() if each.name == name)
 
 
 def left_out() -> list[str]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelgap.matrix import limits, selection
-from wheelgap.matrix.model import DEVICES, Cell, Compare, Settings
+from wheelgap.matrix.model import Cell, Compare, Settings
 from wheelgap.matrix.nodes import Node
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.system import secrets
+from wheelgap.system import devices, secrets
 
 KEYS = ("name", "default", "baseline", "candidates", "workloads", "settings", "device")
 
@@ -80,7 +80,9 @@ class _Reader:
         characters = sum(len(each.name) for each in named)
         self._most_characters.add(pairs * (characters + len(str(settings))), node)
         default, on_gpu = fields["default"].default() if "default" in fields else (True, False)
-        device = fields["device"].word("device", DEVICES) if "device" in fields else None
+        device = (
+            fields["device"].word("device", (*devices.known(),)) if "device" in fields else None
+        )
         return Compare(
             baseline,
             candidates,
@@ -88,7 +90,7 @@ class _Reader:
             settings,
             name=fields["name"].text("name").lower() if "name" in fields else None,
             default=default,
-            device=device or ("gpu" if on_gpu else None),
+            device=device or (fields["default"].text("default").lower() if on_gpu else None),
             default_on_gpu=on_gpu,
             origins=dict.fromkeys(("workloads", *map(str, self._usual)), node.origin)
             | {each.name: origin for each, origin in named.items()}

@@ -7,8 +7,6 @@ from wheelgap.matrix import projects
 from wheelgap.matrix.cell import Cell as Cell
 from wheelgap.matrix.workload_spec import WorkloadSpec
 
-DEVICES = ("cpu", "gpu")
-
 
 @dataclass(frozen=True)
 class Settings:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from wheelgap.errors import BadInput, did_you_mean
+from wheelgap.system import devices
 
 _TRUE = ("true", "yes", "on")
 _FALSE = ("false", "no", "off")
@@ -45,9 +46,12 @@ class Node:
     def default(self) -> tuple[bool, bool]:
         """`default`: whether an entry always runs, and whether it runs only where a GPU is."""
         word = self.text("default").lower()
-        if word not in (*_TRUE, *_FALSE, "gpu"):
-            raise self.error(f"`default` is true or false, or gpu, not '{word}'.")
-        return word in _TRUE, word == "gpu"
+        if word in (*_TRUE, *_FALSE):
+            return word in _TRUE, False
+        if word not in (accelerators := [*filter(devices.is_accelerator, devices.known())]):
+            allowed = ", or ".join(["true or false", *accelerators])
+            raise self.error(f"`default` is {allowed}, not '{word}'.")
+        return False, True
 
     def items(self) -> list["Node"]:
         """A list's items. A single value is a list of one, and a blank a list of none."""

@@ -8,7 +8,7 @@ import json
 
 from wheelgap.matrix import builds, projects
 from wheelgap.matrix.definitions import Distribution, Route
-from wheelgap.matrix.model import DEVICES, SEVERITIES
+from wheelgap.matrix.model import SEVERITIES
 from wheelgap.matrix.schema_parts import (
     FLAG,
     OFF,
@@ -23,8 +23,9 @@ from wheelgap.matrix.schema_parts import (
     ref,
     some,
 )
+from wheelgap.system import devices
 
-_DEFAULT: Schema = {"enum": [*FLAG["enum"], "gpu"]}
+_DEFAULT: Schema = {"enum": [*FLAG["enum"], *filter(devices.is_accelerator, devices.known())]}
 _STATEMENT = {"statement": about("What to time.", TEXT), "setup": about("Run once, first.", TEXT)}
 _WORKLOADS = some(either(TEXT, mapping(_STATEMENT, "statement")))
 
@@ -112,7 +113,7 @@ def _comparison() -> Schema:
         "candidates": about("Cell ids or glob patterns.", some(TEXT)),
         "workloads": about("Workload names, paths of scripts, or statements.", _WORKLOADS),
         "settings": about("For the candidate's side only.", mapping(settings)),
-        "device": about("Where to run the workloads.", {"enum": list(DEVICES)}),
+        "device": about("Where to run the workloads.", {"enum": list(devices.known())}),
         "name": about("For `wheelgap run --compare NAME`.", TEXT),
         "default": about(
             "Whether a plain run has it; gpu means only where there is one.", _DEFAULT

@@ -1,14 +1,20 @@
-"""The work of `wheelgap bench`: each side timed against the first."""
+"""Timing with no explanation: `wheelgap bench`, and a plug-in's probe with a script of its own."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelgap.environments import creating
+from wheelgap.errors import ToolFailed
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, planner, requests
-from wheelgap.measure.model import Comparison, Measuring, Skipped
+from wheelgap.measure.model import BUDGET_SECONDS, Comparison, Job, Measuring, Side, Skipped
+from wheelgap.measure.runner import PATIENCE_SECONDS
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.scaling import Scaling, curves
 from wheelgap.measure.session import Ask
+from wheelgap.system import process, progress
+from wheelgap.system.devices import Device
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,44 @@ def measure(typed: Sequence[str], measuring: Measuring, matrix: Path | None = No
     comparisons = tuple(each for each in results if isinstance(each, Comparison))
     skipped = tuple(dict.fromkeys(_skipped(asks, results)))
     return Benched(comparisons, skipped, tuple(curves(comparisons)))
+
+
+def time_script(
+    script: Path, pairs: Sequence[tuple[str, Side, Side]], measuring: Measuring
+) -> list[Comparison | Skipped]:
+    """Time a workload script on pairs of sides, each after the name that its result is to have.
+
+    `measuring` gives the device, the margin and each pair's budget. The results are in order.
+    """
+    job, seconds = Job(WorkloadSpec(str(script)), measuring.device), measuring.budget
+    asks = [Ask(a, b, job, seconds or BUDGET_SECONDS, title=name) for name, a, b in pairs]
+    results = planner.compare(asks, Rules.among(len(asks), measuring.margin))
+    return [
+        replace(each, workload=WorkloadSpec(ask.name))
+        if isinstance(each, Skipped)
+        else replace(each, workload=ask.name)
+        for ask, each in zip(asks, results, strict=True)
+        if each
+    ]
+
+
+def try_script(script: Path, argument: str, side: Side, device: Device) -> str:
+    """Run a script once as a program, on a side that is an interpreter, and return what it prints.
+
+    Raises `ToolFailed`, with the telling lines of its output, if it crashes.
+    """
+    environment, what = creating.for_wheel(side.wheel), f"Trying {side.label}"
+    with progress.step(what):
+        done = process.run(
+            environment.command(script, argument),
+            what=what,
+            env={**environment.variables(), **device.variables},
+            timeout=device.start_seconds or PATIENCE_SECONDS,
+            check=False,
+        )
+    if done.returncode:
+        raise ToolFailed(f"It crashed.\n{process.telling_lines(done.stderr)}")
+    return done.stdout
 
 
 def _skipped(asks: Sequence[Ask], results: Sequence[planner.Result]) -> Iterator[Skipped]:

@@ -86,9 +86,8 @@ def expand(spec: WorkloadSpec, device: str) -> tuple[WorkloadSpec, ...]:
 def check(job: Job) -> None:
     """Refuse a workload that does not exist, or a device that it or the machine lacks."""
     workload = find(job.workload)
-    if job.device == "gpu":
-        machine.gpus()
-    if job.device not in workload.devices:
+    job.runs_on.find()
+    if not workload.runs_on(job.device):
         raise BadInput(
             f"{job.workload} does not run on the {job.device}: it never reads context.device. "
             "Use --device cpu."
@@ -103,8 +102,8 @@ def job(spec: WorkloadSpec, asked: Measuring) -> Job:
 def thread_counts(job: Job, cores: int | None = None) -> tuple[int, ...]:
     """One thread and, for a workload that uses more, one for each core (by default, here)."""
     workload = find(job.workload)
-    # On a GPU, threads do nothing but decode.
-    if not workload.uses_threads or (job.device == "gpu" and not workload.reads_data):
+    # On an accelerator, threads do nothing but prepare its data.
+    if not workload.uses_threads or (job.runs_on.is_accelerator and not workload.reads_data):
         return (1,)
     most = cores or machine.core_count()
     return (1, most) if most > 1 else (1,)

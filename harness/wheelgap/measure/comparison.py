@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import geometric_mean
 
-from wheelgap.measure import clocks, input_bottleneck, sustaining
+from wheelgap.measure import input_bottleneck, sustaining
 from wheelgap.measure.model import Comparison, Observed, Outputs
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import Sampling
 from wheelgap.measure.workers import older_dependencies, runtimes
 from wheelgap.system import machine
+from wheelgap.system.devices import Device
 from wheelgap.system.text import counted, speed_ratio
 
 # For each of a side's rounds, the seconds per item of each probe and of the whole workload (None).
@@ -58,7 +59,7 @@ def of(
         outputs=outputs,
         a_observed=seen[0],
         b_observed=seen[1],
-        machine=machine.describe(with_gpus=job.device == "gpu"),
+        machine=machine.describe(runner.device),
         job=job,
         data=runner.data.description if runner.data else None,
         elapsed_seconds=round(elapsed, 1),
@@ -106,8 +107,8 @@ def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:
     for each in seen:
         yield from each.notes
         yield from _thread_notes(each)
-        if runner.job.device == "gpu":
-            yield from clocks.notes(each)
+        if runner.device.is_accelerator:
+            yield from _clock_notes(each, runner.device)
     yield from runner.data.notes if runner.data else ()
     if withheld := runner.withheld():
         yield withheld
@@ -115,6 +116,18 @@ def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:
         yield runner.folders.note
     if runner.job.data and not runner.data:
         yield f"{runner.job.workload} reads no images, so --data played no part in it."
+
+
+def _clock_notes(observed: Observed, device: Device) -> Iterator[str]:
+    label, title = observed.side.label, device.title
+    if not observed.gpus:
+        yield (
+            f"No {title} is seen at work for {label}, so its clocks are unknown: "
+            f"{device.why_no_clocks}."
+        )
+    for each in observed.gpus:
+        if causes := " and ".join(each.throttled):
+            yield f"{title} {each.index} was slowed by {causes} while {label} ran."
 
 
 def _thread_notes(observed: Observed) -> Iterator[str]:

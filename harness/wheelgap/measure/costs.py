@@ -8,8 +8,6 @@ from wheelgap.measure.variants import Roster
 from wheelgap.measure.workers import proc_threads
 from wheelgap.system import machine
 
-# The most processes in one round. Those on a GPU share its memory.
-_MOST_PROCESSES = {"cpu": 20, "gpu": 6}
 _PART_OF_MEMORY = 0.5
 # Where starting is slow, more turns are the cheaper way to less noise. So a round spends this part
 # of its starting time on turns, up to this many seconds for a lane.
@@ -52,7 +50,7 @@ class Costs:
 
     def fits(self, lanes: Collection[int]) -> bool:
         """Whether the machine holds these lanes' processes at once. Any two are taken to fit."""
-        most = _MOST_PROCESSES[self._roster.job.device]
+        most = self._roster.device.most_processes
         if self._process_bytes:
             most = min(most, int(_PART_OF_MEMORY * machine.memory_bytes() / self._process_bytes))
         elif not self._roster.workload.is_built_in:

@@ -6,6 +6,8 @@ from typing import Literal
 
 from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.matrix.workload_spec import WorkloadSpec
+from wheelgap.system import devices
+from wheelgap.system.devices import Clocks, Device
 from wheelgap.system.machine import Machine
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
@@ -52,6 +54,11 @@ class Job:
     keeps_cap: bool = False
     sustain: float | None = None  # items a second, for which to estimate each side's threads
     requirements: tuple[str, ...] = ()  # further packages, or pins, for every side
+
+    @property
+    def runs_on(self) -> Device:
+        """The record of its device. Raises `BadInput` if no plug-in offers that."""
+        return devices.named(self.device)
 
     def dependencies_of(self, side: Side) -> Dependencies:
         """All that a side's environment is to hold for this job."""
@@ -104,21 +111,6 @@ class Threads:
 
 
 @dataclass(frozen=True)
-class GpuState:
-    """One GPU while a side was at work. What the driver does not report is None."""
-
-    index: int  # as nvidia-smi counts them
-    name: str
-    driver: str
-    sm_mhz: int | None
-    max_sm_mhz: int | None
-    memory_mhz: int | None
-    celsius: int | None
-    busy_percent: int | None
-    throttled: tuple[str, ...] = ()  # what held its clocks down
-
-
-@dataclass(frozen=True)
 class Feeding:
     """Whether one side's input pipeline keeps up with its training. Times are per image."""
 
@@ -159,7 +151,7 @@ class Observed:
     threads: Threads
     notes: tuple[str, ...] = ()
     work: str | None = None  # the workload's sizes and precision, in words
-    gpus: tuple[GpuState, ...] = ()
+    gpus: tuple[Clocks, ...] = ()
     project: str | None = None  # the wheel's distribution
     packages: dict[str, str] = field(default_factory=dict)  # the version of each one that it ran on
     inputs: Inputs | None = None  # None where what the workload reads is not known

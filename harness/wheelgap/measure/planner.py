@@ -12,6 +12,7 @@ from typing import Self
 from wheelgap.measure.model import Comparison, Job, Side, Skipped
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask, FollowUp, Question, Session
+from wheelgap.system import devices
 
 # None for an ask that would only repeat the same comparison on one thread.
 Result = Comparison | Skipped | None
@@ -151,5 +152,9 @@ def _threads(ask: Ask) -> int:
 
 
 def _session_key(ask: Ask) -> Hashable:
-    # Sides on a GPU share its memory, so there each pair runs by itself.
-    return ask.job, _threads(ask), repr((ask.a, ask.b)) if ask.job.device == "gpu" else None
+    # Sides on an accelerator share its memory, so there each pair runs by itself.
+    return (
+        ask.job,
+        _threads(ask),
+        repr((ask.a, ask.b)) if devices.is_accelerator(ask.job.device) else None,
+    )

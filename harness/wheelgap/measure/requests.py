@@ -12,7 +12,7 @@ from wheelgap.index import requirements
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, data, settings, sustaining
 from wheelgap.measure.model import Job, Measuring, Side
-from wheelgap.system import machine, process
+from wheelgap.system import devices, process
 from wheelgap.targets import same_python
 
 _IS_INSTALLED = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
@@ -20,8 +20,8 @@ _IS_INSTALLED = "import importlib.util, sys; sys.exit(not importlib.util.find_sp
 
 def jobs(measuring: Measuring) -> list[Job]:
     """A job for each workload and each of its shapes, with the device and the data checked."""
-    if measuring.device == "gpu":
-        machine.gpus()  # even with nothing to time, a pass would read as a pass on a GPU
+    # Even with nothing to time, since a pass would read as a pass on that device.
+    devices.named(measuring.device).find()
     names = [
         each for name in measuring.workloads for each in catalog.expand(name, measuring.device)
     ]

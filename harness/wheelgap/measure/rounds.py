@@ -17,9 +17,6 @@ from wheelgap.measure.workers import proc_threads
 from wheelgap.measure.workers.worker import Worker, WorkerFailed
 from wheelgap.system import machine
 
-TURN_SECONDS = 0.025
-# Long enough for the switch from one process's context to the other's to count for nothing.
-GPU_TURN_SECONDS = 0.1
 # Trimming needs three turns. Slow ones may overrun the planned time this often over to get them.
 FEWEST_CYCLES, MOST_OVERRUN = 3, 4
 
@@ -69,8 +66,7 @@ class Round:
         }  # by lane; a stage that adds no work has none
         self.row = Row({lane: [] for lane in self.processes})
         self._roster, self._cores = roster, cores
-        self._on_gpu = roster.job.device == "gpu"
-        self._turn_seconds = GPU_TURN_SECONDS if self._on_gpu else TURN_SECONDS
+        self._turn_seconds = roster.device.turn_seconds
         for each in processes:
             proc_threads.pin(each.worker.pid, cores[: each.cores])
             each.clocks = proc_threads.clocks(each.worker.pid)
@@ -117,7 +113,7 @@ class Round:
         left = list(lanes)
         while left := [lane for lane in left if lane in self.processes]:
             batch = {self.processes[left[0]]: left[0]}
-            if self.processes[left[0]].cores == 1 and not self._on_gpu:
+            if self.processes[left[0]].cores == 1 and not self._roster.device.is_accelerator:
                 for lane in left:
                     if self.processes[lane].cores == 1 and len(batch) < machine.core_count():
                         batch.setdefault(self.processes[lane], lane)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgap import cache
-from wheelgap.measure import catalog, clocks, data
+from wheelgap.measure import catalog, data
 from wheelgap.measure.model import Job, Observed, Side
 from wheelgap.measure.outputs.samples import Sample
 from wheelgap.measure.rounds import Process, Round
@@ -28,11 +28,12 @@ from wheelgap.measure.workers.worker import (
     profile,
 )
 from wheelgap.system import machine, process
+from wheelgap.system.devices import Clocks
 from wheelgap.system.text import counted
 
 PATIENCE_SECONDS = 60.0
-# Compiling a wheel's PTX for a newer GPU can take this long.
-GPU_START_SECONDS = 1800.0
+# A turn during which a device's clocks are read. A driver averages over as much as a second.
+LOAD_SECONDS = 2.0
 
 
 class Runner(Roster):
@@ -52,7 +53,6 @@ class Runner(Roster):
         self.methods: dict[int, str | None] = {}  # how each side times a statement
         self.samples: dict[int, list[Sample | str]] = {}
         self.start_seconds = 0.0  # what the latest round took to start its processes
-        self._on_gpu = job.device == "gpu"
         self._cores: list[int] = []  # the quietest first, as last seen
         self._lingering: set[int] = set()  # lanes whose process did not end when it was told to
         most = max([threads, *(side.threads for side in sides)])
@@ -71,10 +71,9 @@ class Runner(Roster):
             starting, ready = [], list[Process]()
             for own in random.sample(groups, len(groups)):
                 # A library may grant threads by the cores that it sees while it sets up.
-                is_single = self.sides[own[0]].threads == 1 and not self._on_gpu
+                is_single = self.sides[own[0]].threads == 1 and not self.device.is_accelerator
                 starting.append(self._launch(stack, own, [next(spare)] if is_single else allowed))
-                if self._on_gpu:
-                    # One at a time, since autotuning beside another process picks other algorithms.
+                if self.device.starts_one_at_a_time:
                     ready += filter(self._await, [starting.pop()])
             ready += filter(self._await, starting)
             self._cores = machine.quietest_cores(len(allowed))
@@ -123,7 +122,7 @@ class Runner(Roster):
     ) -> Profiled:
         """Run one side to its end under a profiler's command. Raises `WorkerFailed`.
 
-        On a GPU, `seconds` of warm turns lie between cuProfilerStart and cuProfilerStop.
+        On an accelerator, its script marks `seconds` of warm turns for the profiler to capture.
         """
         if at in self.failures:
             raise WorkerFailed(self.failures[at].reason)
@@ -133,7 +132,7 @@ class Runner(Roster):
             prefix,
             lambda scratch: self._opening([at], machine.allowed_cores(), scratch),
             seconds,
-            self.patience + GPU_START_SECONDS * self._on_gpu,
+            self.patience + self.device.start_seconds,
             self.folders,
         )
 
@@ -155,17 +154,18 @@ class Runner(Roster):
         """Wait until a process is warm. False if it failed."""
         at, cores = one.lanes[0], len(machine.allowed_cores())
         try:
-            one.reply = one.worker.receive(GPU_START_SECONDS * self._on_gpu)
+            one.reply = one.worker.receive(self.device.start_seconds)
             one.granted, one.cap = self._granted(at, one.worker)
         except WorkerFailed as error:
             one.worker.discard()
             self.blame(one.lanes, error)
             return False
-        # The threads that drive a GPU spin, and would starve the rest of a shared core.
-        one.cores = cores if self._on_gpu else min(self.sides[at].threads, cores)
+        # The threads that drive an accelerator spin, and would starve the rest of a shared core.
+        one.cores = cores if self.device.is_accelerator else min(self.sides[at].threads, cores)
         return True
 
     def _opening(self, lanes: Sequence[int], cores: list[int], scratch: Path) -> dict[str, object]:
+        built_in = catalog.built_in().values()
         return {
             "script": self.workload.script,
             "context": self._context(lanes[0]) | {"scratch": scratch},
@@ -174,6 +174,11 @@ class Runner(Roster):
                 for n in lanes
             ],
             "cores": cores,
+            "device": {
+                "script": self.device.script,
+                "warm_seconds": self.device.warm_seconds,
+                "waits": {w.package: w.device_wait for w in built_in if w.device_wait},
+            },
             "folder": self.folders and self.folders.original,
         }
 
@@ -188,7 +193,6 @@ class Runner(Roster):
             "rungs": self.workload.rungs(self.job.device),
             "checks_stages": not self.workload.is_built_in,
             "statement": {"code": given.text, "setup": given.setup} if given else None,
-            "gpu_waits": {w.package: w.gpu_wait for w in catalog.built_in().values() if w.gpu_wait},
             "data": data.for_scripts(self.data),
         }
 
@@ -212,8 +216,8 @@ class Runner(Roster):
 
     def _observe(self, running: Round, one: Process) -> None:
         libraries = proc_threads.libraries(one.worker.pid)
-        if self._on_gpu and not any("/libcuda.so" in path for path in libraries):
-            raise WorkerFailed("It never loaded the CUDA driver, so it did not run on the GPU.")
+        if reason := self.device.why_unused(libraries):
+            raise WorkerFailed(reason)
         at = one.lanes[0]
         if at not in self.overlays and at not in self.stages:
             self._observe_side(running, one, libraries)
@@ -222,6 +226,20 @@ class Runner(Roster):
             imported, original = origins.ask(one.worker), self.laid_out(at).original
             modules = {name: original(file) for name, file in imported.modules.items()}
             self.imported |= dict.fromkeys(new, replace(imported, modules=modules))
+
+    def _clocks(self, worker: Worker) -> tuple[Clocks, ...]:
+        """Read during a turn that is not timed, since an idle device's clocks say nothing."""
+        if not self.device.script:
+            return ()
+        # On a shared machine, an accelerator that is busy may be someone else's.
+        worker.send("accelerators")
+        if not (ids := worker.receive()["ids"]):
+            return ()
+        worker.send("turn", lane=0, seconds=LOAD_SECONDS)
+        time.sleep(LOAD_SECONDS / 2)
+        found = self.device.clocks(ids)
+        worker.receive(LOAD_SECONDS)
+        return found
 
     def _observe_side(self, running: Round, one: Process, libraries: tuple[str, ...]) -> None:
         at, pid = one.lanes[0], one.worker.pid
@@ -249,7 +267,7 @@ class Runner(Roster):
             threads=threads,
             notes=notes,
             work=one.reply["work"],
-            gpus=clocks.under_load(one.worker) if self._on_gpu else (),
+            gpus=self._clocks(one.worker),
             project=environment.wheel.project if environment.wheel else None,
             packages=runtimes.packages(environment, imported),
             inputs=timing_inputs.of(

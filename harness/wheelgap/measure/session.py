@@ -194,8 +194,8 @@ class Session:
         runner.patience = max(LEAST_PATIENCE_SECONDS, *(q.ask.seconds for q in self.questions))
         runner.hybrid_patience = HYBRID_PATIENCE_SECONDS + 2 * self.costs.seconds(lanes, seconds)
         with runner.started(lanes) as running:
-            # A GPU's first start compiles kernels, which the driver's cache spares later ones.
-            is_compiling = runner.job.device == "gpu" and not self.table
+            # An accelerator's first start compiles kernels, which a cache spares later ones.
+            is_compiling = runner.device.is_accelerator and not self.table
             self._deadline += runner.start_seconds * is_compiling
             is_usual = not is_compiling and len(runner.failures) == failures
             running.leave_out(self._repeating(running))

@@ -14,6 +14,8 @@ from wheelgap.measure.workload import Workload
 SCRIPTS = Path(__file__).parent.parent / "workloads"
 # Python would also read `resnet50-inptu`, `lsmt:width=1` and `tests/wrok` as statements.
 _NAME_OR_PATH = re.compile(r"[\w.-]+(:\S*)?|[\w.~-]*(/[\w.~ -]*)+|.*\.py", re.I)
+# Code that never reads `context.device` would do the same work under any device's name.
+_DEVICE = "device"
 
 
 def script(name: str) -> Workload:
@@ -40,7 +42,7 @@ def script(name: str) -> Workload:
         item="item",
         kind="script",
         reads_data=bool(names & {"images", "*", *_archive_names()}),
-        devices=_devices(names),
+        cpu_only=_DEVICE not in names,
         stage_order=stages,
         ladder=stages,
         uses_threads=False,
@@ -81,7 +83,7 @@ def statement(given: WorkloadSpec) -> Workload:
         kind="statement",
         statement=given,
         reads_data=bool(of_context & {"images", *_archive_names()}),
-        devices=_devices(of_context),
+        cpu_only=_DEVICE not in of_context,
         uses_threads=False,
     )
 
@@ -122,11 +124,6 @@ def _names(tree: ast.AST) -> set[object]:
 
 def _archive_names() -> list[str]:
     return [archive.attribute for archive in data.archive_formats()]
-
-
-def _devices(names: set[object] | set[str]) -> tuple[str, ...]:
-    # Code that never looks at the device would do the same work under either label.
-    return ("cpu", "gpu") if "device" in names else ("cpu",)
 
 
 def _stages(name: str, tree: ast.Module) -> tuple[str, ...]:

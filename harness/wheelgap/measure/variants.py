@@ -21,8 +21,6 @@ from wheelgap.measure.workers.working_folder import WorkingFolders
 from wheelgap.system.disk import DiskFull
 from wheelgap.system.variables import for_any_folder, for_threads, split_path
 
-# The driver caches what it compiles for a newer GPU only if it is allowed the room.
-GPU_VARIABLES = {"CUDA_CACHE_MAXSIZE": str(4 << 30)}
 _LIST_VARIABLES = {"LD_LIBRARY_PATH", "GLIBC_TUNABLES"}
 
 
@@ -30,7 +28,7 @@ class Roster:
     """A lane that fails is then found in `failures`. `close` removes the files made for lanes."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.workload = job, catalog.find(job.workload)
+        self.job, self.workload, self.device = job, catalog.find(job.workload), job.runs_on
         # A built-in workload has no use for the user's files, and writes only to its scratch.
         self.folders = None if self.workload.is_built_in else WorkingFolders()
         self.sides: list[Side] = []
@@ -57,11 +55,11 @@ class Roster:
         A side that an earlier call put in the same environment keeps its lane.
         """
         typed = ":".join(side.variables.get("LD_LIBRARY_PATH", "") for side in sides)
-        # On a GPU, this also checks each wheel against the driver and the architecture.
+        # On an accelerator, this also checks each wheel against the driver and the architecture.
         found = installed.for_wheels(
             [side.wheel for side in sides],
             split_path(typed),
-            gpu=self.job.device == "gpu",
+            gpu=self.device.is_accelerator,
             pythons=[side.python for side in sides],
             dependencies=[self.job.dependencies_of(side) for side in sides],
         )
@@ -129,7 +127,7 @@ class Roster:
         """A worker's whole environment."""
         side, own = self.sides[at], for_any_folder(self.sides[at].variables)
         ours = self.laid_out(at).environment.worker_variables() | for_threads(side.threads)
-        ours |= GPU_VARIABLES if self.job.device == "gpu" else {}
+        ours |= self.device.variables
         joined = {
             name: f"{own[name]}:{ours[name]}" for name in _LIST_VARIABLES & own.keys() & ours.keys()
         }
@@ -154,7 +152,7 @@ class Roster:
     def _process_of(self, at: int) -> Hashable:
         """Equal for lanes that can share a process, which spares the cost of starting one."""
         changes, stage = self.overlays.get(at, Overlay()), self.stages.get(at)
-        # On a GPU, each further process would take its own share of the memory.
+        # On an accelerator, each further process would take its own share of the memory.
         may_share = self.workload.idle_between_turns or stage in self.workload.probes
         if at in self._alone or (changes.in_memory and not may_share):
             return at

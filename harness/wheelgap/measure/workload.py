@@ -7,9 +7,9 @@ from typing import Literal
 
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import BUDGET_SECONDS
+from wheelgap.system import devices
 
-COPY = "copy to the device"
-IMAGE_STAGES = ("read", "decode", "crop and resize", "colour", "normalize", COPY)
+IMAGE_STAGES = ("read", "decode", "crop and resize", "colour", "normalize")
 # The probes of a training workload: training with no pipeline, and the pipeline with no training.
 SYNTHETIC, INPUT = "synthetic", "input"
 
@@ -34,7 +34,7 @@ class Workload:
     # Likewise for an interpreter that has the package, among whatever else is installed there.
     is_interpreter_default: bool = False
     reads_data: bool = True
-    devices: tuple[str, ...] = ("cpu", "gpu")
+    cpu_only: bool = False
     # The stages in the order in which the work passes them, and in which rungs add them.
     stage_order: tuple[str, ...] = IMAGE_STAGES
     ladder: tuple[str, ...] = ()
@@ -48,8 +48,8 @@ class Workload:
     main_thread_waits: bool = False
     # No thread runs between two turns, so one process can take turns under several swaps.
     idle_between_turns: bool = False
-    # The package's function that waits for all queued GPU work, as a dotted path inside it.
-    gpu_wait: str | None = None
+    # The package's function that waits for the work that it has queued, as a dotted path inside it.
+    device_wait: str | None = None
     arguments: dict[str, str] = field(default_factory=dict)  # a side's own come on top
     # Text arguments to their values on the CPU, defaults included. Raises `BadInput`.
     read_arguments: Callable[[dict[str, str]], Mapping[str, object]] | None = None
@@ -79,14 +79,19 @@ class Workload:
         """What a side with these arguments runs with on the CPU; None if there is no such one."""
         return self.read_arguments(self.arguments | own).get(name) if self.read_arguments else None
 
+    def runs_on(self, device: str) -> bool:
+        """Whether choosing that device makes it run there."""
+        return not (self.cpu_only and devices.is_accelerator(device))
+
     def rungs(self, device: str) -> tuple[str, ...]:
         """The stages that are timed on a device, in the order in which rungs add them."""
-        copies = self.ladder and device == "gpu" and self.is_built_in
-        return (*self.ladder, COPY) if copies else self.ladder
+        extra = devices.named(device).extra_stage
+        return (*self.ladder, extra) if extra and self.ladder and self.is_built_in else self.ladder
 
     def stages(self, device: str) -> tuple[str, ...]:
         """The same stages, in the order in which the work passes them."""
-        return tuple(stage for stage in self.stage_order if stage in self.rungs(device))
+        rungs = self.rungs(device)
+        return tuple(stage for stage in dict.fromkeys(self.stage_order + rungs) if stage in rungs)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Protocol, TypeVar
 from wheelgap import cache
 from wheelgap.builders import condabuild
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.system import machine, nvidia, process
+from wheelgap.system import devices, machine, process
 from wheelgap.system.machine import Machine
 
 Result = TypeVar("Result")
@@ -45,13 +45,13 @@ def this_host() -> Host:
 class Gpus:
     """The GPUs that one worker may use, or why it has none."""
 
-    found: tuple[nvidia.Gpu, ...] = ()
+    found: tuple[devices.Accelerator, ...] = ()
     reason: str = ""
 
 
 def these_gpus() -> Gpus:
     try:
-        return Gpus(nvidia.gpus())
+        return Gpus(devices.accelerators())
     except EnvironmentLacks as error:
         return Gpus(reason=str(error))
 

@@ -12,6 +12,7 @@ from wheelgap.measure import catalog
 from wheelgap.measure.model import Skipped
 from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.planning import Plan, Timing
+from wheelgap.system import devices
 
 
 def fit(plan: Plan, workers: Sequence[Worker]) -> tuple[Plan, list[Skipped]]:
@@ -40,7 +41,7 @@ def fit(plan: Plan, workers: Sequence[Worker]) -> tuple[Plan, list[Skipped]]:
 
 def able(timing: Timing, workers: Sequence[Worker]) -> list[Worker]:
     """The workers that can make a timing. Those whose GPU should fit it leave out the others."""
-    if timing.job.device != "gpu":
+    if not devices.is_accelerator(timing.job.device):
         return list(workers)
     with_gpu = [worker for worker in workers if worker.gpus.found]
     return [worker for worker in with_gpu if not _misfit(timing.pair, worker)] or with_gpu
@@ -51,7 +52,7 @@ def _has_gpu(workers: Sequence[Worker]) -> bool:
 
 
 def _obstacle(timing: Timing, workers: Sequence[Worker]) -> str | None:
-    if timing.job.device != "gpu":
+    if not devices.is_accelerator(timing.job.device):
         return None
     if not (chosen := able(timing, workers)):
         first = workers[0]
@@ -89,7 +90,11 @@ def _but_for_release(timing: Timing) -> Hashable:
     pair = timing.pair
     a, b = pair.baseline, pair.candidate
     chosen = _chosen_by_gpu(a)
-    if not (timing.offered and timing.job.device == "gpu" and chosen == _chosen_by_gpu(b) != {}):
+    if not (
+        timing.offered
+        and devices.is_accelerator(timing.job.device)
+        and chosen == _chosen_by_gpu(b) != {}
+    ):
         return None
     blank = dict.fromkeys(chosen)
     plain = replace(pair, baseline=a.replaced(**blank), candidate=b.replaced(**blank))
@@ -113,7 +118,9 @@ def _at_each_count(timing: Timing, workers: Sequence[Worker]) -> Iterator[Timing
 
 def _needed(timings: Sequence[Timing]) -> set[str]:
     """A pattern such as relink-* in a CPU comparison does not ask for the `default: gpu` cells."""
-    asking = [each for each in timings if each.job.device == "gpu" or not each.offered]
+    asking = [
+        each for each in timings if devices.is_accelerator(each.job.device) or not each.offered
+    ]
     return {cell for each in asking for cell in _sides(each)}
 
 

@@ -23,11 +23,12 @@ from wheelgap.pipeline.journal import Journal
 from wheelgap.pipeline.planning import Plan, Timing
 from wheelgap.pipeline.preparing import Ready
 from wheelgap.pipeline.worker_calls import Answer
-from wheelgap.system import progress
+from wheelgap.system import devices, progress
 from wheelgap.system.text import some
 
 # The most pairs in one task of a cluster, and so the most that a lost worker takes with it.
-_MOST_PAIRS = {"cpu": 6, "gpu": 1}
+# On an accelerator there is one.
+_MOST_PAIRS = 6
 # However far the others ran over, a timing keeps this part of an even share of the budget.
 _LEAST_PART = 0.5
 
@@ -77,7 +78,10 @@ class Measuring:
         groups = self._connected(series, len({each.host for each in workers}))
         # Only some workers can do the GPU's work, so it goes first. Then come the small groups,
         # whose unused time passes to the large ones.
-        return sorted(groups, key=lambda each: (timings[each[0]].job.device != "gpu", len(each)))
+        return sorted(
+            groups,
+            key=lambda each: (not devices.is_accelerator(timings[each[0]].job.device), len(each)),
+        )
 
     def _connected(self, series: Sequence[_Series], hosts: int) -> Iterator[list[int]]:
         """Series of one job that are connected by their cells. Each host gets some, if it can."""
@@ -85,7 +89,8 @@ class Measuring:
         while left:
             group = [left.pop(0)]
             job = timings[group[0][0]].job
-            most = min(_MOST_PAIRS[job.device], math.ceil(len(series) / hosts))
+            most = min(_MOST_PAIRS, math.ceil(len(series) / hosts))
+            most = 1 if devices.is_accelerator(job.device) else most
             for member in group:
                 for other in [each for each in left if timings[each[0]].job == job]:
                     if len(group) < most and _cells(timings[member[0]]) & _cells(timings[other[0]]):

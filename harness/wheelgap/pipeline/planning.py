@@ -11,6 +11,7 @@ from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, data, sustaining
 from wheelgap.measure.model import MARGIN, Job, Measuring
 from wheelgap.pipeline import cluster, store
+from wheelgap.system import devices
 from wheelgap.system.secrets import redact
 from wheelgap.targets import same_python
 
@@ -96,7 +97,7 @@ def plan(request: Request) -> Plan:
     if request.data:
         data.prepare(request.data)
     # Workloads typed in place of the matrix's are for the CPU, unless the GPU is typed too.
-    gpu = request.device == "gpu" or not (request.device or request.workloads)
+    gpu = devices.is_accelerator(request.device) or not (request.device or request.workloads)
     cells, spare = _cells(loaded, request, gpu)
     pairs = matrix.pairs(loaded, cells, request.compare, gpu=gpu)
     if not request.workloads:
@@ -165,11 +166,11 @@ def _one_job(
 
 def _timings(pair: Pair, request: Request, spare: frozenset[str]) -> Iterator[Timing]:
     device = pair.device or request.device or "cpu"
-    optional = device == "gpu" and request.device != "gpu"
+    optional = devices.is_accelerator(device) and not devices.is_accelerator(request.device)
     offered = not request.compare and bool(spare & {pair.baseline.id, pair.candidate.id})
     named = request.workloads or pair.workloads
     for name in dict.fromkeys(shape for each in named for shape in catalog.expand(each, device)):
-        if device not in catalog.find(name).devices:
+        if not catalog.find(name).runs_on(device):
             raise BadInput(
                 f"{name} does not run on the {device}: it never reads context.device. "
                 "Use the cpu, or another workload."

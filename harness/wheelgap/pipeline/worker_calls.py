@@ -18,7 +18,7 @@ from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
 from wheelgap.measure.workers import timing_inputs
 from wheelgap.pipeline.executor import Worker
-from wheelgap.system import secrets
+from wheelgap.system import devices, secrets
 
 Sides = tuple[Side, Side]
 # None for an ask that would only repeat the same comparison on one thread.
@@ -76,7 +76,7 @@ def _unchanged(ask: Ask, inputs: list[Inputs]) -> bool:
     a, b = ask.a, ask.b
     places = installed.for_wheels(
         [a.wheel, b.wheel],
-        gpu=ask.job.device == "gpu",
+        gpu=devices.is_accelerator(ask.job.device),
         pythons=[a.python, b.python],
         dependencies=[ask.job.dependencies_of(a), ask.job.dependencies_of(b)],
     )

@@ -32,7 +32,7 @@ def _workload(name: str, ladder: tuple[str, ...] = (), *, is_default: bool = Fal
         Path(__file__).with_name("workloads") / "cv2_images.py",
         package="cv2",
         is_default=is_default,
-        devices=("cpu",),
+        cpu_only=True,
         ladder=ladder,
         read_arguments=functools.partial(_read_arguments, name),
     )

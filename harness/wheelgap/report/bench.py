@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import scaling, stretches
-from wheelgap.measure.model import Comparison, Feeding, GpuState, Observed, Skipped, Threads
+from wheelgap.measure.model import Comparison, Feeding, Observed, Skipped, Threads
 from wheelgap.report.conditions import grouped, is_capped, work
+from wheelgap.system.devices import Clocks
 from wheelgap.system.text import counted
 
 
@@ -156,7 +157,7 @@ def _sustaining(labels: Sequence[str], comparison: Comparison) -> Iterator[str]:
         )
 
 
-def _gpu(gpu: GpuState) -> str:
+def _gpu(gpu: Clocks) -> str:
     readings = {
         f"cores at {gpu.sm_mhz} of {gpu.max_sm_mhz or '?'} MHz": gpu.sm_mhz,
         f"memory at {gpu.memory_mhz} MHz": gpu.memory_mhz,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from wheelgap.errors import BadInput
 from wheelgap.matrix import Cell, Matrix, Pair, pairs
 from wheelgap.matrix.axes import shown
+from wheelgap.system import devices
 
 GITHUB_MAX_JOBS = 256
 
@@ -58,7 +59,8 @@ def _own(cell: Cell) -> str:
 
 
 def _pair(pair: Pair) -> str:
-    device = " on the GPU" if pair.device == "gpu" else ""
+    chosen = devices.named(pair.device or devices.CPU.name)
+    device = f" on the {chosen.title}" if chosen.is_accelerator else ""
     workloads = ", ".join(map(str, pair.workloads)) or "(no workload: add `workloads`)"
     return f"  {pair.baseline.id} → {pair.candidate_label}  {workloads}{device}"
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from wheelgap.measure.model import Comparison
+from wheelgap.system import devices
 from wheelgap.system.machine import Machine
 from wheelgap.system.text import counted
 
@@ -64,7 +65,7 @@ def work(
     workload: str, device: str = "cpu", threads: int | None = None, capped: bool = False
 ) -> str:
     """A workload's name, with its device and threads where they are not the usual ones."""
-    unusual = ["gpu"] if device == "gpu" else []
+    unusual = [device] if devices.is_accelerator(device) else []
     unusual += ["up to " * capped + counted(threads, "thread")] if threads and threads > 1 else []
     return f"{workload} ({', '.join(unusual)})" if unusual else workload
 

@@ -7,7 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelgap.system import cgroups, nvidia
+from wheelgap.system import cgroups
+from wheelgap.system.devices import CPU, Accelerator, Device
 
 _VECTOR_FEATURES = ("sse4_2", "avx", "avx2", "fma", "avx512f", "asimd", "sve")
 _LOAD_SAMPLE_SECONDS = 0.05
@@ -22,18 +23,19 @@ class Machine:
     memory_gb: float
     system: str
     libc: str
-    gpus: tuple[str, ...] = ()  # listed only for work on a GPU
-    gpu_details: tuple[nvidia.Gpu, ...] = ()
+    gpus: tuple[str, ...] = ()  # the accelerators, listed only for work on them
+    gpu_details: tuple[Accelerator, ...] = ()
 
 
-def describe(*, with_gpus: bool = False) -> Machine:
+def describe(device: Device = CPU) -> Machine:
+    """This machine, with its accelerators of that device. Raises `NoDevice` if it has none."""
     first = _text("/proc/cpuinfo").split("\n\n")[0].splitlines()
     cpu = {name.strip(): value.strip() for name, _, value in (s.partition(":") for s in first)}
     flags = (cpu.get("flags") or cpu.get("Features", "")).split()
     identity = [
         f"{name} {cpu[name]}" for name in ("cpu family", "model", "stepping") if name in cpu
     ]
-    found = nvidia.gpus() if with_gpus else ()
+    found = device.find()
     return Machine(
         cpu=cpu.get("model name", platform.machine()),
         cpu_id=", ".join(identity) or None,
@@ -42,7 +44,7 @@ def describe(*, with_gpus: bool = False) -> Machine:
         memory_gb=round(_physical_bytes() / 2**30, 1),
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
         libc=" ".join(platform.libc_ver()),
-        gpus=_named(found),
+        gpus=tuple(f"{each.name}, {each.driver}" for each in found),
         gpu_details=found,
     )
 
@@ -74,15 +76,6 @@ def quietest_cores(count: int) -> list[int]:
     ]
     ranked = sorted(range(len(by_load)), key=lambda at: physical[:at].count(physical[at]))
     return [by_load[at] for at in ranked[:count]]
-
-
-def gpus() -> tuple[str, ...]:
-    """Each GPU's name and driver. Raises `EnvironmentLacks`, with the reason, if none is usable."""
-    return _named(nvidia.gpus())
-
-
-def _named(found: tuple[nvidia.Gpu, ...]) -> tuple[str, ...]:
-    return tuple(f"{gpu.name}, {gpu.driver}" for gpu in found)
 
 
 def _physical_bytes() -> int:

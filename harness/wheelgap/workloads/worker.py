@@ -26,7 +26,6 @@ WARM_TURNS = 2  # an iterator allocates new buffers for its first few batches
 WARM_SECONDS = 0.05
 LONGEST_WARM_SECONDS = 3.0
 SCRIPT_MODULE = "wheelgap_workload"
-GPU_WARM_SECONDS = 1.0  # an idle GPU's clocks take a while to rise
 
 
 class Context:
@@ -74,6 +73,7 @@ class Server:
         context: dict[str, Any],
         lanes: list[dict[str, Any]],
         cores: list[int],
+        device: dict[str, Any],
         folder: str | None,
         overlay: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
@@ -87,9 +87,8 @@ class Server:
         # Where buffers happen to lie is worth several percent, so it must vary between rounds.
         self.padding = [bytearray(1024 + 128 * size) for size in os.urandom(8)]
         self.context, self.started = context, time.time_ns()
-        self.on_gpu = context["device"] == "gpu"
-        if self.on_gpu:
-            self.driver = beside("gpu_driver")
+        self.device = device
+        self.driver = device["script"] and _module("wheelgap_device", device["script"])
         if overlay:
             beside("hybrid").prepare(overlay)
         self.script = _load(script, folder, context["scratch"])
@@ -152,7 +151,7 @@ class Server:
             calls += 1
             items += done if type(done) is int and done > 0 else _count(done)
             elapsed = clock() - started
-        if self.on_gpu:
+        if self.driver:
             # Work that a script left queued would otherwise run in the other side's time.
             self._finish_queued()
             elapsed = clock() - started
@@ -177,8 +176,8 @@ class Server:
         return {"turns": turns}
 
     def profile(self, seconds: float) -> dict[str, float]:
-        """A turn that a CUDA profiler captures, and nothing before or after it."""
-        if not self.on_gpu:
+        """A turn that the device's profiler captures, and nothing before or after it."""
+        if not self.driver:
             return self.turn(0, seconds)
         with self.driver.capturing():
             return self.turn(0, seconds)
@@ -204,8 +203,9 @@ class Server:
             signal.signal(signal.SIGPROF, before or signal.SIG_IGN)
         return {"functions": [[*place, times] for place, times in found.items()]}
 
-    def gpus(self) -> dict[str, list[str]]:
-        return {"uuids": self.driver.uuids()}
+    def accelerators(self) -> dict[str, list[str]]:
+        """The ids of those that this process works on."""
+        return {"ids": self.driver.in_use()}
 
     def sample(self, lane: int, folder: str) -> dict[str, Any]:
         """The script's outputs, with their arrays in files under the folder."""
@@ -231,8 +231,8 @@ class Server:
         return {"outputs": outputs, "unit": unit, "generator": generator}
 
     def _finish_queued(self) -> None:
-        if self.on_gpu:
-            _drain_queues(self.context["gpu_waits"])
+        if self.driver:
+            _drain_queues(self.device["waits"])
             self.driver.synchronise()
 
     def _enter(self, lane: int) -> None:
@@ -245,10 +245,10 @@ class Server:
                 self.changed.make()
 
     def _warm(self, lane: int) -> None:
-        if self.on_gpu and not lane:
-            # The first call compiles PTX and autotunes, so however long it takes it does not count.
+        if self.device["warm_seconds"] and not lane:
+            # The first call compiles and autotunes, so however long it takes it does not count.
             self.turn(lane, 0.0)
-            self.turn(lane, GPU_WARM_SECONDS)
+            self.turn(lane, self.device["warm_seconds"])
             return
         turns, spent = 0, 0.0
         while (turns < WARM_TURNS or spent < WARM_SECONDS) and spent < LONGEST_WARM_SECONDS:

@@ -123,7 +123,7 @@ def check_python():
 def find_gpus():
     """The GPUs, or else a sentence on why none can be used."""
     from wheelgap.errors import EnvironmentLacks
-    from wheelgap.system import nvidia
+    from wheelgap.plugins.gpu import nvidia
 
     try:
         gpus = nvidia.gpus()
@@ -136,11 +136,10 @@ def find_gpus():
 
 def keep_driver_output(folder):
     """What nvidia-smi answers to wheelgap's questions, word for word, as input for other tests."""
-    from wheelgap.measure import clocks
-    from wheelgap.system import nvidia
+    from wheelgap.plugins.gpu import nvidia
 
     with (folder / "nvidia-smi.txt").open("w") as output:
-        for fields in (",".join(nvidia.FIELDS), clocks.FIELDS):
+        for fields in (",".join(nvidia.FIELDS), nvidia.CLOCK_FIELDS):
             command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
             print("$", *command, file=output, flush=True)
             subprocess.run(command, stdout=output, stderr=output)

@@ -11,15 +11,19 @@ _CUDA = Library(
     losses=(Lazy(f"{__name__}.rules:LOSSES"),),
     variables=(Lazy(f"{__name__}.variables:VARIABLES"),),
     machine_libraries=(Lazy(f"{__name__}.rules:MACHINE_LIBRARIES"),),
+    readiness=(Lazy(f"{__name__}.readiness:READINESS"),),
     runtimes=(Lazy(f"{__name__}.runtimes:RUNTIMES"),),
 )
 
 PLUGIN = Plugin(
     libraries=(_CUDA,),
+    devices=(Lazy(f"{__name__}.device:GPU"),),
     commands=(
         Command("kernels", "compare two GPU profiles", "wheelgap.cli.kernels"),
         Command(
-            "cublas", "time the same matrix products on two builds of cuBLAS", "wheelgap.cli.cublas"
+            "cublas",
+            "time the same matrix products on two builds of cuBLAS",
+            f"{__name__}.cublas_command",
         ),
     ),
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from wheelgap.introspect import runtimes
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.introspect.signatures import feature_sets
+from wheelgap.plugin import Accelerator
 from wheelgap.plugins.gpu import generations, packages
 from wheelgap.plugins.gpu.releases import (
     BRANCHES,
@@ -17,7 +18,6 @@ from wheelgap.plugins.gpu.releases import (
     major,
     nvrtc_knows,
 )
-from wheelgap.system.nvidia import Gpu
 
 _RUNTIME = re.compile(r"libcudart\.so\.(\d+\.\d+|\d+)")
 _NVRTC = re.compile(r"libnvrtc\.so\.(\d+\.\d+)\.\d+")
@@ -50,7 +50,7 @@ def release(inside: Fingerprint) -> str | None:
     return compiled if compiled and major(compiled) == linked else str(linked)
 
 
-def mismatch(inside: Fingerprint, found: Sequence[Gpu]) -> str | None:
+def mismatch(inside: Fingerprint, found: Sequence[Accelerator]) -> str | None:
     """Why the target cannot run on one of these GPUs. `None` if nothing known speaks against it."""
     reasons = (reason for gpu in found for reason in (_code(inside, gpu), _driver(inside, gpu)))
     reason = next(filter(None, reasons), None)
@@ -59,7 +59,7 @@ def mismatch(inside: Fingerprint, found: Sequence[Gpu]) -> str | None:
     return reason and f"This wheel cannot use the GPU: {reason}"
 
 
-def compiler_mismatch(inside: Fingerprint, folders: Sequence[Path], gpu: Gpu) -> str | None:
+def compiler_mismatch(inside: Fingerprint, folders: Sequence[Path], gpu: Accelerator) -> str | None:
     """As `nvrtc_mismatch`, for a target that links NVRTC and finds it in these folders."""
     asked = wanted(inside)
     if not asked or not any(name.startswith("libnvrtc") for name in asked.libraries):
@@ -71,7 +71,7 @@ def compiler_mismatch(inside: Fingerprint, folders: Sequence[Path], gpu: Gpu) ->
     return nvrtc_mismatch(found, gpu) if found else None
 
 
-def nvrtc_mismatch(release: str, gpu: Gpu) -> str | None:
+def nvrtc_mismatch(release: str, gpu: Accelerator) -> str | None:
     """Why PTX that this release's NVRTC is asked to write for the very GPU would not run."""
     if gpu.sm and not nvrtc_knows(release, gpu.sm):
         return f"the NVRTC of CUDA {release} cannot compile for {gpu}"
@@ -86,7 +86,7 @@ def _built_for_gpus(inside: Fingerprint) -> bool | None:
     return inside.features.get(owner.gpu) if owner and owner.gpu else None
 
 
-def _code(inside: Fingerprint, gpu: Gpu) -> str | None:
+def _code(inside: Fingerprint, gpu: Accelerator) -> str | None:
     if not inside.cuda or not gpu.sm or inside.opaque:
         return None
     support = generations.support(inside.cuda, gpu.sm)
@@ -103,7 +103,7 @@ def _code(inside: Fingerprint, gpu: Gpu) -> str | None:
     )
 
 
-def _driver(inside: Fingerprint, gpu: Gpu) -> str | None:
+def _driver(inside: Fingerprint, gpu: Accelerator) -> str | None:
     if not (built := release(inside)):
         return None
     needed, why = least_driver(built), ""

@@ -12,8 +12,9 @@ from wheelgap import cache
 from wheelgap.environments import conda
 from wheelgap.environments.creating import Libraries
 from wheelgap.errors import EnvironmentLacks
+from wheelgap.plugins.gpu import nvidia
 from wheelgap.plugins.gpu.releases import STABLE_MINORS, TOOLKITS, major
-from wheelgap.system import nvidia, progress
+from wheelgap.system import progress
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord

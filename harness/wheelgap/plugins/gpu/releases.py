@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from wheelgap.system.nvidia import Gpu
+    from wheelgap.plugin import Accelerator
 
 # Those that conda-forge packs as one `cudatoolkit`. CUDA 12 dropped calls that MXNet makes.
 TOOLKITS = ("9.2", "10.0", "10.1", "10.2", *(f"11.{minor}" for minor in range(9)))
@@ -30,7 +30,7 @@ def least_driver(release: str) -> str:
     return f"{major(release)}.0" if major(release) >= STABLE_MINORS else release
 
 
-def driver_runs(gpu: "Gpu", release: str) -> bool | None:
+def driver_runs(gpu: "Accelerator", release: str) -> bool | None:
     """Whether a GPU's driver runs all of a release, its PTX included."""
     if gpu.driver_cuda:
         return numbers(gpu.driver_cuda) >= numbers(release)

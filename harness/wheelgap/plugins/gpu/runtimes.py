@@ -3,7 +3,7 @@
 from wheelgap.environments.creating import Libraries
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.introspect.runtimes import Runtime
-from wheelgap.plugins.gpu import blas_builds, needs, packages
+from wheelgap.plugins.gpu import needs, packages
 
 
 def _supply(inside: Fingerprint, gpu: bool) -> Libraries:
@@ -18,6 +18,5 @@ RUNTIMES = (
         _supply,
         needs.mismatch,
         needs.compiler_mismatch,
-        blas_builds.resolver,
     ),
 )

@@ -18,7 +18,7 @@ from wheelgap.plugins.gpu.releases import (
 )
 
 if TYPE_CHECKING:
-    from wheelgap.system.nvidia import Gpu
+    from wheelgap.plugin import Accelerator
 
 # For each CUDA release, the first and last MXNet with a wheel for it, and the last with an `mkl`
 # one. MXNet is retired, so no more will come. Gaps in a range are found on the package index.
@@ -66,7 +66,7 @@ def published(mxnet: str, *, mkl: bool = False) -> tuple[str, ...]:
     )
 
 
-def fitting(mxnet: str, gpus: Sequence["Gpu"], among: Collection[str] | None = None) -> str:
+def fitting(mxnet: str, gpus: Sequence["Accelerator"], among: Collection[str] | None = None) -> str:
     """The newest CUDA release whose wheel of this MXNet can fit the first GPU and its driver.
 
     `among` narrows the choice. Nothing is downloaded, so the wheel's own code is yet to be checked.
@@ -92,7 +92,7 @@ def fitting(mxnet: str, gpus: Sequence["Gpu"], among: Collection[str] | None = N
     return running[-1]
 
 
-def source_cell_for(gpu: "Gpu") -> str:
+def source_cell_for(gpu: "Accelerator") -> str:
     """Sentences that name the cell for a GPU that is newer than every published wheel, or ""."""
     if not gpu.sm or gpu.sm // 10 <= max(map(max, _FAMILIES.values())):
         return ""

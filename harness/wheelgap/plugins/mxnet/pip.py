@@ -6,8 +6,8 @@ from wheelgap.builders.availability import Catalogue
 from wheelgap.builders.model import Cost
 from wheelgap.builders.pip import Pip
 from wheelgap.matrix import Cell
+from wheelgap.plugin import Accelerator
 from wheelgap.plugins.mxnet import cuda_wheels
-from wheelgap.system.nvidia import Gpu
 
 
 class MxnetPip(Pip):
@@ -23,7 +23,7 @@ class MxnetPip(Pip):
             raise cell.refused("cuda", f"no MXNet wheels are published for CUDA {cell.cuda}.")
         super().check(cell, catalogue, here=here)
 
-    def check_gpus(self, cell: Cell, gpus: Sequence[Gpu]) -> None:
+    def check_gpus(self, cell: Cell, gpus: Sequence[Accelerator]) -> None:
         if cell.cuda:
             cuda_wheels.fitting(cell.mxnet, gpus, among=[cell.cuda])
 

@@ -9,10 +9,10 @@ from wheelgap.builders import condabuild, stored
 from wheelgap.builders.availability import Catalogue
 from wheelgap.builders.model import RECORD_OF_INPUTS, BuiltWheel, Cost
 from wheelgap.matrix.model import Cell
+from wheelgap.plugin import Accelerator
 from wheelgap.plugins.mxnet import opencv, pip
 from wheelgap.plugins.mxnet.relink import packages
 from wheelgap.system import progress
-from wheelgap.system.nvidia import Gpu
 from wheelgap.wheelfile.archive import Archive
 from wheelgap.wheelfile.dist_info import DistInfo
 
@@ -62,7 +62,7 @@ class Relink(opencv.WithOpencv):
     def shared(self, cell: Cell) -> list[condabuild.Package]:
         return self.packages(cell)
 
-    def check_gpus(self, cell: Cell, gpus: Sequence[Gpu]) -> None:
+    def check_gpus(self, cell: Cell, gpus: Sequence[Accelerator]) -> None:
         pip.BUILDER.check_gpus(cell, gpus)
 
 

@@ -7,14 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from wheelgap.errors import BadInput
-from wheelgap.measure import shapes
 from wheelgap.measure.model import BUDGET_SECONDS
 from wheelgap.measure.workload import INPUT, SYNTHETIC, Workload
+from wheelgap.plugins.gpu import shapes
 from wheelgap.plugins.mxnet.workloads import workload_arguments
-
-# A language model's LSTM of width 650 on batches of 32: its four gates, and then its decoder over
-# 10,000 words, for sentences of 10 to 60 words.
-GEMMS = ("32x650x2600", *(f"{32 * words}x650x10000" for words in range(10, 61, 10)))
 
 _DECODING: dict[str, Any] = {
     "granted_threads": r"use (\d+) threads for decoding",
@@ -32,7 +28,7 @@ def _workload(name: str, script: str, **fields: Any) -> Workload:
         Path(__file__).with_name(f"mxnet_{script}.py"),
         package="mxnet",
         main_thread_waits=True,
-        gpu_wait="nd.waitall",
+        device_wait="nd.waitall",
         read_arguments=functools.partial(_read_arguments, name),
         **fields,
     )
@@ -65,6 +61,6 @@ WORKLOADS = (
         "resnet50-train", "train", probes=(SYNTHETIC, INPUT), budget=4 * BUDGET_SECONDS, **_DECODING
     ),
     # A CPU takes seconds over a large shape, so it gets only the ends of the decoder's range.
-    _operator("gemm", "pass", gpu=GEMMS, cpu=(*GEMMS[:2], GEMMS[-1])),
+    _operator("gemm", "pass", gpu=shapes.GEMMS, cpu=(*shapes.GEMMS[:2], shapes.GEMMS[-1])),
     _operator("lstm", "sentence"),
 )

@@ -2,10 +2,11 @@ import pytest
 
 from tests import nvidia as pretend
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.plugins.gpu import packages
+from wheelgap.plugins.gpu import nvidia, packages
+from wheelgap.plugins.gpu.device import GPU
 from wheelgap.plugins.gpu.releases import driver_runs
-from wheelgap.system import machine, nvidia
-from wheelgap.system.nvidia import Gpu
+from wheelgap.system import machine
+from wheelgap.system.devices import Accelerator
 
 FOUR = "; ".join(
     f"echo 'Tesla V100, 535.104.05, 7.0, 16384, 1530, [N/A], GPU-{n}abc'" for n in range(4)
@@ -19,9 +20,9 @@ def no_driver(monkeypatch):
 
 def test_the_machine_records_gpu_driver_and_clocks(tmp_path, monkeypatch, no_driver):
     pretend.smi(tmp_path, monkeypatch, FOUR)
-    found = machine.describe(with_gpus=True)
+    found = machine.describe(GPU)
     assert found.gpus == ("Tesla V100, 535.104.05",) * 4
-    assert found.gpu_details[0] == Gpu(
+    assert found.gpu_details[0] == Accelerator(
         "Tesla V100", "535.104.05", 70, 16384, 1530, None, "GPU-0abc"
     )
 

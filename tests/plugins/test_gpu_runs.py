@@ -11,11 +11,12 @@ from tests import standin_gpu
 from tests.nvidia import UUID
 from tests.timing import compare
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import clocks
-from wheelgap.measure.model import GpuState, Job, Side
+from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.workers.worker import Unsupported, WorkerFailed
+from wheelgap.plugins.gpu import nvidia
 from wheelgap.report import bench as report
+from wheelgap.system.devices import Clocks
 
 PYTHON = Path(sys.executable)
 # The second is the one that the stand-in driver shows. The first is busy with someone else's work.
@@ -54,7 +55,7 @@ def job(tmp_path, monkeypatch):
         tmp_path / "nvidia-smi",
         f'#!/bin/sh\ncase "$1" in *=index,*) echo "{ROWS}";; *) echo Stand-in, 535.1;; esac',
     )
-    monkeypatch.setattr(clocks, "LOAD_SECONDS", 0.02)
+    monkeypatch.setattr("wheelgap.measure.runner.LOAD_SECONDS", 0.02)
     (script := tmp_path / "work.py").write_text(WORK)
     return Job(WorkloadSpec(str(script)), "gpu")
 
@@ -63,7 +64,7 @@ def test_queued_work_is_timed_and_the_clocks_of_its_own_gpu_are_recorded(job):
     found = compare(Side("a", PYTHON), Side("b", PYTHON, {"idle": "1"}), job, budget=0.01)
 
     assert min(found.a_seconds, found.b_seconds) >= 0.04
-    hot = GpuState(1, "Stand-in, 16GB", "535.1", 1380, 1530, 877, 81, 97, ("heat",))
+    hot = Clocks(1, "Stand-in, 16GB", "535.1", 1380, 1530, 877, 81, 97, ("heat",))
     assert (found.a_observed.gpus, found.b_observed.gpus) == ((hot,), ())
     text = report.render([found], [])
     assert "a on GPU 1 (Stand-in, 16GB, driver 535.1): cores at 1380 of 1530 MHz" in text
@@ -88,7 +89,9 @@ def setup(context, opened=setup):
 
 
 def test_what_nvidia_smi_does_not_know_is_unknown():
-    assert clocks.parse(ROWS, ["0a0b"]) == (GpuState(0, "Stand-in", "535.1", *[None] * 3, 30, 99),)
+    assert nvidia.parse_clocks(ROWS, ["0a0b"]) == (
+        Clocks(0, "Stand-in", "535.1", *[None] * 3, 30, 99),
+    )
 
 
 def test_a_profiler_captures_one_warm_turn_and_sees_a_clean_exit(job):
@@ -115,4 +118,4 @@ def test_a_profiler_captures_one_warm_turn_and_sees_a_clean_exit(job):
 
 @given(st.integers(0, len(ROWS)), st.text(max_size=12))
 def test_any_output_of_nvidia_smi_is_survived(at, noise):
-    assert len(clocks.parse(ROWS[:at] + noise + ROWS[at:], ["0a0b", "11" * 16])) >= 1
+    assert len(nvidia.parse_clocks(ROWS[:at] + noise + ROWS[at:], ["0a0b", "11" * 16])) >= 1

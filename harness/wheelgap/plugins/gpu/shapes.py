@@ -3,7 +3,11 @@
 import re
 from typing import NamedTuple
 
-from wheelgap.errors import BadInput
+from wheelgap.plugin import BadInput
+
+# A language model's LSTM of width 650 on batches of 32: its four gates, and then its decoder over
+# 10,000 words, for sentences of 10 to 60 words.
+GEMMS = ("32x650x2600", *(f"{32 * words}x650x10000" for words in range(10, 61, 10)))
 
 
 class Gemm(NamedTuple):

@@ -1,40 +1,28 @@
-"""This machine's NVIDIA GPUs and their driver."""
+"""This machine's NVIDIA GPUs, their driver and their clocks."""
 
 import csv
 import json
 import os
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelgap.errors import EnvironmentLacks, ToolFailed
-from wheelgap.system import process
+from wheelgap.plugin import Accelerator, Clocks, EnvironmentLacks, NoDevice, ToolFailed, process
 
 LIBRARY = "libcuda.so.1"
 _TIMEOUT_SECONDS = 60
-_PROBE = Path(__file__).parents[1] / "workloads" / "driver_probe.py"
+_PROBE = Path(__file__).parent / "workloads" / "driver_probe.py"
 FIELDS = (
     *("name", "driver_version", "compute_cap", "memory.total"),
     *("clocks.max.sm", "clocks.max.mem", "uuid"),
 )
-
-
-@dataclass(frozen=True)
-class Gpu:
-    """One GPU. `sm` is its compute capability, as 86 for 8.6. `None` is unknown."""
-
-    name: str
-    driver: str
-    sm: int | None = None
-    memory_mb: int | None = None
-    max_sm_mhz: int | None = None
-    max_memory_mhz: int | None = None
-    uuid: str | None = None
-    # What the driver's library says of itself. Under forward compatibility it outdoes the branch.
-    driver_cuda: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.name} (sm_{self.sm})" if self.sm else self.name
+CLOCK_FIELDS = (
+    "index,uuid,driver_version,clocks.sm,clocks.max.sm,clocks.mem,temperature.gpu,utilization.gpu,"
+    "clocks_throttle_reasons.active,name"
+)
+# nvml.h: the nvmlClocksThrottleReason bits that are neither idleness nor a chosen setting.
+_THROTTLES = {"its power limit": 0x04 | 0x80, "heat": 0x20 | 0x40, "a hardware slowdown": 0x08}
 
 
 @dataclass(frozen=True)
@@ -49,8 +37,8 @@ class Driver:
     devices: dict[str, int]
 
 
-def gpus() -> tuple[Gpu, ...]:
-    """The GPUs that CUDA shows a worker. Raises `EnvironmentLacks`, with the reason, if none."""
+def gpus() -> tuple[Accelerator, ...]:
+    """The GPUs that CUDA shows a worker. Raises `NoDevice`, with the reason, if none."""
     listed = _listed(FIELDS)
     chosen = _visible(listed)
     # Old drivers' nvidia-smi has no compute capability, and CUDA orders unlike GPUs its own way.
@@ -83,7 +71,24 @@ def driver(*, devices: bool = False) -> Driver | None:
     return Driver(Path(found["path"]), found["cuda"], found["devices"]) if found else None
 
 
-def _listed(fields: tuple[str, ...]) -> list[Gpu]:
+def clocks(uuids: Collection[str]) -> tuple[Clocks, ...]:
+    """The clocks just now of the GPUs with these UUIDs, in bare hex; none if they are not told."""
+    command = ["nvidia-smi", f"--query-gpu={CLOCK_FIELDS}", "--format=csv,noheader,nounits"]
+    try:
+        return parse_clocks(process.run(command, what="nvidia-smi", timeout=20).stdout, uuids)
+    except (EnvironmentLacks, ToolFailed):
+        return ()
+
+
+def parse_clocks(table: str, uuids: Collection[str]) -> tuple[Clocks, ...]:
+    """The rows of these GPUs in nvidia-smi's answer to `CLOCK_FIELDS`."""
+    count = CLOCK_FIELDS.count(",")
+    rows = [[cell.strip() for cell in line.split(",", count)] for line in table.splitlines()]
+    whole = [row for row in rows if len(row) > count and row[0].isdecimal()]
+    return tuple(_clocks(r) for r in whole if r[1].removeprefix("GPU-").replace("-", "") in uuids)
+
+
+def _listed(fields: tuple[str, ...]) -> list[Accelerator]:
     command = ["nvidia-smi", f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits"]
     try:
         done = process.run(command, what="nvidia-smi", timeout=_TIMEOUT_SECONDS, check=False)
@@ -101,7 +106,7 @@ def _listed(fields: tuple[str, ...]) -> list[Gpu]:
     return found
 
 
-def _gpu(row: dict[str, str]) -> Gpu:
+def _gpu(row: dict[str, str]) -> Accelerator:
     def number(field: str) -> int | None:
         """A missing value reads "[N/A]" or "[Not Supported]"."""
         digits = row.get(field, "").replace(".", "").strip()
@@ -109,10 +114,10 @@ def _gpu(row: dict[str, str]) -> Gpu:
 
     sm, memory, sm_clock, memory_clock = map(number, FIELDS[2:6])
     name, version = row["name"], row["driver_version"].strip()
-    return Gpu(name, version, sm, memory, sm_clock, memory_clock, row.get("uuid"))
+    return Accelerator(name, version, sm, memory, sm_clock, memory_clock, row.get("uuid"))
 
 
-def _visible(listed: list[Gpu]) -> list[Gpu]:
+def _visible(listed: list[Accelerator]) -> list[Accelerator]:
     """CUDA_VISIBLE_DEVICES holds indices or starts of UUIDs, and ends at one that names no GPU."""
     if (typed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return listed
@@ -131,7 +136,16 @@ def _visible(listed: list[Gpu]) -> list[Gpu]:
     return chosen
 
 
-def _no_gpu(reason: str) -> EnvironmentLacks:
-    return EnvironmentLacks(
-        f"There is no usable GPU: {reason}. Use a machine that has one, or --device cpu."
-    )
+def _no_gpu(reason: str) -> NoDevice:
+    return NoDevice(f"There is no usable GPU: {reason}.")
+
+
+def _clocks(row: list[str]) -> Clocks:
+    index, _, version, *figures, reasons, name = row
+    sm, most, memory, celsius, busy = (int(each) if each.isdecimal() else None for each in figures)
+    try:
+        bits = int(reasons, 16)
+    except ValueError:  # "[N/A]"
+        bits = 0
+    throttled = tuple(cause for cause, mask in _THROTTLES.items() if bits & mask)
+    return Clocks(int(index), name, version, sm, most, memory, celsius, busy, throttled)

@@ -12,15 +12,15 @@ _LIBRARY = "libcuda.so.1"
 _contexts: dict[int, c_void_p] = {}
 
 
-def uuids() -> list[str]:
+def in_use() -> list[str]:
     """The UUIDs, in hex, of the GPUs on which this process has a primary context."""
     raw = ctypes.create_string_buffer(16)
-    return [raw.raw.hex() for driver, on in _in_use() if not driver.cuDeviceGetUuid(raw, on)]
+    return [raw.raw.hex() for driver, on in _active() if not driver.cuDeviceGetUuid(raw, on)]
 
 
 def synchronise() -> None:
     """Wait for all that is queued on those GPUs. Raises `RuntimeError` if any of it failed."""
-    for driver, device in _in_use():
+    for driver, device in _active():
         failure = driver.cuCtxPushCurrent_v2(_context(driver, device))
         if not failure:
             failure = driver.cuCtxSynchronize()
@@ -48,7 +48,7 @@ def capturing() -> Iterator[None]:
         driver.cuProfilerStop()
 
 
-def _in_use() -> Iterator[tuple[ctypes.CDLL, int]]:
+def _active() -> Iterator[tuple[ctypes.CDLL, int]]:
     """The driver and each device with an active primary context. Nothing is loaded or started."""
     try:
         driver = ctypes.CDLL(_LIBRARY, os.RTLD_NOLOAD)

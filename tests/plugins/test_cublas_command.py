@@ -10,7 +10,7 @@ import pytest
 from tests import standin_gpu
 from tests.toolchain import compile_library
 from wheelgap.errors import BadInput
-from wheelgap.measure import catalog, cublas
+from wheelgap.plugins.gpu import cublas
 from wheelgap.plugins.gpu.blas_builds import resolver
 
 
@@ -90,7 +90,7 @@ def test_the_other_half_of_cublas_comes_from_beside_it(driver, tmp_path):
 
 
 def test_the_products_are_a_layers_three_in_the_layouts_that_are_reported():
-    operands = runpy.run_path(catalog.SCRIPTS / "cublas_gemm.py")["_operands"]
+    operands = runpy.run_path(cublas.SCRIPT)["_operands"]
     rows, inputs, outputs = 2, 3, 5
     results = {"forward": (rows, outputs), "data-gradient": (rows, inputs)}
     results["weight-gradient"] = (outputs, inputs)

@@ -1,8 +1,14 @@
 import subprocess
 import sys
+from importlib import metadata
 
+import pytest
+
+from tests import installations
+from wheelgap import plugin, registry
 from wheelgap.gate.rules import RULES
 from wheelgap.introspect.signatures import families
+from wheelgap.lazy_imports import _typed_imports
 
 
 def test_asking_for_the_libraries_loads_only_what_a_noxfile_has():
@@ -28,3 +34,96 @@ def test_no_two_libraries_share_a_name_and_no_two_families_a_rank():
     names = [signature.name for signature in families.signatures()]
     ranks = [family.rank for family in families.known()]
     assert (len(set(names)), len(set(ranks))) == (len(names), len(ranks))
+
+
+def test_every_name_that_a_plugin_may_import_is_there():
+    for name in _typed_imports(plugin.__file__):
+        getattr(plugin, name)
+    with pytest.raises(ImportError, match="Famly"):
+        from wheelgap.plugin import Famly  # noqa: F401
+
+
+def test_entry_points_are_read_as_the_standard_library_reads_them(tmp_path, monkeypatch):
+    for folder, entry_points in ("hidden", {"old": "a:B"}), ("first", {"a": "a:B", "b": "b.c:D"}):
+        monkeypatch.syspath_prepend(
+            installations.install(tmp_path / folder, "a-b", entry_points, {})
+        )
+    ours = {(e.name, e.reference) for e in registry.entry_points() if e.package != "wheelgap"}
+    theirs = metadata.entry_points(group=registry.GROUP)
+    assert ours == {(e.name, e.value) for e in theirs if e.dist.name != "wheelgap"}
+    assert {("a", "a:B"), ("b", "b.c:D")} <= ours
+
+
+def test_a_checkout_that_is_not_installed_has_its_plugins(monkeypatch):
+    monkeypatch.setattr(sys, "path", [each for each in sys.path if "site-packages" not in each])
+    assert "mxnet" in [entry.name for entry in registry.entry_points()]
+
+
+def test_help_imports_no_library_and_no_project():
+    script = (
+        "import sys, wheelgap.cli; sys.exit = lambda _: sys.stdout.write(str(set(sys.modules)))"
+    )
+    script += "\ntry: wheelgap.cli.main(['--help'])\nexcept SystemExit: pass"
+    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert "cublas" in out and "'wheelgap.plugins.mxnet'" in out
+    unwanted = "importlib.metadata", "wheelgap.introspect", "wheelgap.plugins.mxnet."
+    assert [name for name in unwanted if f"'{name}" in out] == []
+
+
+def stranger(tmp_path, source, name="strange"):
+    header = "from wheelgap.plugin import Command, Lazy, Library, Plugin, Project, distribution\n"
+    modules = {"strange": header + source}
+    site = installations.install(tmp_path / "site", "a-stranger", {name: "strange:PLUGIN"}, modules)
+    return installations.runner(site)
+
+
+def test_a_stranger_adds_a_command(tmp_path):
+    wheelgap = stranger(
+        tmp_path,
+        "PLUGIN = Plugin(commands=(Command('greet', 'say hello', 'strange'),))\n"
+        "def configure(parser): parser.add_argument('whom')\n"
+        "def execute(args): print('hello', args.whom); return 0\n",
+    )
+    assert "say hello" in wheelgap("--help")[1]
+    assert wheelgap("greet", "you") == (0, "hello you\n", "")
+
+
+@pytest.mark.parametrize(
+    ("source", "command", "problem"),
+    [
+        ("import absent", "--help", "ModuleNotFoundError: No module named 'absent'"),
+        ("def broken(", "--help", "SyntaxError"),
+        ("PLUGIN = Plugin(library=())", "--help", "unexpected keyword argument 'library'"),
+        ("PLUGIN = Library('a')", "--help", "which is no `wheelgap.plugin.Plugin`"),
+        ("PLUGIN = Plugin(projects=Project('a'))", "matrix", "must give `projects` as a tuple"),
+        ("PLUGIN = Plugin(projects=(Library('a'),))", "matrix", "`Library` in `projects`"),
+        ("PLUGIN = Plugin(projects=(Lazy('strange:NO'),))", "matrix", "cannot load strange:NO"),
+        (
+            "PLUGIN = Plugin(projects=(Project('a', distributions=('a',)),))",
+            "matrix",
+            "`str` in `distributions`, which takes `Distribution`",
+        ),
+        (
+            "PLUGIN = Plugin(projects=(Project('mxnet'),))",
+            "matrix",
+            "'mxnet' in `projects`, as the plug-in 'mxnet' already does",
+        ),
+        (
+            "PLUGIN = Plugin(commands=(Command('run', '', 'strange'),))",
+            "--help",
+            "'run' in `commands`, as wheelgap already does",
+        ),
+        ("PLUGIN = Plugin(commands=(Command('a', '', 'strange'),))", "a", "'configure'"),
+    ],
+)
+def test_a_faulty_plugin_is_named_with_the_fix(tmp_path, monkeypatch, source, command, problem):
+    monkeypatch.chdir(installations.CHECKOUT)
+    code, out, err = stranger(tmp_path, source)(command)
+    assert (code, out, err.count("\n")) == (3, "", 1)
+    assert err.startswith("wheelgap: The plug-in 'strange' of a-stranger ")
+    assert problem in err and "`pip uninstall a-stranger`" in err
+
+
+def test_two_plugins_cannot_share_a_name(tmp_path):
+    code, _, err = stranger(tmp_path, "PLUGIN = Plugin()", name="mxnet")("--help")
+    assert code == 3 and "'mxnet' of a-stranger has the name of a plug-in of wheelgap" in err

@@ -15,7 +15,7 @@ from packaging.version import Version
 from wheelgap import matrix
 from wheelgap.builders import provenance
 from wheelgap.errors import BadInput
-from wheelgap.matrix import Cell, schema
+from wheelgap.matrix import Cell, projects, schema
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.pipeline import planning
 from wheelgap.report.page import grid
@@ -171,3 +171,8 @@ def test_the_reports_grid_has_any_axis(load):
     _, built = grid.grids({cell.id: cell for cell in load(CLEAN).cells})
     assert [row.name for row in built.rows] == ["libjpeg turbo-3.1.2", "libjpeg ijg-9e"]
     assert [column for column, _ in built.rows[0].tiles] == ["cflags -O3", "cflags -O0"]
+
+
+def test_no_project_takes_an_attribute_of_a_cell_for_its_key():
+    public = {name for name in (*dir(Cell), *Cell.__annotations__) if not name.startswith("_")}
+    assert public - {"version"} <= projects.RESERVED

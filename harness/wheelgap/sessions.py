@@ -10,7 +10,7 @@ from typing import TypeVar
 import nox
 
 from wheelgap import matrix as matrices
-from wheelgap.errors import BadInput
+from wheelgap.errors import WheelgapError
 from wheelgap.matrix import Matrix, Pair
 from wheelgap.system import devices
 from wheelgap.system.secrets import redact
@@ -44,7 +44,7 @@ def define(
     named = [entry.name for entry in loaded.compare if entry.name]
     names = [nox.param(name, id=name) for name in _few(loaded, named, "comparison")]
     # A pair that the default run has takes its workloads from there.
-    both = (matrices.pairs(loaded, loaded.cells, asked, gpu=True) for asked in (named, ()))
+    both = (matrices.pairs(loaded, loaded.cells, asked, accelerated=True) for asked in (named, ()))
     compared = {_name(pair): pair for found in both for pair in found}
     pairs = [nox.param(compared[name], id=name) for name in _few(loaded, [*compared], "pair")]
     logging.getLogger("nox").addFilter(_without_secrets)
@@ -98,10 +98,10 @@ def define(
 def _load(path: Path) -> Matrix:
     try:
         return matrices.load(path)
-    except BadInput as error:
+    except WheelgapError as error:
         # The sessions that need no matrix still work, and `run` fails with this message.
         print(printable(str(error)), file=sys.stderr)
-        return Matrix(path, (), ())
+        return Matrix(path, (), (), project=matrices.UNNAMED)
 
 
 def _without_secrets(record: logging.LogRecord) -> bool:

@@ -130,9 +130,12 @@ def test_a_mistake_is_named_with_its_line_and_a_fix(load, old, new, line, said):
 def test_gpu_entries_join_only_a_run_with_a_gpu(load, wheelgap):
     loaded = load(CLEAN)
     assert ids(matrix.select(loaded)) == ids(loaded.cells[:5])
-    assert matrix.select(loaded, gpu=True) == loaded.cells
+    assert matrix.select(loaded, accelerated=True) == loaded.cells
     assert [pair.device for pair in matrix.pairs(loaded, loaded.cells)] == [None]
-    assert [pair.device for pair in matrix.pairs(loaded, loaded.cells, gpu=True)] == ["gpu", None]
+    assert [pair.device for pair in matrix.pairs(loaded, loaded.cells, accelerated=True)] == [
+        "gpu",
+        None,
+    ]
     listing = wheelgap("matrix")[1]
     assert "pip-1.4.0-mkl → pip-1.4.0-cu100mkl  resnet50-input on the GPU" in listing
     assert "USE_MKLDNN=OFF)" in listing

@@ -99,7 +99,7 @@ def _parse(arguments: list[str]) -> tuple[Any, argparse.Namespace]:
             handler = registry.handler(command)
             handler.configure(subparser)
     try:
-        args = parser.parse_args(arguments, argparse.Namespace(typed=arguments))
+        args = parser.parse_args(arguments, argparse.Namespace(typed=arguments, out=None))
     except SystemExit as stop:
         if stop.code and handler and hasattr(handler, "refused"):
             handler.refused(arguments)

@@ -39,7 +39,10 @@ KEYS = ("format", "project", "builds", "compare", "gate")
 
 
 def load(path: Path | None = None) -> Matrix:
-    """Read and check a matrix, without the network. No path means ./matrix.yaml."""
+    """Read and check a matrix, without the network. No path means ./matrix.yaml.
+
+    Raises `BadInput` with the file's line and the fix.
+    """
     path = path or DEFAULT_PATH
     text = document.decoded(path)
     fields = document.read(path, text).fields("the matrix", KEYS)

@@ -80,8 +80,8 @@ class Axis:
     written: str = ""
     # Its part of the id follows that axis's part without a hyphen.
     joins: str | None = None
-    # Of the `default: gpu` cells that differ only in this release, the newest that fits is run.
-    chosen_by_gpu: bool = False
+    # Of the `default: DEVICE` cells that differ only in this release, the newest that fits runs.
+    chosen_by_device: bool = False
 
     @property
     def name(self) -> str:

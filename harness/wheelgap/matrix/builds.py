@@ -91,7 +91,7 @@ def _expand(
     folder: Path,
     named_at: str | None,
 ) -> list[Cell]:
-    default, on_gpu = fields["default"].default() if "default" in fields else (True, False)
+    default, on_device = fields["default"].default() if "default" in fields else (True, False)
     name = _variant(fields["name"]) if "name" in fields else None
     cells = []
     for combination in itertools.product(*grid.values()):
@@ -104,7 +104,7 @@ def _expand(
             chosen["variant"] = variant and (name or variant)
             for key in filter(chosen.get, project.path_keys):
                 chosen[key] = os.path.abspath(folder / os.path.expanduser(chosen[key]))
-            chosen |= {"default": default, "default_on_gpu": on_gpu, "origins": origins}
+            chosen |= {"default": default, "default_on_gpu": on_device, "origins": origins}
             cells.append(Cell(project=project.name, **chosen))
             cells[-1].check()
     if not cells:

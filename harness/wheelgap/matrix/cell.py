@@ -23,7 +23,7 @@ class Cell:
     # What stands in the id for the paths and options: the entry's `name`, words, or a digest.
     variant: str | None
     default: bool
-    # `default: gpu`: the cell joins the default run only where there is a GPU.
+    # `default: DEVICE`: the cell joins the default run only where there is an accelerator.
     default_on_gpu: bool
     # Where each key's value stands, as "matrix.yaml:12", for messages about it.
     origins: dict[str, str]

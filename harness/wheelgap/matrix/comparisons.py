@@ -79,10 +79,10 @@ class _Reader:
         self._most_timings.add(pairs * max(len(named), 1), node)
         characters = sum(len(each.name) for each in named)
         self._most_characters.add(pairs * (characters + len(str(settings))), node)
-        default, on_gpu = fields["default"].default() if "default" in fields else (True, False)
-        device = (
-            fields["device"].word("device", (*devices.known(),)) if "device" in fields else None
-        )
+        default, on_device = fields["default"].default() if "default" in fields else (True, False)
+        device = fields["default"].text("default").lower() if on_device else None
+        if "device" in fields:
+            device = fields["device"].word("device", list(devices.known()))
         return Compare(
             baseline,
             candidates,
@@ -90,8 +90,8 @@ class _Reader:
             settings,
             name=fields["name"].text("name").lower() if "name" in fields else None,
             default=default,
-            device=device or (fields["default"].text("default").lower() if on_gpu else None),
-            default_on_gpu=on_gpu,
+            device=device,
+            default_on_gpu=on_device,
             origins=dict.fromkeys(("workloads", *map(str, self._usual)), node.origin)
             | {each.name: origin for each, origin in named.items()}
             | {key: value.origin for key, value in fields.items()},

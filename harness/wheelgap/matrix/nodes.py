@@ -44,7 +44,7 @@ class Node:
         return word in _TRUE
 
     def default(self) -> tuple[bool, bool]:
-        """`default`: whether an entry always runs, and whether it runs only where a GPU is."""
+        """`default`: whether an entry always runs, and whether it runs only with an accelerator."""
         word = self.text("default").lower()
         if word in (*_TRUE, *_FALSE):
             return word in _TRUE, False

@@ -25,7 +25,6 @@ from wheelgap.matrix.schema_parts import (
 )
 from wheelgap.system import devices
 
-_DEFAULT: Schema = {"enum": [*FLAG["enum"], *filter(devices.is_accelerator, devices.known())]}
 _STATEMENT = {"statement": about("What to time.", TEXT), "setup": about("Run once, first.", TEXT)}
 _WORKLOADS = some(either(TEXT, mapping(_STATEMENT, "statement")))
 
@@ -73,9 +72,7 @@ def _build(project: Distribution) -> Schema:
             "Stands in the cell's id for its paths and options.",
             {**TEXT, "pattern": f"^{builds.VARIANT}$"},
         ),
-        "default": about(
-            "Whether a plain run has it; gpu means only where there is one.", _DEFAULT
-        ),
+        "default": _default(),
         "exclude": about(
             "Combinations to leave out.", any_number(mapping(values) | {"minProperties": 1})
         ),
@@ -83,6 +80,12 @@ def _build(project: Distribution) -> Schema:
     return mapping(keys, "route") | {
         "allOf": [_of_route(project, route) for route in project.routes]
     }
+
+
+def _default() -> Schema:
+    accelerators = [*filter(devices.is_accelerator, devices.known())]
+    only_there = "".join(f"; {name} means only where there is one" for name in accelerators)
+    return about(f"Whether a plain run has it{only_there}.", {"enum": FLAG["enum"] + accelerators})
 
 
 def _of_route(project: Distribution, route: Route) -> Schema:
@@ -115,9 +118,7 @@ def _comparison() -> Schema:
         "settings": about("For the candidate's side only.", mapping(settings)),
         "device": about("Where to run the workloads.", {"enum": list(devices.known())}),
         "name": about("For `wheelgap run --compare NAME`.", TEXT),
-        "default": about(
-            "Whether a plain run has it; gpu means only where there is one.", _DEFAULT
-        ),
+        "default": _default(),
     }
     return mapping(keys, "baseline")
 

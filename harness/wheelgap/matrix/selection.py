@@ -13,13 +13,15 @@ from wheelgap.matrix.workload_spec import WorkloadSpec
 _LISTED = 8
 
 
-def select(matrix: Matrix, patterns: Sequence[str] = (), *, gpu: bool = False) -> tuple[Cell, ...]:
+def select(
+    matrix: Matrix, patterns: Sequence[str] = (), *, accelerated: bool = False
+) -> tuple[Cell, ...]:
     """The cells that ids or globs name, in the matrix's order; with none, the default cells.
 
-    With `gpu`, those marked `default: gpu` are default cells too.
+    With `accelerated`, those marked `default: DEVICE` are default cells too.
     """
     if not patterns:
-        if defaults := tuple(cell for cell in matrix.cells if _is_default(cell, gpu)):
+        if defaults := tuple(cell for cell in matrix.cells if _is_default(cell, accelerated)):
             return defaults
         raise BadInput(
             f"{matrix.path} has no default cell. Name cells (`wheelgap matrix` lists them), "
@@ -42,16 +44,16 @@ def compared_cells(matrix: Matrix, names: Sequence[str]) -> tuple[Cell, ...]:
 
 
 def pairs(
-    matrix: Matrix, cells: Sequence[Cell], names: Sequence[str] = (), *, gpu: bool = False
+    matrix: Matrix, cells: Sequence[Cell], names: Sequence[str] = (), *, accelerated: bool = False
 ) -> tuple[Pair, ...]:
     """What to compare among the given cells, by the named comparisons or else the default ones.
 
-    A pair that several entries ask for comes once, with all their workloads. With `gpu`, the
-    entries marked `default: gpu` are default ones too.
+    A pair that several entries ask for comes once, with all their workloads. With
+    `accelerated`, the entries marked `default: DEVICE` are default ones too.
     """
     selected = {cell.id: cell for cell in cells}
     entries = _named(matrix, names) or [
-        entry for entry in matrix.compare if _is_default(entry, gpu)
+        entry for entry in matrix.compare if _is_default(entry, accelerated)
     ]
     matches = functools.cache(lambda pattern: matching(pattern, selected))
     found: dict[object, tuple[Compare, str, dict[WorkloadSpec, None]]] = {}
@@ -68,8 +70,8 @@ def pairs(
     )
 
 
-def _is_default(entry: Cell | Compare, gpu: bool) -> bool:
-    return entry.default or (gpu and entry.default_on_gpu)
+def _is_default(entry: Cell | Compare, accelerated: bool) -> bool:
+    return entry.default or (accelerated and entry.default_on_gpu)
 
 
 def _named(matrix: Matrix, names: Sequence[str]) -> list[Compare]:

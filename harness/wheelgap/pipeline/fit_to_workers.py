@@ -89,11 +89,11 @@ def _one_release_each(
 def _but_for_release(timing: Timing) -> Hashable:
     pair = timing.pair
     a, b = pair.baseline, pair.candidate
-    chosen = _chosen_by_gpu(a)
+    chosen = _chosen_by_device(a)
     if not (
         timing.offered
         and devices.is_accelerator(timing.job.device)
-        and chosen == _chosen_by_gpu(b) != {}
+        and chosen == _chosen_by_device(b) != {}
     ):
         return None
     blank = dict.fromkeys(chosen)
@@ -102,11 +102,11 @@ def _but_for_release(timing: Timing) -> Hashable:
 
 
 def _release(timing: Timing) -> list[Version]:
-    return list(map(Version, _chosen_by_gpu(timing.pair.baseline).values()))
+    return list(map(Version, _chosen_by_device(timing.pair.baseline).values()))
 
 
-def _chosen_by_gpu(cell: Cell) -> dict[str, str]:
-    return {k: str(v) for k, v in cell.values.items() if cell.definition.axis[k].chosen_by_gpu}
+def _chosen_by_device(cell: Cell) -> dict[str, str]:
+    return {k: str(v) for k, v in cell.values.items() if cell.definition.axis[k].chosen_by_device}
 
 
 def _at_each_count(timing: Timing, workers: Sequence[Worker]) -> Iterator[Timing]:

@@ -99,7 +99,7 @@ def plan(request: Request) -> Plan:
     # Workloads typed in place of the matrix's are for the CPU, unless the GPU is typed too.
     gpu = devices.is_accelerator(request.device) or not (request.device or request.workloads)
     cells, spare = _cells(loaded, request, gpu)
-    pairs = matrix.pairs(loaded, cells, request.compare, gpu=gpu)
+    pairs = matrix.pairs(loaded, cells, request.compare, accelerated=gpu)
     if not request.workloads:
         _require_workloads(loaded, pairs)
     # Before the run is cut into jobs, so that every job takes the same wheel for a cell.
@@ -142,7 +142,7 @@ def _cells(loaded: Matrix, request: Request, gpu: bool) -> tuple[tuple[Cell, ...
     compared = matrix.compared_cells(loaded, request.compare)
     if compared and not request.cells:
         return compared, frozenset(cell.id for cell in compared)
-    cells = matrix.select(loaded, request.cells, gpu=gpu)
+    cells = matrix.select(loaded, request.cells, accelerated=gpu)
     return cells, frozenset(cell.id for cell in cells if not (request.cells or cell.default))
 
 

@@ -39,7 +39,11 @@ def terminal(matrix: Matrix, cells: Sequence[Cell]) -> str:
     if any(each.default_on_gpu for each in cells) or any(c.default_on_gpu for c in matrix.compare):
         with_gpu = [cell for cell in cells if cell.default or cell.default_on_gpu]
         usual = set(map(_pair, compared))
-        more = [line for line in map(_pair, pairs(matrix, with_gpu, gpu=True)) if line not in usual]
+        more = [
+            line
+            for line in map(_pair, pairs(matrix, with_gpu, accelerated=True))
+            if line not in usual
+        ]
         lines += ["", "Also where there is a GPU that fits:", *more] if more else []
     if names := [entry.name for entry in matrix.compare if entry.name]:
         lines += ["", f"Named comparisons, for `wheelgap run --compare NAME`: {', '.join(names)}"]

@@ -40,7 +40,11 @@ class _Releases:
 
 
 def files(project: Distribution) -> dict[str, str]:
-    """Each file's name and text. Unless the project brings a whole matrix, the index is asked."""
+    """Each starter file's name and text.
+
+    Unless the project brings a whole matrix, the index is asked for its releases. Raises `BadInput`
+    if it has none.
+    """
     if project.starter.matrix:
         own = {"matrix.yaml": project.starter.matrix.read_text("utf-8")}
     else:

@@ -21,6 +21,6 @@ AXIS = Axis(
     pattern=r"[1-9]\d?\.\d",
     id_part=lambda release: f"cu{release.replace('.', '')}",
     example="11.7",
-    chosen_by_gpu=True,
+    chosen_by_device=True,
 )
 AXES = (AXIS,)

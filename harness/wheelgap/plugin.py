@@ -18,14 +18,28 @@ from wheelgap.registry import Command as Command
 from wheelgap.registry import Lazy as Lazy
 
 if TYPE_CHECKING:
+    from wheelgap.builders import cell_of as cell_of
+    from wheelgap.builders import relinked_from as relinked_from
     from wheelgap.builders.gpu_advice import GpuAdvice as GpuAdvice
-    from wheelgap.causes.kernels.tracers import Tracer as Tracer
+    from wheelgap.cache import scratch as scratch
+    from wheelgap.causes.difference import Difference as Difference
+    from wheelgap.causes.difference import Edit as Edit
+    from wheelgap.causes.difference import Sides as Sides
+    from wheelgap.causes.difference import Value as Value
+    from wheelgap.causes.difference import by_side as by_side
+    from wheelgap.causes.knowledge import DeviceProfile as DeviceProfile
+    from wheelgap.causes.knowledge import DeviceProfiler as DeviceProfiler
     from wheelgap.causes.knowledge import Finder as Finder
     from wheelgap.causes.knowledge import Landmarks as Landmarks
     from wheelgap.causes.knowledge import StandIn as StandIn
     from wheelgap.causes.knowledge import Switch as Switch
     from wheelgap.causes.knowledge import namespaces as namespaces
     from wheelgap.causes.knowledge import table as table
+    from wheelgap.causes.model import KernelChange as KernelChange
+    from wheelgap.causes.model import KernelChanges as KernelChanges
+    from wheelgap.causes.model import KernelVerdict as KernelVerdict
+    from wheelgap.causes.model import Spot as Spot
+    from wheelgap.causes.model import Usage as Usage
     from wheelgap.cli.common import add_options as add_options
     from wheelgap.cli.common import emit as emit
     from wheelgap.cli.measuring import add_limits as add_limits
@@ -56,9 +70,11 @@ if TYPE_CHECKING:
     from wheelgap.introspect.binaries.elf import Segment as Segment
     from wheelgap.introspect.binaries.elf import open_elf as open_elf
     from wheelgap.introspect.device_code import DeviceCodeReader as DeviceCodeReader
+    from wheelgap.introspect.model import PATCHES_SWITCH as PATCHES_SWITCH
     from wheelgap.introspect.model import Component as Component
     from wheelgap.introspect.model import DeviceCode as DeviceCode
     from wheelgap.introspect.model import DeviceCodeFile as DeviceCodeFile
+    from wheelgap.introspect.model import ElfFile as ElfFile
     from wheelgap.introspect.model import Fingerprint as Fingerprint
     from wheelgap.introspect.model import Generation as Generation
     from wheelgap.introspect.model import Kernels as Kernels
@@ -89,11 +105,15 @@ if TYPE_CHECKING:
     from wheelgap.matrix.workload_spec import WorkloadSpec as WorkloadSpec
     from wheelgap.measure.bench import time_script as time_script
     from wheelgap.measure.bench import try_script as try_script
+    from wheelgap.measure.model import MARGIN as MARGIN
     from wheelgap.measure.model import Comparison as Comparison
     from wheelgap.measure.model import Measuring as Measuring
     from wheelgap.measure.model import Observed as Observed
     from wheelgap.measure.model import Side as Side
     from wheelgap.measure.model import Skipped as Skipped
+    from wheelgap.measure.runner import Runner as Runner
+    from wheelgap.measure.workers.overlay import Rewrite as Rewrite
+    from wheelgap.measure.workers.overlay import Toggle as Toggle
     from wheelgap.measure.workload import ImageArchive as ImageArchive
     from wheelgap.measure.workload import Workload as Workload
     from wheelgap.options import measuring as measuring
@@ -102,12 +122,15 @@ if TYPE_CHECKING:
     from wheelgap.report.bench import render as render
     from wheelgap.report.bench import speed as speed
     from wheelgap.system import process as process
+    from wheelgap.system import progress as progress
     from wheelgap.system.devices import Accelerator as Accelerator
     from wheelgap.system.devices import Clocks as Clocks
     from wheelgap.system.devices import Device as Device
     from wheelgap.system.devices import NoDevice as NoDevice
     from wheelgap.system.text import counted as counted
+    from wheelgap.system.text import decode as decode
     from wheelgap.system.variables import Variables as Variables
+    from wheelgap.wheelfile.archive import Archive as Archive
 else:
     __getattr__ = lazy_imports.as_typed(__file__)
 
@@ -144,7 +167,8 @@ class Library(_Subject):
     # What wheels leave to the machine, and to their environment.
     machine_libraries: tuple[MachineLibraries | Lazy, ...] = ()
     runtimes: tuple[Runtime | Lazy, ...] = ()
-    tracers: tuple[Tracer | Lazy, ...] = ()
+    # How `explain` profiles work on its device.
+    device_profilers: tuple[DeviceProfiler | Lazy, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

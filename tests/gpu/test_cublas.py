@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import wheelgap
-from wheelgap.causes.kernels import capture, names
 from wheelgap.plugins.gpu.blas_builds import resolver
+from wheelgap.plugins.gpu.kernels import capture, names
 from wheelgap.plugins.gpu.releases import driver_runs
 
 pytestmark = pytest.mark.gpu

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.causes.kernels import traces
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, outputs
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
 from wheelgap.plugins import pytorch
+from wheelgap.plugins.gpu.kernels import traces
 
 EXAMPLES = Path(__file__).parents[2] / "examples/workloads"
 # The real profiler, told to record the CPU in the GPU's place.

@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 from wheelgap.causes.model import Spot
 from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.introspect.model import Component
+from wheelgap.introspect.signatures import import_names
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Comparison, Observed, Side
 from wheelgap.measure.workers.overlay import Rewrite, Toggle
@@ -39,6 +40,11 @@ class Sides:
     @property
     def workload(self) -> Workload:
         return catalog.find(self.comparison.job.workload)
+
+    @property
+    def package(self) -> str:
+        """The import name of the project under test, which is the component of its own code."""
+        return import_names.package(self.observed[self.slow].project or "package")
 
     @property
     def observed(self) -> tuple[Observed, Observed]:

@@ -13,8 +13,8 @@ from wheelgap.causes import conclusion, differences, profiles, ranking, stages
 from wheelgap.causes.blame import Evidence
 from wheelgap.causes.difference import A, B, Difference, Sides
 from wheelgap.causes.hybrid_runs import GapTimings, HybridRuns
-from wheelgap.causes.kernels import capture, spots
-from wheelgap.causes.model import Effort, Gap
+from wheelgap.causes.knowledge import DeviceProfile, profiler_of
+from wheelgap.causes.model import Effort, Gap, Profile
 from wheelgap.causes.profiles import Profiler, Profiles, Sampled
 from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.causes.search import Search
@@ -43,7 +43,7 @@ class _OpenGap:
     question: Question
     comparison: Comparison  # replaced by the final one, whose slower side is the same
     profiles_taken: int = 0
-    captured: capture.Captured | None = None
+    on_device: DeviceProfile | None = None
     differences: Sequence[Difference] | None = None
     search: Search | None = None
     notes: list[str] = field(default_factory=list)
@@ -105,7 +105,8 @@ class Explaining:
         self._hybrids, self._profiler = HybridRuns(session), Profiler(session)
         self._footprint = functools.cache(self._read_footprint)
         self._gaps: dict[Question, _OpenGap] = {}
-        self._is_on_cpu = session.runner.job.device == "cpu"
+        self._is_on_cpu = not session.runner.device.is_accelerator
+        self._device_profiler = profiler_of(session.runner.job.device)
         self._times_stages = effort.built_in_stages or not session.runner.workload.is_built_in
 
     def wanted(self) -> list[Wanted]:
@@ -207,11 +208,11 @@ class Explaining:
                 gap.profiles_taken += 1
 
     def _profile_device(self, gap: _OpenGap) -> None:
-        if self._effort.profiles and not self._is_on_cpu:
+        if self._effort.profiles and self._device_profiler:
             try:
-                gap.captured = capture.measure(gap.comparison)
+                gap.on_device = self._device_profiler.profile(self._sides(gap))
             except (EnvironmentLacks, ToolFailed) as error:
-                gap.notes.append(f"No profile of the GPU: {error}")
+                gap.notes.append(f"No profile of the {self._session.runner.device.title}: {error}")
 
     # Step 2: list what differs.
 
@@ -280,15 +281,23 @@ class Explaining:
             notes.append(f"The swaps ended early, as {failure.target} failed. {failure.reason}")
         found = unexplained(gap.comparison, *notes, *gap.notes)
         found = conclusion.draw(found, self._evidence(gap), listed, gap.search, self._effort)
-        if self._is_on_cpu:
-            return found
-        kernels = gap.captured.changes if gap.captured else None
-        return replace(found, profiles=None, kernels=kernels, probe=spots.probe(found, listed))
+        return found if self._is_on_cpu else self._with_kernels(gap, found)
+
+    def _with_kernels(self, gap: _OpenGap, found: Gap) -> Gap:
+        """A device's spots are only what changed, so its kernels are shown in their place."""
+        ruled_out = {each.id for each in found.differences if each.standing == "ruled out"}
+        suspected = [each for each in gap.differences or () if each.id not in ruled_out]
+        probe = self._device_profiler.probe(suspected) if self._device_profiler else None
+        kernels = gap.on_device.kernels if gap.on_device else None
+        return replace(found, profiles=None, kernels=kernels, probe=probe)
 
     def _evidence(self, gap: _OpenGap) -> Evidence:
         sides = self._sides(gap)
-        if gap.captured:
-            return Evidence(sides, spots.profiles(sides, gap.captured))
+        if gap.on_device:
+            on_a, on_b = (
+                Profile(sides.seconds[at], gap.on_device.spots[at], 0, 0) for at in (A, B)
+            )
+            return Evidence(sides, (on_a, on_b))
         a, b = (self._profiler.sampled[at] for at in gap.variants)
         if any(each.packed_files() for each in sides.footprints):
             # It unpacks into memory of no file, so every library in it would look idle.

@@ -2,14 +2,17 @@
 
 import re
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from wheelgap import registry
 from wheelgap.introspect.model import Component
+from wheelgap.system import devices
 
 if TYPE_CHECKING:
     from wheelgap.causes.difference import Difference, Sides
+    from wheelgap.causes.model import KernelChanges, Spot
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,42 @@ class Landmarks:
     is_linked_first: bool = False
     operations: str | None = None
     generates_code: bool = False
+
+
+@dataclass(frozen=True)
+class DeviceProfile:
+    """Both sides' work on a device, compared.
+
+    `spots` has A's and B's: where that side takes longer than the other, in seconds per item.
+    """
+
+    kernels: "KernelChanges"
+    spots: tuple[tuple["Spot", ...], tuple["Spot", ...]]
+
+
+@dataclass(frozen=True)
+class DeviceProfiler:
+    """How `explain` profiles work on the device of this `name`, where perf sees only waiting.
+
+    - `profile` runs both sides under a profiler. It raises `EnvironmentLacks` or `ToolFailed`.
+    - `tables` gives a gap's `kernels` as text, with at most so many rows in each table.
+    - `probe` takes the differences that are not ruled out. It gives the command that would time
+      the library `probed` alone, if that is among them.
+    """
+
+    name: str
+    profile: Callable[["Sides"], DeviceProfile]
+    tables: Callable[["KernelChanges", int], str]
+    probe: Callable[[Sequence["Difference"]], str | None] = lambda suspected: None
+    probed: str = "it"
+
+
+def profiler_of(device: str) -> DeviceProfiler | None:
+    """The profiler that a plug-in offers for a device, if one does."""
+    if not devices.is_accelerator(device):
+        return None
+    offered = registry.collect("device_profilers", DeviceProfiler)
+    return next((each for each in offered if each.name == device), None)
 
 
 def namespaces(*names: str) -> tuple[str, ...]:

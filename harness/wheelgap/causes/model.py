@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelgap.causes.kernels.model import KernelChanges
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.measure.model import Comparison, Skipped, Verdict
 from wheelgap.measure.scaling import Scaling
@@ -11,6 +10,8 @@ from wheelgap.measure.scaling import Scaling
 Status = Literal["confirmed", "likely"]
 Outcome = Literal["confirmed", "cleared", "no effect", "inconclusive", "not run", "not swappable"]
 Standing = Literal["cause", "ruled out", "inconclusive", "not swappable", "not tested", "idle"]
+# `unknown`: the other profile is cut where this kernel could stand.
+KernelVerdict = Literal["faster", "slower", "same", "inconclusive", "added", "removed", "unknown"]
 
 SETTINGS = "settings"
 # Spots that belong to no component.
@@ -85,6 +86,44 @@ class Profile:
     spots: tuple[Spot, ...]
     samples: int  # from perf; without any, computing is one spot
     polls: int  # of the threads' states
+
+
+@dataclass(frozen=True)
+class Usage:
+    """One kernel or copy in a device's profile. Times are in microseconds."""
+
+    calls: int
+    avg_us: float
+    total_us: float
+    min_us: float | None = None
+    max_us: float | None = None
+    stddev_us: float | None = None
+
+
+@dataclass(frozen=True)
+class KernelChange:
+    """`ratio` is B's speed over A's for one call. `replaces` is A's name where B runs another."""
+
+    name: str
+    a: Usage | None
+    b: Usage | None
+    ratio: float | None
+    replaces: str | None
+    verdict: KernelVerdict
+    # B's total time less A's, for as much work as A did.
+    change_us: float | None
+    # B's calls over A's for the same work; None where they are in step.
+    calls_ratio: float | None = None
+
+
+@dataclass(frozen=True)
+class KernelChanges:
+    """Two profiles of a device compared, from the largest change in total time down."""
+
+    kernels: tuple[KernelChange, ...]
+    copies: tuple[KernelChange, ...]
+    work_ratio: float  # how many times as much work B's profile covers
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -160,21 +160,6 @@ def _perf() -> str:
     return f"{version} at {program}, named by {perf.VARIABLE}"
 
 
-def _gpu_profilers() -> str:
-    from wheelgap.causes.kernels import capture
-
-    found = list(capture.programs())
-    for program in found:
-        process.run([program, "--version"], what=str(program), timeout=PATIENCE_SECONDS)
-    if not found:
-        raise EnvironmentLacks(
-            "Neither nsys nor nvprof is on PATH or under CUDA_HOME. Install Nsight Systems. "
-            "Without them, `explain` uses the profiler of a package that has one, such as PyTorch, "
-            "and `wheelgap kernels` reads saved profiles."
-        )
-    return ", ".join(map(str, found))
-
-
 def _dask() -> str:
     declared = map(Requirement, metadata.requires("wheelgap") or ())
     wanted = [each for each in declared if each.marker and each.marker.evaluate({"extra": "dask"})]
@@ -195,6 +180,5 @@ _PROBES = (
     Probe("conda-forge", _conda_forge, "Pythons and compilers that the cache lacks", required=True),
     Probe("ldd", _ldd, "the loader's view in `inspect`"),
     Probe("perf", _perf, "CPU profiles in `explain`"),
-    Probe("gpu-profilers", _gpu_profilers, "kernel tables in `explain --device gpu`"),
     Probe("dask", _dask, "run --jobs and --scheduler"),
 )

@@ -1,19 +1,8 @@
-"""PyTorch: its profiler, which records every kernel of the process through CUPTI."""
+"""PyTorch: the libraries that its extensions expect it to have loaded."""
 
-from pathlib import Path
-
-from wheelgap.plugin import Library, MachineLibraries, Tracer
+from wheelgap.plugin import Library, MachineLibraries
 
 LIBRARY = Library(
     "pytorch",
     machine_libraries=(MachineLibraries("package", r"c10([_-]\w+)?", "torch"),),
-    tracers=(
-        Tracer(
-            "PyTorch's profiler",
-            "libtorch_cuda.so",
-            Path(__file__).parent / "workloads" / "torch_trace.py",
-            # Kineto's warning, and the one that newer releases of PyTorch add.
-            overflow="Exceeded max GPU buffer count|activity collection was stopped early",
-        ),
-    ),
 )

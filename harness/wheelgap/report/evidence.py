@@ -3,8 +3,9 @@
 import textwrap
 from collections.abc import Iterator
 
+from wheelgap.causes.knowledge import profiler_of
 from wheelgap.causes.model import Gap, Offer, of_estimate, of_experiment, per_item
-from wheelgap.report import answer, bench, kernels, profiles
+from wheelgap.report import answer, bench, profiles
 from wheelgap.report.conditions import grouped
 from wheelgap.system.progress import duration
 from wheelgap.system.text import some
@@ -22,10 +23,11 @@ def render(gap: Gap, *, profile: bool = True, whole: bool = False) -> str:
     table = profiles.table(gap, _SHOWN_FUNCTIONS) if profile else None
     most = len(gap.differences) if whole else _SHOWN_DIFFERENCES
     lines = [*_timing(gap), *_causes(gap), *_others(gap, most), *_further(gap)]
+    device = profiler_of(gap.device)
     blocks = [
         profiles.lines(table) if table else (),
         _stages(gap),
-        [kernels.tables(gap.kernels, _SHOWN_KERNELS)] if gap.kernels else (),
+        [device.tables(gap.kernels, _SHOWN_KERNELS)] if gap.kernels and device else (),
         [lead + text if whole else wrap(lead, text) for lead, text in lines],
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks)))
@@ -96,8 +98,8 @@ def _others(gap: Gap, most: int) -> Iterator[Line]:
 
 def _further(gap: Gap) -> Iterator[Line]:
     yield from map(_offer, gap.offers)
-    if gap.probe:
-        yield f"to test cuBLAS alone: {gap.probe}", ""
+    if gap.probe and (device := profiler_of(gap.device)):
+        yield f"to test {device.probed} alone: {gap.probe}", ""
     yield from (("note: ", note) for note in notes(gap))
 
 

@@ -12,6 +12,7 @@ _CUDA = Library(
     variables=(Lazy(f"{__name__}.variables:VARIABLES"),),
     machine_libraries=(Lazy(f"{__name__}.rules:MACHINE_LIBRARIES"),),
     readiness=(Lazy(f"{__name__}.readiness:READINESS"),),
+    device_profilers=(Lazy(f"{__name__}.kernels.profiler:PROFILER"),),
     runtimes=(Lazy(f"{__name__}.runtimes:RUNTIMES"),),
 )
 
@@ -19,7 +20,7 @@ PLUGIN = Plugin(
     libraries=(_CUDA,),
     devices=(Lazy(f"{__name__}.device:GPU"),),
     commands=(
-        Command("kernels", "compare two GPU profiles", "wheelgap.cli.kernels"),
+        Command("kernels", "compare two GPU profiles", f"{__name__}.kernels.command"),
         Command(
             "cublas",
             "time the same matrix products on two builds of cuBLAS",

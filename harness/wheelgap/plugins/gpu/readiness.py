@@ -1,7 +1,9 @@
 """What `wheelgap doctor` tries of the GPU."""
 
-from wheelgap.plugin import EnvironmentLacks, Probe
+from wheelgap.plugin import EnvironmentLacks, Probe, process
 from wheelgap.plugins.gpu import nvidia
+
+_PATIENCE_SECONDS = 30.0
 
 
 def _gpu() -> str:
@@ -14,4 +16,22 @@ def _gpu() -> str:
     return f"{', '.join(map(str, found))}; driver {found[0].driver}, for CUDA up to {cuda}"
 
 
-READINESS = (Probe("gpu", _gpu, "--device gpu"),)
+def _profilers() -> str:
+    from wheelgap.plugins.gpu.kernels import capture
+
+    found = list(capture.programs())
+    for program in found:
+        process.run([program, "--version"], what=str(program), timeout=_PATIENCE_SECONDS)
+    if not found:
+        raise EnvironmentLacks(
+            "Neither nsys nor nvprof is on PATH or under CUDA_HOME. Install Nsight Systems. "
+            "Without them, `explain` uses the profiler of a package that has one, such as PyTorch, "
+            "and `wheelgap kernels` reads saved profiles."
+        )
+    return ", ".join(map(str, found))
+
+
+READINESS = (
+    Probe("gpu", _gpu, "--device gpu"),
+    Probe("gpu-profilers", _profilers, "kernel tables in `explain --device gpu`"),
+)

@@ -1,4 +1,7 @@
-"""What can differ inside libmxnet.so: patches, redirected functions and the TurboJPEG path."""
+"""What `explain` knows of libmxnet.so: what can differ inside it, and how to tell its own code.
+
+Two of them can differ in patches, in redirected functions, in the TurboJPEG path and in oneDNN.
+"""
 
 import functools
 import re
@@ -6,20 +9,29 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelgap import builders
-from wheelgap.causes.difference import A, B, Difference, Edit, Sides, Swap, Value, any_of, by_side
-from wheelgap.causes.knowledge import Finder
-from wheelgap.causes.model import Spot
-from wheelgap.errors import EnvironmentLacks
-from wheelgap.introspect.binaries.elf import open_elf
-from wheelgap.introspect.model import PATCHES_SWITCH, ElfFile
-from wheelgap.measure.model import Side
-from wheelgap.measure.workers.overlay import Toggle
+from wheelgap.plugin import (
+    PATCHES_SWITCH,
+    Difference,
+    Edit,
+    ElfFile,
+    EnvironmentLacks,
+    Finder,
+    Landmarks,
+    Side,
+    Sides,
+    Spot,
+    Switch,
+    Toggle,
+    Value,
+    by_side,
+    namespaces,
+    open_elf,
+    relinked_from,
+)
 from wheelgap.plugins.jpeg import JPEG_LIBRARIES
 from wheelgap.plugins.mxnet import redirects, rewrites
 from wheelgap.plugins.mxnet.patches import catalog
 
-PATCHES = "patches"
 _DECODE = "cv::imdecode"
 # It multiplies what the others save, so they are measured with it off, as the capped side runs.
 _THREADS = "decode-threads"
@@ -42,27 +54,28 @@ class _Library:
     jumps: dict[str, int]
     added: frozenset[Path]
     loaded: Sequence[Path]
-    turner: Path | None  # the file that can turn a patch off between two turns
+    toggling_file: Path | None  # the file that can turn a patch off between two turns
 
     @property
     def patches(self) -> list[str]:
-        off = self.side.variables.get(PATCHES_SWITCH, "").replace(",", " ").split()
+        """Those that are built in, and not switched off."""
+        off = _patches_off(self.side)
         return [name for name in self.build.patches if name not in off and catalog.ALL not in off]
 
 
 def _find(sides: Sides) -> Iterator[Difference]:
-    a, b = (_library(sides, at) for at in (A, B))
+    a, b = (_library(sides, at) for at in (0, 1))
     if not a or not b:
         return
     seen = sides.observed
-    is_capped = seen[A].threads.granted != seen[B].threads.granted
-    found = [each for at in (A, B) for each in _patches(at, *by_side(at, a, b), is_capped)]
+    is_capped = len({each.threads.granted for each in seen}) > 1
+    found = [each for at in (0, 1) for each in _patches(at, *by_side(at, a, b), is_capped)]
     earlier = (*(each.id for each in found), "library:jpeg")
-    for at in (A, B):
+    for at in (0, 1):
         found += _redirected(sides, at, *by_side(at, a, b), earlier)
     found = _with_turbojpeg((a, b), found, earlier)
     # These account for all that relinking changes, so the files are no difference of their own.
-    is_alike = len({builders.relinked_from(each.side.wheel) or each.sha256 for each in seen}) == 1
+    is_alike = len({relinked_from(each.side.wheel) or each.sha256 for each in seen}) == 1
     covers = {a.file, b.file} if is_alike and (a.jumps or b.jumps) else set()
     is_redirected = any(each.kind == "function" for each in found)
     covers |= {f for f in a.added | b.added if is_redirected or f.name == catalog.LIBRARY}
@@ -76,12 +89,12 @@ def _library(sides: Sides, at: int) -> _Library | None:
         jumps = rewrites.jumps(file) if added else {}
         side, loaded = sides.settings[at], sorted(footprint.libraries)
         is_idle = sides.workload.idle_between_turns
-        turner = next(filter(_can_turn, added), None) if is_idle else None
-        return _Library(file, footprint.build(file), side, jumps, added, loaded, turner)
+        toggling_file = next(filter(_can_toggle, added), None) if is_idle else None
+        return _Library(file, footprint.build(file), side, jumps, added, loaded, toggling_file)
     return None
 
 
-def _can_turn(file: Path) -> bool:
+def _can_toggle(file: Path) -> bool:
     with open_elf(file) as elf:
         return bool((elf.dynamic_symbols.named(_TURN) & elf.dynamic_symbols.exported).any())
 
@@ -93,11 +106,11 @@ def _patches(at: int, own: _Library, other: _Library, is_capped: bool) -> Iterat
         yield Difference(
             f"patch:{name}",
             "patch",
-            PATCHES,
+            "patches",
             f"the patch {name}",
             by_side(at, Value("applied"), Value("missing")),
             by_side(at, f"Relink with the patch {name}", f"Do without the patch {name}"),
-            any_of(_without(name, at, own)),
+            functools.partial(_without, name, at, own),
             functools.partial(_is_saved_by, name, is_capped),
             must_run=True,
             inside=inside,
@@ -105,15 +118,19 @@ def _patches(at: int, own: _Library, other: _Library, is_capped: bool) -> Iterat
         )
 
 
-def _without(patch: str, at: int, own: _Library) -> Edit:
+def _without(patch: str, at: int, own: _Library) -> list[tuple[Edit, ...]]:
     # `decode-threads` acts as an iterator is made, so it needs a process of its own.
-    if own.turner and patch != _THREADS:
-        return Edit(at, toggles=(Toggle(own.turner, _TURN, patch),))
-    return Edit(at, functools.partial(_switched_off, patch))
+    if own.toggling_file and patch != _THREADS:
+        return [(Edit(at, toggles=(Toggle(own.toggling_file, _TURN, patch),)),)]
+    return [(Edit(at, functools.partial(_switched_off, patch)),)]
+
+
+def _patches_off(side: Side) -> list[str]:
+    return side.variables.get(PATCHES_SWITCH, "").replace(",", " ").split()
 
 
 def _switched_off(name: str, side: Side) -> Side:
-    names = {name, *side.variables.get(PATCHES_SWITCH, "").replace(",", " ").split()}
+    names = {name, *_patches_off(side)}
     return replace(side, variables=side.variables | {PATCHES_SWITCH: ",".join(sorted(names))})
 
 
@@ -165,7 +182,7 @@ def _is_under(operation: str) -> Callable[[Spot], bool]:
     return lambda spot: spot.operation == operation or spot.component in decoders
 
 
-def _restored(at: int, own: _Library, entries: Sequence[str]) -> list[Swap]:
+def _restored(at: int, own: _Library, entries: Sequence[str]) -> list[tuple[Edit, ...]]:
     addresses = [own.jumps[name] for name in entries]
     return [(Edit(at, rewrites=rewrites.published(own.side.wheel, own.file, addresses)),)]
 
@@ -179,7 +196,7 @@ def _with_turbojpeg(
         return found
     own = both[at := having.index(True)]
 
-    def without() -> list[Swap]:
+    def without() -> list[tuple[Edit, ...]]:
         if not (rewrite := rewrites.without_turbojpeg(own.file, own.loaded)):
             raise EnvironmentLacks("tjInitDecompress was not found in the library's code.")
         return [(Edit(at, rewrites=(rewrite,)),)]
@@ -220,3 +237,31 @@ def _with_turbojpeg(
 
 
 DIFFERENCES = (Finder(_find),)
+
+SWITCHES = (
+    Switch(
+        ("onednn",),
+        "oneDNN",
+        {"MXNET_MKLDNN_ENABLED": "0", "MXNET_ONEDNN_ENABLED": "0"},
+        lambda _: "Build MXNet with oneDNN: -DUSE_MKLDNN=ON, or from 2.0 on -DUSE_ONEDNN=ON",
+    ),
+)
+
+LANDMARKS = (
+    Landmarks(
+        ("mxnet",),
+        (*namespaces("mxnet", "mshadow", "dmlc", "nnvm"), "MX"),
+        (
+            rb"src/(?:operator|io|engine|ndarray|imperative|executor|c_api|kvstore|storage)/",
+            rb"mshadow/",
+            rb"include/(?:mxnet|dmlc|nnvm)/",
+        ),
+        is_linked_first=True,
+    ),
+    # Its network libraries, which only mark where their neighbours end.
+    Landmarks(
+        (),
+        ("Curl_", "SSL_", *namespaces("zmq", "google")),
+        (rb"(?:crypto|ssl)/\w+", rb"google/protobuf/", rb"zmq[-\w.]*/src/"),
+    ),
+)

@@ -4,15 +4,19 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelgap import builders, cache
-from wheelgap.errors import EnvironmentLacks
-from wheelgap.introspect.binaries.code import Code
-from wheelgap.introspect.binaries.constants import Image
-from wheelgap.introspect.binaries.elf import open_elf
-from wheelgap.measure.workers.overlay import Rewrite
+from wheelgap.plugin import (
+    Archive,
+    Code,
+    EnvironmentLacks,
+    Image,
+    Rewrite,
+    cell_of,
+    open_elf,
+    relinked_from,
+    scratch,
+)
 from wheelgap.plugins.mxnet import entrypoints, pip, redirects
 from wheelgap.plugins.mxnet.relink.plan import LIBRARY
-from wheelgap.wheelfile.archive import Archive
 
 _INIT = "tjInitDecompress"
 # `xor %eax, %eax; ret`. Without a handle, MXNet falls back on cv::imdecode.
@@ -21,6 +25,7 @@ _RETURN_NULL = b"\x31\xc0\xc3"
 
 @functools.cache
 def jumps(library: Path) -> dict[str, int]:
+    """The address of each function that relinking redirected, by its name."""
     with open_elf(library) as elf:
         return redirects.jumps(elf)
 
@@ -32,6 +37,7 @@ def published(wheel: Path, library: Path, addresses: Sequence[int]) -> tuple[Rew
 
 
 def without_turbojpeg(library: Path, loaded: Sequence[Path]) -> Rewrite | None:
+    """What makes tjInitDecompress fail, or None if it is found in none of these files."""
     for file in (library, *(each for each in loaded if "turbojpeg" in each.name)):
         with open_elf(file) as elf:
             address = jumps(file).get(_INIT) or (Image(elf).function(_INIT) or (0,))[0]
@@ -47,13 +53,13 @@ def without_turbojpeg(library: Path, loaded: Sequence[Path]) -> Rewrite | None:
 
 @functools.cache
 def _published_starts(wheel: Path, library: Path) -> dict[int, Rewrite]:
-    cell = builders.cell_of(wheel)
+    cell = cell_of(wheel)
     original = pip.BUILDER.build(cell) if cell else None
-    if not original or original.sha256 != builders.relinked_from(wheel):
+    if not original or original.sha256 != relinked_from(wheel):
         raise EnvironmentLacks("The published wheel that it was relinked from is not at hand.")
     source = Archive(original.path)
     (member,) = (each for each in source.members if each.filename == LIBRARY)
-    with cache.scratch() as folder:
+    with scratch() as folder:
         with (folder / "published").open("wb") as copy:
             copy.writelines(source.chunks(member))
         return _starts(folder / "published", library)

@@ -8,10 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelgap.causes.kernels import figures, names, pasted, tables, traces
-from wheelgap.causes.kernels.model import Listing, Summary, Usage
-from wheelgap.errors import BadInput
-from wheelgap.system.text import counted, decode
+from wheelgap.plugin import BadInput, Usage, counted, decode
+from wheelgap.plugins.gpu.kernels import Listing, Summary, names, tables, traces
 
 # nvprof's warning when its buffers overflow. The table that follows looks whole.
 DROPPED = re.compile(r"\b\d+ records were dropped")
@@ -28,6 +26,27 @@ _CLUTTER = re.compile(
 )
 _BORDER = re.compile(r"(?<!\S)\|(?!\S)")
 _ROUNDING_PERCENT = 0.1
+_NUMBER = r"\d[\d.,]{0,30}"
+# Whatever starts a line in either tool's output. Each match takes in all that could be mistaken
+# for another start.
+_START = re.compile(
+    rf"""(?<![^ ])(?:
+        =+\d*=+
+      | "?(?:{tables.LABEL})"?(?::(?!:)\s*(?:{_NUMBER}%)?|[,;\t|](?=\s*"?(?:\d|$)))
+      | (?:"?Type"?\W+)?"?Time\ ?\(%\)
+      | "?Total\ \([KMG]?i?B\)
+      | {_NUMBER}%
+      | (?:\d+[.,]\d\ +)(?:{_NUMBER}\ +)*{_NUMBER}
+      | "?{_NUMBER}"?[,;\t|]"?{_NUMBER}"?[,;\t|]"?\d
+      | (?:"")?[,;\t|]"?%
+      | [+:]?-{{3,}}
+      | \*\*\ (?:CUDA|NVTX|OS)
+      | \[\d+/\d+\]
+      | (?:Generating\ )?(?:CUDA|NVTX|Operating\ System)[\w -]{{0,40}}\ Statistics
+      | (?:Generating|Generated|Exporting|Processing|Using|SKIPPED|NOTICE)[: ]
+    )""",
+    re.X,
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +59,7 @@ class _Row:
 
 
 def read(path: Path) -> Summary:
+    """The profile in a file. Raises `BadInput` if it cannot be read, or lists no kernel."""
     try:
         with path.open("rb") as stream:
             if traces.is_trace(stream):
@@ -62,7 +82,7 @@ def parse(text: str) -> Summary:
     text = html.unescape(text) if "&lt;" in text else text
     lines = [_BORDER.sub(" ", _CLUTTER.sub("", s)).replace("\xa0", " ") for s in text.splitlines()]
     is_open = not text.endswith(("\n", "\r"))
-    readings = _rows(lines, is_open), _rows(pasted.relined(lines), is_open, is_relined=True)
+    readings = _rows(lines, is_open), _rows(_relined(lines), is_open, is_relined=True)
     is_flat = sum(bool(line.strip()) for line in lines) == 1
     rows, notes = readings[1] if is_flat else max(readings, key=lambda reading: len(reading[0]))
     if dropped := DROPPED.search(text):
@@ -85,14 +105,10 @@ def _rows(
     rows: list[_Row] = []
     notes: dict[str, None] = {}
     for table in tables.find(lines):
-        mark = figures.decimal_mark(table)
-        read = [
-            (r, _name(r["name"], is_relined), figures.usage(r, table, mark)) for r in table.rows
-        ]
-        kept = [
-            (r, name, use) for r, name, use in read if use and name and not pasted.holds_more(name)
-        ]
-        shares = [(usage, figures.percent(row, mark)) for row, _, usage in kept]
+        mark = tables.decimal_mark(table)
+        read = [(r, _name(r["name"], is_relined), tables.usage(r, table, mark)) for r in table.rows]
+        kept = [(r, name, use) for r, name, use in read if use and name and not _holds_more(name)]
+        shares = [(usage, tables.percent(row, mark)) for row, _, usage in kept]
         missing, most = _unlisted(shares, has_holes=kept != read[: len(kept)])
         # A few short rows can be lost within the rounding of the percentages.
         stops_here = is_open and int(table.rows[-1]["line"]) >= len(lines) - 2
@@ -112,7 +128,7 @@ def _name(text: str, is_relined: bool) -> str:
     # Dots that stand apart mark the rows that were left out, not the end of this name.
     name = re.sub(r"(?<![,(<])(^|\s+)(\.\.\.|\[\.\.\.\]|\[…\])$", "", text.strip())
     name = " ".join(name.split())
-    name = pasted.name_at_start(name) if is_relined else name
+    name = _name_at_start(name) if is_relined else name
     if names.is_copy(name):
         return names.of_copy(name) if name.endswith("]") else ""
     return name
@@ -139,7 +155,7 @@ def _doubts(rows: Sequence[_Row], unread: int, missing: float) -> Iterator[str]:
     if unread:
         yield f"has {counted(unread, 'row')} left out, for want of a name or of readable figures."
     for row in rows:
-        if not figures.adds_up(row.usage, 0.5):
+        if not tables.adds_up(row.usage, 0.5):
             yield f"gives {row.name} an average that its total belies. The total is used."
 
 
@@ -163,7 +179,7 @@ def _summed(usages: Sequence[Usage]) -> Usage:
     calls, total = sum(each.calls for each in usages), sum(each.total_us for each in usages)
     if len(usages) == 1:
         # In a large unit, the average may have been rounded to a digit or two.
-        is_exact = figures.adds_up(usages[0], 1e-3)
+        is_exact = tables.adds_up(usages[0], 1e-3)
         return usages[0] if is_exact else replace(usages[0], avg_us=total / calls)
     least = min((each.min_us for each in usages if each.min_us is not None), default=None)
     most = max((each.max_us for each in usages if each.max_us is not None), default=None)
@@ -182,3 +198,28 @@ def _why_none(text: str, summary: Summary) -> str:
     if re.search(r"API calls|Num Calls|CUDA API", text):
         return ", only API calls"
     return "" if text.strip() else ": it is empty"
+
+
+def _holds_more(name: str) -> bool:
+    """Whether what was taken for a name runs on into the next line of the table."""
+    return bool(_START.search(name, 1))
+
+
+def _relined(lines: list[str]) -> list[str]:
+    """The lines of a profile whose line ends were lost or moved on its way through mail."""
+    joined = " ".join(line.strip(" ") for line in lines)
+    return _START.sub(lambda start: f"\n{start[0]}", joined).split("\n")
+
+
+def _name_at_start(text: str) -> str:
+    """A kernel's name, without the words of a mail that follow it."""
+    depth, word = 0, 0
+    for at, letter in enumerate(text):
+        depth += (letter in "<([") - (letter in ">)]")
+        if letter == "…":
+            return text[: at + 1]
+        if letter in ' "' and depth <= 0:
+            if not re.fullmatch(r"void|.*(::type|_t<.*>)", text[word:at]):
+                return text[:at]
+            word = at + 1
+    return text

@@ -3,18 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from wheelgap.causes.kernels import matching, names
-from wheelgap.causes.kernels.model import (
-    LEAST_CHANGE,
-    KernelChange,
-    KernelChanges,
-    KernelVerdict,
-    Listing,
-    Summary,
-    Usage,
-)
-from wheelgap.measure.model import MARGIN
+from wheelgap.plugin import MARGIN, KernelChange, KernelChanges, KernelVerdict, Usage
+from wheelgap.plugins.gpu.kernels import Listing, Summary, matching, names
 
+# Two runs of one program differ by several percent as a GPU's clocks move, which no single
+# profile shows. So only a larger change counts.
+LEAST_CHANGE = 0.1
 _FEWEST_CALLS = 3
 _STANDARD_ERRORS = 3
 

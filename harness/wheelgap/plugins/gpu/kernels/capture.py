@@ -8,15 +8,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelgap import cache, registry
-from wheelgap.causes.difference import A, B
-from wheelgap.causes.kernels import changes, reading, traces
-from wheelgap.causes.kernels.model import KernelChanges, Summary
-from wheelgap.causes.kernels.tracers import Tracer
-from wheelgap.errors import BadInput, EnvironmentLacks, ToolFailed
-from wheelgap.measure.model import Comparison
-from wheelgap.measure.runner import Runner
-from wheelgap.system import process, progress
+from wheelgap.plugin import (
+    BadInput,
+    Comparison,
+    EnvironmentLacks,
+    KernelChanges,
+    Runner,
+    ToolFailed,
+    process,
+    progress,
+    scratch,
+)
+from wheelgap.plugins.gpu.kernels import Summary, changes, reading, traces
 
 _SECONDS = 2.0
 # A trace lists every call, which can take 100 MB a second.
@@ -29,6 +32,32 @@ _TOOLKIT = "/usr/local/cuda"
 class Captured:
     changes: KernelChanges
     items: float  # in A's profile, to whose length all totals are scaled
+
+
+@dataclass(frozen=True)
+class _Tracer:
+    """A profiler that comes with a package. It serves a worker that has loaded the file `library`.
+
+    `script` runs in the worker. It defines `record(work, path)`, which writes a Chrome trace of one
+    call of `work` and returns that call's result. `overflow` finds, in the worker's output, the
+    warning that the trace is incomplete.
+    """
+
+    name: str
+    library: str
+    script: Path
+    overflow: str
+
+
+_TRACERS = (
+    _Tracer(
+        "PyTorch's profiler",
+        "libtorch_cuda.so",
+        Path(__file__).parents[1] / "workloads" / "torch_trace.py",
+        # Kineto's warning, and the one that newer releases of PyTorch add.
+        overflow="Exceeded max GPU buffer count|activity collection was stopped early",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -63,18 +92,18 @@ def _nsys_report(program: Path, folder: Path) -> str:
         return ""
     form = ["--format=csv"] if "--format" in _nsys_flags(program, "stats") else []
     # The default reports hold the kernels under whichever name this release gives them.
-    command: process.Command = [program, "stats", *form, recordings[0]]
-    return process.run(command, what="nsys stats", timeout=_PATIENCE_SECONDS).stdout
+    stats: process.Command = [program, "stats", *form, recordings[0]]
+    return process.run(stats, what="nsys stats", timeout=_PATIENCE_SECONDS).stdout
 
 
-def _nsys_flags(program: Path, command: str) -> set[str]:
+def _nsys_flags(program: Path, verb: str) -> set[str]:
     """The long options that a command's help lists, each at the start of a line."""
-    asking: process.Command = [program, command, "--help"]
-    done = process.run(asking, what=f"nsys {command} --help", timeout=60, check=False)
+    asking: process.Command = [program, verb, "--help"]
+    done = process.run(asking, what=f"nsys {verb} --help", timeout=60, check=False)
     listed = re.findall(r"^\s*(?:-\w(?:,|\s+or)?\s+)?(--[\w-]+)", done.stdout + done.stderr, re.M)
     if not listed:
         said = process.telling_lines(done.stdout + done.stderr, 4)
-        raise ToolFailed(f"`nsys {command} --help` lists no option.\n{said}".rstrip())
+        raise ToolFailed(f"`nsys {verb} --help` lists no option.\n{said}".rstrip())
     return set(listed)
 
 
@@ -103,20 +132,23 @@ def programs() -> Iterator[Path]:
             yield Path(found).absolute()
 
 
-def tracers(measured: Comparison) -> list[Tracer]:
+def _tracers(measured: Comparison) -> list[_Tracer]:
     """The profilers that came with a package which both sides loaded."""
     a, b = (
         {Path(path).name for path in each.libraries}
         for each in (measured.a_observed, measured.b_observed)
     )
-    return [each for each in registry.collect("tracers", Tracer) if each.library in a & b]
+    return [each for each in _TRACERS if each.library in a & b]
 
 
 def measure(measured: Comparison) -> Captured:
-    """Raises `EnvironmentLacks` without a profiler, and `ToolFailed` if none saw both sides."""
+    """Both sides' kernels, compared.
+
+    Raises `EnvironmentLacks` without a profiler, and `ToolFailed` if none saw both sides.
+    """
     profilers: dict[str, Callable[[Runner, int], tuple[Summary, float]]] = {
         **{each.name: functools.partial(_profile, each) for each in programs()},
-        **{each.name: functools.partial(_traced, each) for each in tracers(measured)},
+        **{each.name: functools.partial(_traced, each) for each in _tracers(measured)},
     }
     if not profilers:
         raise EnvironmentLacks(
@@ -131,7 +163,7 @@ def measure(measured: Comparison) -> Captured:
     for name, profile in profilers.items():
         try:
             with progress.step(f"Profiling both sides with {name}"):
-                (a, a_items), (b, b_items) = (profile(runner, side) for side in (A, B))
+                (a, a_items), (b, b_items) = (profile(runner, side) for side in (0, 1))
         except ToolFailed as error:
             failures.append(f"{name}: {error}")
         else:
@@ -139,29 +171,26 @@ def measure(measured: Comparison) -> Captured:
     raise ToolFailed("\n".join(failures))
 
 
-def trace(tracer: Tracer, runner: Runner, side: int, path: Path) -> tuple[Summary, float]:
-    """Write a trace of one warm side. Returns its profile, and how many items it covers."""
-    with runner.warmed(side) as worker:
-        worker.send("trace", script=tracer.script, seconds=_TRACE_SECONDS, path=path)
-        items, output = worker.receive()["items"], worker.output()
-    _require_whole(re.search(tracer.overflow, output), side)
-    try:
-        with path.open("rb") as stream:
-            summary = traces.read(stream)
-    except (BadInput, OSError) as error:
-        raise ToolFailed(f"Its trace of {'AB'[side]} cannot be read. {error}") from None
+def _traced(tracer: _Tracer, runner: Runner, side: int) -> tuple[Summary, float]:
+    """The profile of one warm side, and how many items it covers."""
+    with scratch() as folder:
+        path = folder / "trace.json"
+        with runner.warmed(side) as worker:
+            worker.send("trace", script=tracer.script, seconds=_TRACE_SECONDS, path=path)
+            items, output = worker.receive()["items"], worker.output()
+        _require_whole(re.search(tracer.overflow, output), side)
+        try:
+            with path.open("rb") as stream:
+                summary = traces.read(stream)
+        except (BadInput, OSError) as error:
+            raise ToolFailed(f"Its trace of {'AB'[side]} cannot be read. {error}") from None
     _require_work(summary, output, side)
     return summary, items
 
 
-def _traced(tracer: Tracer, runner: Runner, side: int) -> tuple[Summary, float]:
-    with cache.scratch() as folder:
-        return trace(tracer, runner, side, folder / "trace.json")
-
-
 def _profile(program: Path, runner: Runner, side: int) -> tuple[Summary, float]:
     profiler = _PROFILERS[program.name]
-    with cache.scratch() as folder:
+    with scratch() as folder:
         # Both tools read a percent sign in a path as the start of a pattern.
         options = profiler.options(program, str(folder).replace("%", "%%"))
         done = runner.profiled(side, [str(program), *options], _SECONDS)

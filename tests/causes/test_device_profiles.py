@@ -6,15 +6,16 @@ import pytest
 
 from tests import standin_gpu
 from tests.causes import cases
-from tests.causes import gpu_profiles as forms
-from tests.causes.gpu_profiles import Row
+from tests.plugins.kernels import gpu_profiles as forms
+from tests.plugins.kernels.gpu_profiles import Row
 from tests.toolchain import compile_library, sleeping
 from tests.wheels import build_wheel
 from wheelgap.causes.difference import Sides
-from wheelgap.causes.kernels import capture, changes, names, reading, spots
+from wheelgap.causes.model import Profile
 from wheelgap.causes.profiles import Slice
 from wheelgap.errors import EnvironmentLacks, ToolFailed
 from wheelgap.measure.model import Side
+from wheelgap.plugins.gpu.kernels import capture, changes, names, profiler, reading
 from wheelgap.system.devices import Clocks
 
 GEMM = Row("volta_sgemm_128x64_nt", 100, 500.0)
@@ -51,7 +52,8 @@ def shares(a, b, gpus=1):
     seen = replace(made.a_observed, gpus=states, project="mxnet-cu100")
     sides = Sides(replace(made, a_observed=seen, b_observed=seen), (None, None))
     found = changes.compare(*(reading.parse(forms.nvprof(rows)) for rows in (a, b)), 1.0)
-    whole = Slice.of(spots.profiles(sides, capture.Captured(found, 100)), bool)
+    spots = profiler.as_profile(sides, capture.Captured(found, 100)).spots
+    whole = Slice.of(tuple(Profile(sides.seconds[at], spots[at], 0, 0) for at in (0, 1)))
     return {name: round(part.share, 2) for name, part in whole.by(lambda s: s.component).items()}
 
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.causes import gpu_profiles as forms
-from tests.causes.gpu_profiles import COPY, FORMS, Row
-from wheelgap.causes.kernels import changes, reading
+from tests.plugins.kernels import gpu_profiles as forms
+from tests.plugins.kernels.gpu_profiles import COPY, FORMS, Row
 from wheelgap.errors import BadInput
+from wheelgap.plugins.gpu.kernels import changes, reading
 
 ROWS = [
     Row("volta_sgemm_128x64_nt", 12000, 1234.5),

@@ -1,9 +1,12 @@
-"""Two GPU profiles compared, for the terminal."""
+"""`wheelgap kernels`: compare two GPU profiles, and show the result."""
 
+import argparse
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from wheelgap.causes.kernels.model import LEAST_CHANGE, KernelChange, KernelChanges, Usage
-from wheelgap.report.bench import duration
+from wheelgap.plugin import KernelChange, KernelChanges, Usage, add_options, duration, emit
+from wheelgap.plugins.gpu.kernels.changes import LEAST_CHANGE, compare
+from wheelgap.plugins.gpu.kernels.reading import read
 
 _SHOWN_ROWS = 20
 _NAME_WIDTH = 100
@@ -11,7 +14,20 @@ _NAME_WIDTH = 100
 _WORTH_A_HEADLINE = 0.01
 
 
-def render(a: str, b: str, changes: KernelChanges) -> str:
+def configure(parser: argparse.ArgumentParser) -> None:
+    kinds = "the summary that nvprof or `nsys stats` printed, or a trace from PyTorch's profiler"
+    parser.add_argument("a", metavar="A", help=kinds)
+    parser.add_argument("b", metavar="B", help="the profile to set beside A")
+    add_options(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    found = compare(read(Path(args.a)), read(Path(args.b)))
+    emit(args, _render(args.a, args.b, found), a=args.a, b=args.b, **vars(found))
+    return 0
+
+
+def _render(a: str, b: str, changes: KernelChanges) -> str:
     reading = (
         "Speed is B's over A's, per call. Each profile is a single run, so a change counts only "
         f"from {LEAST_CHANGE:.0%},\nand beyond the spread of the calls."
@@ -65,13 +81,8 @@ def _table(title: str, changes: Sequence[KernelChange], most: int) -> Iterator[s
 
 def _row(change: KernelChange) -> tuple[str, str, str, str, str, str, str]:
     calls = [f"{each.calls:,}" if each else "0" for each in (change.a, change.b)]
-    moved = change.change_us
     return (
-        "?"
-        if moved is None
-        else f"{'-' if moved < 0 else '+'}{_time(abs(moved))}"
-        if moved
-        else "0",
+        _total_change(change.change_us),
         _per_call(change.a),
         _per_call(change.b),
         f"{change.ratio:.2f}×" if change.ratio else "",
@@ -79,6 +90,12 @@ def _row(change: KernelChange) -> tuple[str, str, str, str, str, str, str]:
         change.verdict,
         _short(change.name) + (f", replaces {_short(change.replaces)}" if change.replaces else ""),
     )
+
+
+def _total_change(microseconds: float | None) -> str:
+    if microseconds is None:
+        return "?"
+    return f"{'-' if microseconds < 0 else '+'}{_time(abs(microseconds))}" if microseconds else "0"
 
 
 def _per_call(usage: Usage | None) -> str:

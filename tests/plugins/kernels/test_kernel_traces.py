@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.causes import gpu_profiles as forms
-from wheelgap.causes.kernels import changes, reading, traces
+from tests.plugins.kernels import gpu_profiles as forms
 from wheelgap.errors import BadInput
+from wheelgap.plugins.gpu.kernels import changes, reading, traces
 
 GEMM = "sm90_xmma_gemm_f32f32_f32f32_f32_tn_n_tilesize128x64x8"
 SCALE = "void at::native::elementwise_kernel<128, 2>(int, float*)"

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
-from wheelgap.causes.kernels import names
-from wheelgap.causes.kernels.model import Listing, Usage
+from wheelgap.plugin import Usage
+from wheelgap.plugins.gpu.kernels import Listing, names
 
 _CALLS_TOLERANCE = 0.02
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.causes import gpu_profiles as forms
-from tests.causes.gpu_profiles import COPY, Row
-from wheelgap.causes.kernels import changes, reading
+from tests.plugins.kernels import gpu_profiles as forms
+from tests.plugins.kernels.gpu_profiles import COPY, Row
+from wheelgap.plugins.gpu.kernels import changes, reading
 
 NN, NT, TN = (Row(f"volta_sgemm_128x64_{layout}", 1000, 50.0) for layout in ("nn", "nt", "tn"))
 

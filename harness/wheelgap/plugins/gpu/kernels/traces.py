@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from wheelgap.causes.kernels.model import Listing, Summary, Usage
-from wheelgap.errors import BadInput
+from wheelgap.plugin import BadInput, Usage
+from wheelgap.plugins.gpu.kernels import Listing, Summary
 
 _MOST_BYTES = 512 << 20
 _LONGEST_US = 1e15

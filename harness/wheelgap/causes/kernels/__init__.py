@@ -1,1 +1,0 @@
-"""GPU profiles: read, captured and compared kernel by kernel."""

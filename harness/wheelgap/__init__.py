@@ -3,22 +3,23 @@
 Noxfiles import this to list their sessions, so each function loads only what it needs.
 """
 
+from __future__ import annotations
+
 import os
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 from wheelgap import lazy_imports
-from wheelgap import matrix as _matrices
 from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks, ToolFailed, WheelgapError
-from wheelgap.matrix import Cell, Implementation
 
 if TYPE_CHECKING:
     from wheelgap.builders.model import BuiltWheel, Failure
     from wheelgap.causes.model import Bisected, Cause, Explained, Gap
     from wheelgap.gate.model import Finding, NotChecked, Result
     from wheelgap.introspect.model import Binary, Change, Component, Fingerprint
+    from wheelgap.matrix import Cell, Implementation
     from wheelgap.measure.bench import Benched
     from wheelgap.measure.model import Comparison, Outputs, Skipped
     from wheelgap.options import Options
@@ -30,6 +31,7 @@ else:
             **dict.fromkeys(["Bisected", "Cause", "Explained", "Gap"], "causes.model"),
             **dict.fromkeys(["Finding", "NotChecked", "Result"], "gate.model"),
             **dict.fromkeys(["Binary", "Change", "Component", "Fingerprint"], "introspect.model"),
+            **dict.fromkeys(["Cell", "Implementation"], "matrix"),
             **dict.fromkeys(["Benched"], "measure.bench"),
             **dict.fromkeys(["Run"], "report.run_record"),
             **dict.fromkeys(["BuiltWheel", "Failure"], "builders.model"),
@@ -74,12 +76,14 @@ __all__ = [
 ]
 
 File = str | os.PathLike[str]
-Target = File | Cell
+Target: TypeAlias = "File | Cell"
 
 
 def cells(*patterns: str | Cell, matrix: File | None = None) -> tuple[Cell, ...]:
     """The cells that ids or glob patterns name; with none, the default cells."""
-    return _matrices.select(_matrices.load(_path(matrix)), list(map(_typed, patterns)))
+    from wheelgap.matrix import load, select
+
+    return select(load(_path(matrix)), list(map(_typed, patterns)))
 
 
 def build(
@@ -87,7 +91,7 @@ def build(
     matrix: File | None = None,
     out: File | None = None,
     for_index: bool = False,
-) -> tuple["BuiltWheel", ...]:
+) -> tuple[BuiltWheel, ...]:
     """Each cell's wheel, in the cache. The first cell that fails raises its error.
 
     With `out`, the wheels are copied into that folder, where they replace no file of the user's.
@@ -109,7 +113,7 @@ def build(
 
 def inspect(
     target: Target, *, quick: bool = False, matrix: File | None = None, project: str | None = None
-) -> "Fingerprint":
+) -> Fingerprint:
     """What is inside a target. `quick` leaves out ldd and auditwheel.
 
     `project` is the distribution to look at in `env:PYTHON`, here and in `diff` and `check`.
@@ -123,7 +127,7 @@ def inspect(
 
 def diff(
     a: Target, b: Target, *, matrix: File | None = None, project: str | None = None
-) -> tuple["Change", ...]:
+) -> tuple[Change, ...]:
     """What differs inside two targets."""
     from wheelgap import introspect, targets
     from wheelgap.targets import same_python
@@ -139,7 +143,7 @@ def check(
     baseline: Target | None = None,
     matrix: File | None = None,
     project: str | None = None,
-) -> "Result":
+) -> Result:
     """The gate's verdict, under the matrix's policy if there is a matrix."""
     from dataclasses import replace
 
@@ -158,8 +162,8 @@ def check(
 
 
 def bench(
-    a: Target, *others: Target, matrix: File | None = None, **options: Unpack["Options"]
-) -> "Benched":
+    a: Target, *others: Target, matrix: File | None = None, **options: Unpack[Options]
+) -> Benched:
     """Each other side timed against A; with none, A against itself."""
     from wheelgap.measure.bench import measure
     from wheelgap.options import measuring
@@ -177,8 +181,8 @@ def explain(
     profile: bool = True,
     experiments: bool = True,
     rebuild: bool = False,
-    **options: Unpack["Options"],
-) -> "Explained":
+    **options: Unpack[Options],
+) -> Explained:
     """The gap between two sides on each workload and thread count, with its causes."""
     from wheelgap.causes import model, requests
     from wheelgap.options import measuring
@@ -194,8 +198,8 @@ def bisect(
     profile: bool = True,
     experiments: bool = True,
     rebuild: bool = False,
-    **options: Unpack["Options"],
-) -> "Bisected":
+    **options: Unpack[Options],
+) -> Bisected:
     """Where the speed changes along these builds, oldest first, with each step's causes."""
     from wheelgap.causes import model, requests
     from wheelgap.options import measuring
@@ -213,8 +217,8 @@ def run(
     out: File | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    **options: Unpack["Options"],
-) -> "Run":
+    **options: Unpack[Options],
+) -> Run:
     """The whole job, stored under `out`. A failed cell or gate shows in the run's `exit_code`."""
     from wheelgap import pipeline
     from wheelgap.options import as_flags, measuring, several
@@ -252,7 +256,7 @@ def _begin() -> None:
 
 
 def _typed(target: Target) -> str:
-    return target.id if isinstance(target, Cell) else os.fspath(target)
+    return os.fspath(target) if isinstance(target, str | os.PathLike) else target.id
 
 
 def _path(given: File | None) -> Path | None:

@@ -12,7 +12,6 @@ from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.report import differences, inside
 from wheelgap.system import records
 from wheelgap.system.text import printable
-from wheelgap.targets import same_python
 
 _STDOUT = "-"
 _LIKE_A_TARGET = re.compile(
@@ -108,6 +107,8 @@ def _configure_diff(parser: argparse.ArgumentParser) -> None:
 
 
 def _diff(args: argparse.Namespace) -> int:
+    from wheelgap.targets import same_python  # loads the builders, which `inspect` can do without
+
     a, b = same_python.resolve_pair(args.a, args.b, args.matrix, args.project)
     old, new = (targets.fingerprint(target, quick=True) for target in (a, b))
     changes = introspect.diff(old, new, (a.path, b.path))

@@ -25,6 +25,7 @@ from wheelgap.introspect.model import (
     Kind,
     Listing,
     Part,
+    Record,
     as_text,
 )
 from wheelgap.system import progress
@@ -141,8 +142,18 @@ def _wheel_key(wheel: Path, *more: object) -> str:
     return fingerprint_cache.key(wheel.name, cache.sha256(wheel), *more)
 
 
+def _seen_key(wheel: Path) -> str:
+    return cache.key("seen", wheel.name, wheel.stat().st_size)
+
+
+def _recall(wheel: Path, kind: type[Record], *more: object) -> Record | None:
+    """What is cached of a wheel. A new one is not hashed first, so that unpacking starts sooner."""
+    is_seen = fingerprint_cache.load(_seen_key(wheel), bool)
+    return fingerprint_cache.load(_wheel_key(wheel, *more), kind) if is_seen else None
+
+
 def _of_wheel(path: Path, quick: bool) -> Fingerprint:
-    found = fingerprint_cache.load(_wheel_key(path), Fingerprint)
+    found = _recall(path, Fingerprint)
     if not quick:
         return _with_host_tools(path, found)
     if found:
@@ -155,8 +166,7 @@ def _with_host_tools(path: Path, known: Fingerprint | None) -> Fingerprint:
     """A wheel's fingerprint with ldd's and auditwheel's answers. `known` is the one without."""
     from wheelgap.introspect import host_tools
 
-    key = _wheel_key(path, host_tools.state(known)) if known else None
-    if key and (found := fingerprint_cache.load(key, Fingerprint)):
+    if known and (found := _recall(path, Fingerprint, host_tools.state(known))):
         return found
     source = Archive(path)
     # auditwheel takes longest by far, so all the rest happens while it runs.
@@ -174,7 +184,7 @@ def _with_host_tools(path: Path, known: Fingerprint | None) -> Fingerprint:
 
 
 def _analyse_wheel(path: Path, parts: Sequence[Part]) -> Analysis:
-    if analysed := fingerprint_cache.load(key := _wheel_key(path, "analysis", parts), Analysis):
+    if analysed := _recall(path, Analysis, "analysis", parts):
         return analysed
     with _unpacked(source := Archive(path)) as (found, files, read):
         from wheelgap.introspect import elf_files
@@ -182,22 +192,29 @@ def _analyse_wheel(path: Path, parts: Sequence[Part]) -> Analysis:
         places = files.layout.places
         read = [elf_files.read_parts(Path(places[each.file]), each, parts) for each in read]
         analysed = _together(found, read, places, parts, source)
-    fingerprint_cache.save(key, analysed)
+    fingerprint_cache.save(_wheel_key(path, "analysis", parts), analysed)
     return analysed
 
 
 @contextlib.contextmanager
 def _unpacked(source: Archive) -> Iterator[tuple[Fingerprint, Contents, list[ElfFile]]]:
     """Unpack a wheel's binaries for the length of the block, read them, and cache the result."""
-    from wheelgap.introspect import elf_files, fingerprinting
-    from wheelgap.introspect.metadata import Metadata
+    from wheelgap.introspect.unpacking import Unpacker
 
     with cache.scratch() as prefix:
-        files = contents.of_wheel(source, Metadata(source), prefix.resolve())
-        read = [elf_files.read(Path(place), name) for name, place in files.layout.places.items()]
+        with Unpacker(source, prefix.resolve()) as unpacker:
+            # The large members are being inflated meanwhile.
+            from wheelgap.introspect import elf_files, fingerprinting
+            from wheelgap.introspect.metadata import Metadata
+
+            metadata, key = Metadata(source), _wheel_key(source.path)
+            ready = unpacker.binaries(metadata.wheel)
+            by_name = {name: elf_files.read(path, name) for name, path in ready}
+            files = unpacker.contents(metadata)
+        read = [by_name[name] for name in files.layout.places]
         blank = Fingerprint("wheel", cache.sha256(source.path), source.path.stat().st_size)
-        found = fingerprinting.from_files(blank, files, read)
-        fingerprint_cache.save(_wheel_key(source.path), found)
+        fingerprint_cache.save(key, found := fingerprinting.from_files(blank, files, read))
+        fingerprint_cache.save(_seen_key(source.path), True)
         yield found, files, read
 
 

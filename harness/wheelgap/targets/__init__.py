@@ -8,9 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-
 from wheelgap.errors import BadInput
 from wheelgap.targets import installation
 
@@ -69,6 +66,8 @@ def resolve(typed: str, matrix_file: Path | None = None, project: str | None = N
 
 def download(label: str, requirement: str, python: str | None = None) -> Target:
     """A requirement's wheel, for one Python or for any. Raises as `published.wheel` does."""
+    from packaging.requirements import Requirement
+
     from wheelgap.index import published
 
     wheel = published.wheel(requirement, python=python)
@@ -84,6 +83,8 @@ def _with_extras(label: str, wheel: Path, extras: Collection[str]) -> Target:
 
 def is_requirement(typed: str, matrix_file: Path | None = None) -> bool:
     """Whether a target is one to download, as `demo==1.0` is."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
     try:
         Requirement(typed)
     except InvalidRequirement:
@@ -98,6 +99,9 @@ def project_of(sides: Sequence[Target | str], matrix_file: Path | None) -> str |
 
     It is `None` if there is no such target, or no installation to use it for. Nothing is fetched.
     """
+    from packaging.requirements import InvalidRequirement, Requirement
+    from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
     names = [side if isinstance(side, str) else str(side.path) for side in sides]
     others = [typed for typed in names if not typed.startswith(installation.PREFIX)]
     for typed in others if others != names else ():

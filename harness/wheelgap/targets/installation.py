@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from wheelgap import cache, matrix
+from wheelgap import cache
 from wheelgap.errors import BadInput
 from wheelgap.introspect.model import Installed
 from wheelgap.introspect.signatures import import_names
 from wheelgap.system import process, progress
-from wheelgap.targets import distributions
 
 PREFIX = "env:"
 _PROBE = Path(__file__).parents[1] / "workloads" / "installed_probe.py"
@@ -51,6 +50,8 @@ def load(python: Path, project: str | None, matrix_file: Path | None) -> Install
     With no `project`, it is the first that is installed of the matrix's and of those that
     the plug-ins know. Raises `BadInput` if there is none.
     """
+    from wheelgap.targets import distributions
+
     names = [distributions.checked_name(project)] if project else _defaults(matrix_file)
     guesses = {name: distributions.guessed_modules(name) for name in names}
     seen = _probe(python, "find", [module for each in guesses.values() for module in each])
@@ -69,6 +70,8 @@ def load(python: Path, project: str | None, matrix_file: Path | None) -> Install
 
 
 def _defaults(matrix_file: Path | None) -> list[str]:
+    from wheelgap import matrix
+
     has_matrix = matrix_file or matrix.DEFAULT_PATH.exists()
     named = [matrix.load(matrix_file).project] if has_matrix else []
     return list(dict.fromkeys([*named, *(each.name for each in import_names.known())]))
@@ -77,6 +80,7 @@ def _defaults(matrix_file: Path | None) -> list[str]:
 def _imported(python: Path, name: str, modules: tuple[str, ...]) -> Installation:
     from wheelgap.introspect import installations
     from wheelgap.introspect.loaded_libraries import Mapped
+    from wheelgap.targets import distributions
 
     seen = _probe(python, "import", list(modules))
     places = {module: Path(place).resolve() for module, place in seen["places"].items()}

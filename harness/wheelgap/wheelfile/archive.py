@@ -4,12 +4,11 @@ import shutil
 import stat
 import struct
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
-from isal import isal_zlib
+from isal import igzip_lib, isal_zlib
 
 from wheelgap.errors import BadInput, EnvironmentLacks
 from wheelgap.system.text import one_line
@@ -63,11 +62,11 @@ class Archive:
         if member.compress_type == zipfile.ZIP_STORED:
             yield from self._raw(member)
         elif member.compress_type == zipfile.ZIP_DEFLATED:
-            inflater = isal_zlib.decompressobj(-zlib.MAX_WBITS)
+            inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_DEFLATE)
             for raw in self._raw(member):
                 while not inflater.eof and (chunk := inflater.decompress(raw, _CHUNK)):
                     yield chunk
-                    raw = inflater.unconsumed_tail
+                    raw = b""  # the inflater keeps what it has not used
         else:
             raise zipfile.BadZipFile("it is neither stored nor deflated, as installers expect")
 

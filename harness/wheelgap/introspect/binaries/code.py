@@ -76,12 +76,12 @@ class Code:
             addresses.append(self.elf.address_of(offset))
         return [address for address in addresses if address is not None]
 
-    def initialisers(self) -> list[int]:
+    def initialisers(self) -> Iterator[int]:
         """The functions that DT_INIT_ARRAY lists, in the order of their relocations."""
         table, tags = self.elf.relocations, self.elf.tags
         places = table["offset"] - np.uint64(tags.get(DT_INIT_ARRAY, 0))
         listed = table["addend"][places < tags.get(DT_INIT_ARRAYSZ, 0)].tolist()
-        return [function for function in listed if self.function_at(function) == function]
+        return (function for function in listed if self.function_at(function) == function)
 
     def pointers_to(self, addresses: Iterable[int]) -> list[int]:
         """The places in the data that the loader fills with one of these addresses."""

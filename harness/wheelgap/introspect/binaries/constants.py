@@ -12,6 +12,8 @@ _WINDOW = 1 << 20
 _RELEASE_EVERY = 32
 _MOST_HITS = 64
 _CONTEXT = 256
+# A linker keeps one library's constants together, mostly within this distance.
+_NEAR = 1 << 18
 
 
 class Image:
@@ -39,7 +41,17 @@ class Image:
         self.prepare([needle])
         return self._hits[needle]
 
+    def holds(self, needle: bytes, near: bytes) -> bool:
+        """Whether `find` gives anything. It is quicker if the needle lies close to `near`."""
+        for offset in self.find(near)[:1] if needle not in self._hits else ():
+            start, size = next(span for span in self._constants if 0 <= offset - span[0] < span[1])
+            first, last = max(offset - _NEAR, start), min(offset + _NEAR, start + size)
+            if needle in self.elf.data[first:last]:
+                return True
+        return bool(self.find(needle))
+
     def find_in_code(self, needle: bytes) -> list[int]:
+        """As `find`, among the instructions."""
         return self._scan(self._code, {needle})[needle]
 
     def search(self, anchor: bytes, pattern: bytes) -> re.Match[bytes] | None:
@@ -51,6 +63,7 @@ class Image:
         return None
 
     def text_at(self, offset: int, longest: int) -> str:
+        """The C string at an offset of the file, cut at `longest` bytes."""
         return self.elf.data[offset : offset + longest].partition(b"\0")[0].decode(errors="replace")
 
     def function(self, name: str) -> tuple[int, int] | None:

@@ -84,10 +84,12 @@ def _proof(signature: Signature, image: Image, is_own_file: bool) -> str | None:
 
 
 def _group_found(marks: Marks, image: Image) -> tuple[bytes | str, ...] | None:
-    def has(mark: bytes | str) -> bool:
-        return bool(image.find(mark) if isinstance(mark, bytes) else image.function(mark))
+    def has(mark: bytes | str, first: bytes | str) -> bool:
+        if isinstance(mark, str):
+            return bool(image.function(mark))
+        return image.holds(mark, near=first if isinstance(first, bytes) else mark)
 
-    return next((group for group in marks if all(map(has, group))), None)
+    return next((group for group in marks if all(has(mark, group[0]) for mark in group)), None)
 
 
 def _exported(signature: Signature, image: Image) -> tuple[str, ...]:

@@ -1,12 +1,17 @@
 """examples/plugin, on libraries compiled from a few lines that hold what brotli's do."""
 
+import dataclasses
 import json
+import re
+import tomllib
 
 import pytest
 
 from tests import installations
+from tests.checkouts import write
 from tests.toolchain import compile_library, sleeping
 from tests.wheels import build_wheel
+from wheelgap import plugin
 
 DECODER = """
 const char *const names[] = {"first", "_ERROR_FORMAT_EXUBERANT_NIBBLE", "_ERROR_FORMAT_CL_SPACE"};
@@ -77,3 +82,27 @@ def test_explain_names_the_library(with_example, tmp_path):
     assert [(each["component"], each["status"]) for each in gap["causes"]] == [
         ("brotli", "confirmed")
     ]
+
+
+def test_the_manuals_plugin_works_as_it_is_printed(tmp_path):
+    page = (installations.CHECKOUT / "docs/plugins.md").read_text()
+    declared, record, script = re.findall(r"```(?:toml|python)\n(.*?)```", page, re.S)
+    entry_points = tomllib.loads(declared)["project"]["entry-points"]["wheelgap.plugins"]
+    site = installations.install(tmp_path / "site", "my-plugin", entry_points, {})
+    write(site, {"my_plugin/__init__.py": record, "my_plugin/escape.py": script})
+    files = {
+        "markupsafe/__init__.py": "import time\ndef escape(text): time.sleep(2e-6)",
+        "markupsafe/_native.so": compile_library(tmp_path / "_native.so", DECODER % 0x1001000),
+    }
+    wheel, wheelgap = build_wheel(tmp_path, files, name="markupsafe"), installations.runner(site)
+    assert copies(wheelgap, wheel) == [("brotli", "1.1.0", "static")]
+    code, out, err = wheelgap("bench", wheel, "--threads=1", "--json", simulated_clock=True)
+    assert code == 0, err
+    assert [each["workload"] for each in json.loads(out)["comparisons"]] == ["escape"]
+
+
+def test_the_manual_lists_every_field():
+    page = (installations.CHECKOUT / "docs/plugins.md").read_text()
+    records = plugin.Plugin, plugin.Library, plugin.Project
+    names = {field.name for record in records for field in dataclasses.fields(record)}
+    assert {name for name in names - {"name"} if f"`{name}`" not in page} == set()

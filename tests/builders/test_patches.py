@@ -18,7 +18,8 @@ from wheelgap.errors import BadInput, BuildFailed
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.matrix import Cell, Implementation, schema
-from wheelgap.plugins.mxnet import entrypoints, recordio, redirects
+from wheelgap.plugins.images import recordio
+from wheelgap.plugins.mxnet import entrypoints, redirects
 from wheelgap.plugins.mxnet.patches import cases, catalog, choosing, hooks, identity
 from wheelgap.plugins.mxnet.relink import plan, rewrite
 from wheelgap.system import machine

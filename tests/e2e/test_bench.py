@@ -20,9 +20,9 @@ from tests.timing import compare
 from wheelgap.causes.stages import ladder
 from wheelgap.index import published
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import photographs
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
+from wheelgap.plugins.images import photographs
 from wheelgap.system import machine
 
 pytestmark = pytest.mark.e2e

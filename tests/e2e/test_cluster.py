@@ -14,9 +14,9 @@ from benchmarks import loopback
 from tests.e2e.projects import PATIENCE, Project, until
 from wheelgap import cache
 from wheelgap.environments import conda
-from wheelgap.measure import photographs
 from wheelgap.pipeline import store
 from wheelgap.pipeline.cluster import task_subprocess
+from wheelgap.plugins.images import photographs
 from wheelgap.system import watchdog
 
 pytestmark = pytest.mark.e2e

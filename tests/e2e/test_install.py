@@ -14,7 +14,7 @@ from PIL import Image
 from tests import package_index
 from wheelgap import cache
 from wheelgap.environments import installer
-from wheelgap.measure import photographs
+from wheelgap.plugins.images import photographs
 
 pytestmark = pytest.mark.e2e
 CHECKOUT = Path(__file__).parents[2]

@@ -9,9 +9,10 @@ import pytest
 
 from wheelgap.index import published
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import outputs, photographs
+from wheelgap.measure import outputs
 from wheelgap.measure.model import Comparison, Job, Side
 from wheelgap.measure.runner import Runner
+from wheelgap.plugins.images import photographs
 from wheelgap.report import bench as report
 from wheelgap.system import records
 

@@ -9,9 +9,9 @@ import pytest
 from tests import standin_gpu
 from wheelgap import introspect, targets
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.measure import photographs
 from wheelgap.plugins.gpu import needs as cuda_needs
 from wheelgap.plugins.gpu import nvidia
+from wheelgap.plugins.images import photographs
 from wheelgap.plugins.mxnet import cuda_wheels
 
 

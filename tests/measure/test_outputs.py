@@ -18,9 +18,10 @@ from PIL import Image
 
 from tests.timing import compare
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import outputs, photographs
+from wheelgap.measure import outputs
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.outputs import samples
+from wheelgap.plugins.images import photographs
 from wheelgap.workloads import sample_writer
 
 BASE = np.arange(100.0)

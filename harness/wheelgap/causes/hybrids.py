@@ -9,7 +9,7 @@ from wheelgap.causes.profiling.distributions import Package
 from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.introspect.model import stem
 from wheelgap.measure.model import Side
-from wheelgap.measure.workers.origins import Imported
+from wheelgap.measure.workers.imports import Imported
 from wheelgap.measure.workers.overlay import Installation, Overlay
 
 # Which packages a child process imports is not known. This many of their files, which take a

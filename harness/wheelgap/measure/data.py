@@ -90,7 +90,7 @@ def portable(path: Path, threads: int = 1) -> Path:
 
 def _own(count: int) -> DataSet:
     def images() -> list[bytes]:
-        from wheelgap.measure import photographs
+        from wheelgap.plugins.images import photographs
 
         with progress.step("Making test images"):
             made = list(map(photographs.photograph, range(min(count, DISTINCT_PHOTOGRAPHS))))
@@ -212,7 +212,7 @@ def _repeated(images: list[bytes], count: int) -> list[bytes]:
 
 def _stored(name: str, count: int, images: Callable[[], list[bytes]]) -> Path:
     def fill(folder: Path) -> None:
-        from wheelgap.measure import photographs
+        from wheelgap.plugins.images import photographs
 
         made, blank, layout = images(), photographs.blank(), DataSet(folder, count, "")
         blanks = [blank.ljust(len(image), b"\0") for image in made]

@@ -15,8 +15,8 @@ from wheelgap.measure.model import Job, Observed, Side
 from wheelgap.measure.outputs.samples import Sample
 from wheelgap.measure.rounds import Process, Round
 from wheelgap.measure.variants import Roster
-from wheelgap.measure.workers import origins, proc_threads, runtimes, timing_inputs
-from wheelgap.measure.workers.origins import Imported
+from wheelgap.measure.workers import imports, proc_threads, runtimes, timing_inputs
+from wheelgap.measure.workers.imports import Imported
 from wheelgap.measure.workers.overlay import Overlay
 from wheelgap.measure.workers.worker import (
     Profiled,
@@ -110,7 +110,7 @@ class Runner(Roster):
             if at in self.failures:
                 raise WorkerFailed(self.failures[at].reason)
             worker = running.processes[at].worker
-            origins.check(self.sides[at], self.environments[at], origins.ask(worker))
+            imports.check(self.sides[at], self.environments[at], imports.ask(worker))
             yield worker
 
     def profiled(
@@ -223,7 +223,7 @@ class Runner(Roster):
             self._observe_side(running, one, libraries)
         # Whoever made a hybrid knows what it should have loaded.
         if new := [n for n in one.lanes if n in self.overlays and n not in self.imported]:
-            imported, original = origins.ask(one.worker), self.laid_out(at).original
+            imported, original = imports.ask(one.worker), self.laid_out(at).original
             modules = {name: original(file) for name, file in imported.modules.items()}
             self.imported |= dict.fromkeys(new, replace(imported, modules=modules))
 
@@ -252,8 +252,8 @@ class Runner(Roster):
         )
         have_ended = proc_threads.faults_of_children(pid) > one.faults_of_children
         has_children = have_ended or len(proc_threads.family(pid)) > 1
-        self.imported[at] = imported = replace(origins.ask(one.worker), has_children=has_children)
-        notes = origins.check(side, environment, imported)
+        self.imported[at] = imported = replace(imports.ask(one.worker), has_children=has_children)
+        notes = imports.check(side, environment, imported)
         self.methods[at] = one.reply["method"]
         if known := self.observed.get(at):
             self.observed[at] = replace(known, libraries=libraries, threads=threads, notes=notes)

@@ -14,7 +14,7 @@ from wheelgap.environments.creating import Environment
 from wheelgap.errors import BadInput
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Job, Side, Skipped
-from wheelgap.measure.workers import origins, overlay
+from wheelgap.measure.workers import imports, overlay
 from wheelgap.measure.workers.overlay import LaidOut, Overlay
 from wheelgap.measure.workers.worker import Broke, Unsupported, WorkerFailed
 from wheelgap.measure.workers.working_folder import WorkingFolders
@@ -137,7 +137,7 @@ class Roster:
         return self.workload.arguments | self.sides[at].arguments
 
     def withheld(self) -> str | None:
-        return origins.withheld(self.environments.values())
+        return imports.withheld(self.environments.values())
 
     def blame(self, lanes: Sequence[int], error: WorkerFailed) -> None:
         """Drop the lane of a process that failed. Of several, each gets its own process instead."""

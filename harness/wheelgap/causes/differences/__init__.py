@@ -6,7 +6,7 @@ from wheelgap import registry
 from wheelgap.causes.difference import FILE_KINDS, A, B, Difference, Sides
 from wheelgap.causes.differences import features, inputs, libraries, packages, settings
 from wheelgap.causes.knowledge import Finder
-from wheelgap.measure.workers import origins
+from wheelgap.measure.workers import imports
 
 
 def find(sides: Sides, *, rebuild: bool = False) -> list[Difference]:
@@ -26,7 +26,7 @@ def find(sides: Sides, *, rebuild: bool = False) -> list[Difference]:
     covered = {file for each in found for file in each.covers}
     for side, footprint in zip(sides.settings, sides.footprints, strict=True):
         ran = footprint.libraries | footprint.places.keys()
-        covered |= {file for file in ran if side.variables and origins.is_asked_for(file, side)}
+        covered |= {file for file in ran if side.variables and imports.is_asked_for(file, side)}
     found += features.find(sides)
     found += (of_packages := list(packages.find(sides, covered)))
     covered |= {file for each in of_packages for side in each.files for file in side}

@@ -12,7 +12,7 @@ from wheelgap.introspect.loaded_libraries import Mapped
 from wheelgap.introspect.model import stem
 from wheelgap.introspect.signatures import import_names
 from wheelgap.introspect.signatures.components import component_name
-from wheelgap.measure.workers.origins import Imported
+from wheelgap.measure.workers.imports import Imported
 from wheelgap.wheelfile import dist_info
 
 PYTHON = "python"

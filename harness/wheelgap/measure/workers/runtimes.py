@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from wheelgap.environments import dependency_search
 from wheelgap.environments.creating import Environment
 from wheelgap.measure.model import Observed
-from wheelgap.measure.workers.origins import Imported
+from wheelgap.measure.workers.imports import Imported
 from wheelgap.wheelfile import dist_info
 
 

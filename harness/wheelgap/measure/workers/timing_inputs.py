@@ -9,7 +9,7 @@ from pathlib import Path
 from wheelgap import cache
 from wheelgap.environments.creating import Environment
 from wheelgap.measure.model import Inputs, Side
-from wheelgap.measure.workers.origins import Imported
+from wheelgap.measure.workers.imports import Imported
 from wheelgap.system import variables
 
 MOST_FILES = 20_000

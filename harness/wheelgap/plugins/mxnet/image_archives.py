@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wheelgap.measure.data import LEFT_OUT
 from wheelgap.measure.workload import ImageArchive, Listing, Source
-from wheelgap.plugins.mxnet import recordio
+from wheelgap.plugins.images import recordio
 from wheelgap.system import progress
 from wheelgap.system.text import counted
 

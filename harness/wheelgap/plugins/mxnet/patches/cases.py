@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from wheelgap.plugins.mxnet import recordio
+from wheelgap.plugins.images import recordio
 
 Case = dict[str, Any]
 

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from wheelgap.errors import BadInput
-from wheelgap.measure import data, photographs
-from wheelgap.plugins.mxnet import recordio
+from wheelgap.measure import data
+from wheelgap.plugins.images import photographs, recordio
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (40, 48, 3), np.uint8)
 

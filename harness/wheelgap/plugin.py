@@ -18,6 +18,7 @@ from wheelgap.registry import Command as Command
 from wheelgap.registry import Lazy as Lazy
 
 if TYPE_CHECKING:
+    from wheelgap import cache as cache
     from wheelgap.builders import cell_of as cell_of
     from wheelgap.builders import relinked_from as relinked_from
     from wheelgap.builders.gpu_advice import GpuAdvice as GpuAdvice
@@ -105,16 +106,22 @@ if TYPE_CHECKING:
     from wheelgap.matrix.workload_spec import WorkloadSpec as WorkloadSpec
     from wheelgap.measure.bench import time_script as time_script
     from wheelgap.measure.bench import try_script as try_script
+    from wheelgap.measure.data import DataKind as DataKind
+    from wheelgap.measure.data import DataSet as DataSet
     from wheelgap.measure.model import MARGIN as MARGIN
     from wheelgap.measure.model import Comparison as Comparison
+    from wheelgap.measure.model import Feeding as Feeding
     from wheelgap.measure.model import Measuring as Measuring
     from wheelgap.measure.model import Observed as Observed
     from wheelgap.measure.model import Side as Side
     from wheelgap.measure.model import Skipped as Skipped
+    from wheelgap.measure.model import Sustaining as Sustaining
+    from wheelgap.measure.outputs.differences import OutputUnit as OutputUnit
+    from wheelgap.measure.outputs.floats import Errors as Errors
     from wheelgap.measure.runner import Runner as Runner
+    from wheelgap.measure.statistics import interval as interval
     from wheelgap.measure.workers.overlay import Rewrite as Rewrite
     from wheelgap.measure.workers.overlay import Toggle as Toggle
-    from wheelgap.measure.workload import ImageArchive as ImageArchive
     from wheelgap.measure.workload import Workload as Workload
     from wheelgap.options import measuring as measuring
     from wheelgap.report.bench import duration as duration
@@ -123,12 +130,14 @@ if TYPE_CHECKING:
     from wheelgap.report.bench import speed as speed
     from wheelgap.system import process as process
     from wheelgap.system import progress as progress
+    from wheelgap.system import records as records
     from wheelgap.system.devices import Accelerator as Accelerator
     from wheelgap.system.devices import Clocks as Clocks
     from wheelgap.system.devices import Device as Device
     from wheelgap.system.devices import NoDevice as NoDevice
     from wheelgap.system.text import counted as counted
     from wheelgap.system.text import decode as decode
+    from wheelgap.system.text import some as some
     from wheelgap.system.variables import Variables as Variables
     from wheelgap.wheelfile.archive import Archive as Archive
 else:
@@ -186,7 +195,6 @@ class Project(_Subject):
     # Further differences between two of its wheels, for `explain` to swap.
     differences: tuple[Finder | Lazy, ...] = ()
     gpu_advice: tuple[GpuAdvice | Lazy, ...] = ()
-    image_archives: tuple[ImageArchive | Lazy, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,6 +207,9 @@ class Plugin(registry.Offer):
     libraries: tuple[Library | Lazy, ...] = ()
     projects: tuple[Project | Lazy, ...] = ()
     devices: tuple[Device | Lazy, ...] = ()
+    # What workloads can read, and how their outputs can be judged.
+    data_kinds: tuple[DataKind | Lazy, ...] = ()
+    output_units: tuple[OutputUnit | Lazy, ...] = ()
     commands: tuple[Command | Lazy, ...] = ()
 
     groups: ClassVar[Mapping[str, type]] = {"libraries": Library, "projects": Project}

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.measure.test_data import jpeg
+from tests.plugins.test_images import jpeg
 from tests.wheels import build_wheel
 from wheelgap import cache
 from wheelgap.builders import condabuild, stored
 from wheelgap.environments import conda, creating, installer
 from wheelgap.index import published, sdists
 from wheelgap.introspect import fingerprint
-from wheelgap.measure import data
+from wheelgap.plugins.images import data
 
 
 def flip_a_byte(path):
@@ -68,8 +68,8 @@ def test_a_built_wheel(tmp_path, capfd):
 
 def test_a_data_set(tmp_path, capfd):
     (tmp_path / "a.jpg").write_bytes(jpeg())
-    assert_heals(lambda: data.prepare(tmp_path).archives["records"], capfd)
-    assert_heals(lambda: data.prepare(tmp_path).images[0], capfd)
+    assert_heals(lambda: data.prepare(tmp_path).context["records"], capfd)
+    assert_heals(lambda: data.prepare(tmp_path).context["images"][0], capfd)
 
 
 def test_an_environment_whose_files_are_linked_to_the_installers_store(

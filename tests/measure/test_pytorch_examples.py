@@ -41,7 +41,7 @@ def python():
 )
 def test_each_is_a_script_with_stages_for_both_devices(name, last, reads_data):
     found = catalog.find(WorkloadSpec(str(EXAMPLES / f"{name}.py")))
-    assert (found.runs_on("gpu"), found.reads_data) == (True, reads_data)
+    assert (found.runs_on("gpu"), bool(found.data)) == (True, reads_data)
     assert found.stages("gpu")[-1] == last
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.causes import cases
-from wheelgap.measure import input_bottleneck
+from wheelgap.plugins.images import decode_threads
 
 
 def judge(*input_times, threads=1):
@@ -11,7 +11,7 @@ def judge(*input_times, threads=1):
     observed = cases.comparison("a", "b", 1, 1).a_observed
     observed = replace(observed, threads=replace(observed.threads, granted=threads))
     rounds = [{None: max(time, 1), "synthetic": 1, "input": time} for time in input_times]
-    return input_bottleneck.judge(rounds, observed)
+    return decode_threads.feeding(rounds, observed)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from wheelgap.errors import BadInput
-from wheelgap.measure import data
-from wheelgap.plugins.images import photographs, recordio
+from wheelgap.plugins.images import data, photographs, recordio
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (40, 48, 3), np.uint8)
 
@@ -39,7 +38,7 @@ def flat_cmyk_jpeg():
 
 
 def contents(data_set):
-    path = data_set.archives["records"]
+    path = data_set.context["records"]
     return [recordio.image_at(path, offset) for offset in recordio.offsets(path)]
 
 
@@ -113,7 +112,7 @@ def test_a_folder_as_people_keep_it(tmp_path):
     prepared = data.prepare(tmp_path)
 
     assert sorted(contents(prepared)) == sorted(good.values())
-    assert [path.read_bytes() for path in prepared.images] == contents(prepared)
+    assert [path.read_bytes() for path in prepared.context["images"]] == contents(prepared)
     assert all(name in " ".join(prepared.notes) for name in bad)
 
 

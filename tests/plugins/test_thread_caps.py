@@ -13,8 +13,9 @@ from tests.timing import compare
 from tests.toolchain import compile_library
 from wheelgap.errors import BadInput
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import catalog, requests, sustaining
+from wheelgap.measure import catalog, requests
 from wheelgap.measure.model import Feeding, Job, Measuring, Side, Skipped
+from wheelgap.plugins.images import decode_threads
 from wheelgap.plugins.mxnet.workloads import mxnet_thread_cap
 from wheelgap.report import bench as report
 from wheelgap.report.conditions import Conditions
@@ -37,7 +38,10 @@ two_cores = pytest.mark.skipif(len(machine.allowed_cores()) < 2, reason="needs t
 def timed(tmp_path, monkeypatch):
     (script := tmp_path / "capped.py").write_text(CAPPED)
     workload = replace(
-        catalog.find(WorkloadSpec(str(script))), item="image", granted_threads=r"use (\d+) thr"
+        catalog.find(WorkloadSpec(str(script))),
+        item="image",
+        estimate_threads=decode_threads.estimate,
+        granted_threads=r"use (\d+) thr",
     )
     monkeypatch.setattr(catalog, "find", lambda name: workload)
 
@@ -105,11 +109,11 @@ def test_the_answer_changes_only_meanwhile(tmp_path, binding):
 def test_the_estimate_counts_the_threads_that_were_granted():
     observed = cases.comparison("a", "b", 1, 1).a_observed
     four = replace(observed, threads=replace(observed.threads, granted=4))
-    assert sustaining.estimate(5200, 0.003, observed).estimated_threads == 16
-    assert sustaining.estimate(5200, 0.001, four).estimated_threads == 21
+    assert decode_threads.sustaining(5200, 0.003, observed).estimated_threads == 16
+    assert decode_threads.sustaining(5200, 0.001, four).estimated_threads == 21
     training = Feeding(False, 1, 1, fed_seconds=0.1, synthetic_seconds=0.1, input_seconds=0.002)
-    assert sustaining.estimate(5200, 0.1, observed, training).estimated_threads == 11
-    assert sustaining.estimate(None, 0.003, observed) is None
+    assert decode_threads.sustaining(5200, 0.1, observed, training).estimated_threads == 11
+    assert decode_threads.sustaining(None, 0.003, observed) is None
 
 
 def test_a_rate_needs_a_workload_that_decodes():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelgap import options
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.measure import catalog
+from wheelgap.measure import catalog, data
 from wheelgap.measure.model import (
     BUDGET_SECONDS,
     MARGIN,
@@ -68,7 +68,10 @@ def add_options(
         help="estimate the decode threads that each wheel needs for this rate",
     )
     group.add_argument(
-        "--data", type=Path, metavar="PATH", help="a .rec file or a folder of images to time on"
+        "--data",
+        type=Path,
+        metavar="PATH",
+        help=f"{', or '.join(each.accepts for each in data.kinds()) or 'data'} to time on",
     )
     add_limits(group, budget=budget, budget_help=budget_help)
 

@@ -20,8 +20,7 @@ def measure(
     subjects: Sequence[Subject], workloads: Sequence[WorkloadSpec], measuring: Measuring
 ) -> list[tuple[Comparison | Skipped, ...]]:
     """For each subject, its result on each workload and thread count."""
-    names = [each for name in workloads for each in catalog.expand(name, measuring.device)]
-    jobs = [catalog.job(name, measuring) for name in dict.fromkeys(names)]
+    jobs = catalog.jobs(workloads, measuring)
     work = [(job, n) for job in jobs for n in measuring.threads or catalog.thread_counts(job)]
     wanted = [[_ask(subject, job, n, measuring) for job, n in work] for subject in subjects]
     asks = [each for own in wanted for each in own if isinstance(each, Ask)]

@@ -6,16 +6,17 @@ A name may carry arguments for every side, as in `gemm:32x650x2600` or `resnet50
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from wheelgap import registry
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import settings, user_code
+from wheelgap.measure import data, settings, user_code
+from wheelgap.measure.data import DataKind
 from wheelgap.measure.model import Job, Measuring
 from wheelgap.measure.workload import Workload
 from wheelgap.system import machine
 
-SCRIPTS = user_code.SCRIPTS
 HOW_TO_GIVE_ONE = (
     "Give a statement, as in --setup 'import json' --workload 'json.dumps([1, 2])', "
     "or the path of a script that defines turn(state)."
@@ -94,16 +95,46 @@ def check(job: Job) -> None:
         )
 
 
-def job(spec: WorkloadSpec, asked: Measuring) -> Job:
-    """A library keeps its own cap on threads unless the user names a count."""
-    return Job(spec, asked.device, asked.data, not asked.threads, asked.sustain, asked.requirements)
+def check_sustain(jobs: Iterable[Job]) -> None:
+    """Raise `BadInput` if a rate to sustain is given, and none of the jobs can estimate for it."""
+    asking = {job.workload for job in jobs if job.sustain}
+    if asking and not any(find(each).estimate_threads for each in asking):
+        able = ", ".join(name for name, each in built_in().items() if each.estimate_threads)
+        advice = f"Time {able}." if able else "Leave it out."
+        raise BadInput(
+            f"--sustain estimates decode threads, and no chosen workload has any. {advice}"
+        )
+
+
+def check_data(path: Path | None, jobs: Iterable[Job]) -> None:
+    """Raise `BadInput` if --data names what these jobs cannot read, or what nothing can."""
+    if path:
+        for name in {find(job.workload).data for job in jobs} - {None} or {None}:
+            data.kind(name).prepare(path, 1)
+
+
+def data_kind(job: Job) -> DataKind:
+    """The kind as which a job's --data is read. Raises `BadInput` if no plug-in offers one."""
+    return data.kind(find(job.workload).data)
+
+
+def jobs(specs: Iterable[WorkloadSpec], asked: Measuring) -> list[Job]:
+    """A job for each workload and each of its shapes.
+
+    A library keeps its own cap on threads unless the user names a count.
+    """
+    shapes = dict.fromkeys(each for spec in specs for each in expand(spec, asked.device))
+    return [
+        Job(each, asked.device, asked.data, not asked.threads, asked.sustain, asked.requirements)
+        for each in shapes
+    ]
 
 
 def thread_counts(job: Job, cores: int | None = None) -> tuple[int, ...]:
     """One thread and, for a workload that uses more, one for each core (by default, here)."""
     workload = find(job.workload)
     # On an accelerator, threads do nothing but prepare its data.
-    if not workload.uses_threads or (job.runs_on.is_accelerator and not workload.reads_data):
+    if not workload.uses_threads or (job.runs_on.is_accelerator and not workload.data):
         return (1,)
     most = cores or machine.core_count()
     return (1, most) if most > 1 else (1,)

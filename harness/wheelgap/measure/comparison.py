@@ -1,20 +1,18 @@
 """A comparison's record, from its samples and from what was seen of its sides."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
-from wheelgap.measure import input_bottleneck, sustaining
+from wheelgap.measure import data
 from wheelgap.measure.model import Comparison, Observed, Outputs
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import Sampling
 from wheelgap.measure.workers import older_dependencies, runtimes
+from wheelgap.measure.workload import Probed
 from wheelgap.system import machine
 from wheelgap.system.devices import Device
 from wheelgap.system.text import counted, speed_ratio
-
-# For each of a side's rounds, the seconds per item of each probe and of the whole workload (None).
-Probed = Sequence[Mapping[str | None, float]]
 
 
 def of(
@@ -35,8 +33,10 @@ def of(
         geometric_mean(each.a for each in sampling.deciding),
         geometric_mean(each.b for each in sampling.deciding),
     )
-    feedings = [input_bottleneck.judge(*each) for each in zip(probed, seen, strict=True)]
-    needs = [sustaining.estimate(job.sustain, seconds[at], seen[at], feedings[at]) for at in (0, 1)]
+    estimator = runner.workload.estimate_threads or (lambda *_: (None, None))
+    feedings, needs = zip(
+        *(estimator(seen[at], seconds[at], probed[at], job.sustain) for at in (0, 1)), strict=True
+    )
     return Comparison(
         a=a.label,
         b=b.label,
@@ -115,7 +115,7 @@ def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:
     if runner.folders and runner.folders.note:
         yield runner.folders.note
     if runner.job.data and not runner.data:
-        yield f"{runner.job.workload} reads no images, so --data played no part in it."
+        yield f"{runner.job.workload} reads no {data.kind().name}, so --data played no part in it."
 
 
 def _clock_notes(observed: Observed, device: Device) -> Iterator[str]:

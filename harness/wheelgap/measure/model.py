@@ -176,7 +176,7 @@ class Outputs:
     summary: str
     mean_difference: float | None = None
     max_difference: float | None = None
-    unit: str | None = None  # a key of differences.TOLERANCES, "exact" or "bytes"
+    unit: str | None = None  # of the differences, such as "relative"; or "exact" or "bytes"
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ class Comparison:
     b_observed: Observed
     machine: Machine
     job: Job
-    data: str | None  # what the images were
+    data: str | None  # the data set's description
     elapsed_seconds: float
     notes: tuple[str, ...] = ()
     a_feeding: Feeding | None = None  # for training only

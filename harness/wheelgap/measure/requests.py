@@ -10,7 +10,7 @@ from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.errors import BadInput
 from wheelgap.index import requirements
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import catalog, data, settings, sustaining
+from wheelgap.measure import catalog, settings
 from wheelgap.measure.model import Job, Measuring, Side
 from wheelgap.system import devices, process
 from wheelgap.targets import same_python
@@ -22,15 +22,11 @@ def jobs(measuring: Measuring) -> list[Job]:
     """A job for each workload and each of its shapes, with the device and the data checked."""
     # Even with nothing to time, since a pass would read as a pass on that device.
     devices.named(measuring.device).find()
-    names = [
-        each for name in measuring.workloads for each in catalog.expand(name, measuring.device)
-    ]
-    found = [catalog.job(name, measuring) for name in dict.fromkeys(names)]
+    found = catalog.jobs(measuring.workloads, measuring)
     for job in found:
         catalog.check(job)
-    sustaining.check(found)
-    if measuring.data:
-        data.prepare(measuring.data)
+    catalog.check_sustain(found)
+    catalog.check_data(measuring.data, found)
     return found
 
 

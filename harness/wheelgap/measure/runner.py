@@ -56,7 +56,7 @@ class Runner(Roster):
         self._cores: list[int] = []  # the quietest first, as last seen
         self._lingering: set[int] = set()  # lanes whose process did not end when it was told to
         most = max([threads, *(side.threads for side in sides)])
-        self.data = data.prepare(job.data, most) if self.workload.reads_data else None
+        self.data = catalog.data_kind(job).prepare(job.data, most) if self.workload.data else None
         if sides:
             self.join(sides)
 

@@ -16,6 +16,7 @@ from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import SHORT_SECONDS, Next, Rules, Sampling
 from wheelgap.measure.schedule import Wanted
 from wheelgap.measure.workers import older_dependencies
+from wheelgap.measure.workload import Probed
 from wheelgap.system import progress
 from wheelgap.system.text import some
 
@@ -293,7 +294,7 @@ class Session:
     def _probes(self, side: int) -> dict[str, int]:
         return {name: self.runner.stage_of(side, name) for name in self.runner.workload.probes}
 
-    def _probed(self, side: int) -> comparison.Probed:
+    def _probed(self, side: int) -> Probed:
         """A side's times in the rounds that had its probes."""
         lanes = dict([(None, side), *self._probes(side).items()])
         found = (row.per_item(lanes.values()) for row in self.table if len(lanes) > 1)

@@ -9,9 +9,8 @@ from pathlib import Path
 from wheelgap.errors import BadInput
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import data
-from wheelgap.measure.workload import Workload
+from wheelgap.measure.workload import SCRIPTS, Workload
 
-SCRIPTS = Path(__file__).parent.parent / "workloads"
 # Python would also read `resnet50-inptu`, `lsmt:width=1` and `tests/wrok` as statements.
 _NAME_OR_PATH = re.compile(r"[\w.-]+(:\S*)?|[\w.~-]*(/[\w.~ -]*)+|.*\.py", re.I)
 # Code that never reads `context.device` would do the same work under any device's name.
@@ -39,11 +38,9 @@ def script(name: str) -> Workload:
     return Workload(
         name,
         path,
-        item="item",
         kind="script",
-        reads_data=bool(names & {"images", "*", *_archive_names()}),
+        data=data.mentioned_in(names),
         cpu_only=_DEVICE not in names,
-        stage_order=stages,
         ladder=stages,
         uses_threads=False,
     )
@@ -82,7 +79,7 @@ def statement(given: WorkloadSpec) -> Workload:
         item="run",
         kind="statement",
         statement=given,
-        reads_data=bool(of_context & {"images", *_archive_names()}),
+        data=data.mentioned_in(of_context),
         cpu_only=_DEVICE not in of_context,
         uses_threads=False,
     )
@@ -120,10 +117,6 @@ def _parsed(text: str, what: str) -> ast.Module:
 def _names(tree: ast.AST) -> set[object]:
     fields = ("name", "id", "asname", "attr")
     return {getattr(node, field, None) for node in ast.walk(tree) for field in fields}
-
-
-def _archive_names() -> list[str]:
-    return [archive.attribute for archive in data.archive_formats()]
 
 
 def _stages(name: str, tree: ast.Module) -> tuple[str, ...]:

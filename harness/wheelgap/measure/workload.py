@@ -1,22 +1,23 @@
-"""What the core needs to know of a workload. Projects offer theirs under the topic `workloads`."""
+"""What the core needs to know of a workload. A plug-in's `Project` lists its own."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure.model import BUDGET_SECONDS
+from wheelgap.measure.model import BUDGET_SECONDS, Feeding, Observed, Sustaining
 from wheelgap.system import devices
 
-IMAGE_STAGES = ("read", "decode", "crop and resize", "colour", "normalize")
-# The probes of a training workload: training with no pipeline, and the pipeline with no training.
-SYNTHETIC, INPUT = "synthetic", "input"
+# The worker, and the scripts that it loads for a statement or a hybrid.
+SCRIPTS = Path(__file__).parents[1] / "workloads"
 
-# An image's name, and the way to read it.
-Source = tuple[str, Callable[[], bytes]]
-# How many images there are, the way to each, and notes on what is left out.
-Listing = tuple[int, Callable[[int], Source], tuple[str, ...]]
+# For each of a side's rounds, the seconds per item of each probe and of the whole workload (None).
+Probed = Sequence[Mapping[str | None, float]]
+# Takes a side, its seconds per item, its probes' times and the rate given with --sustain.
+ThreadEstimator = Callable[
+    [Observed, float, Probed, float | None], tuple[Feeding | None, Sustaining | None]
+]
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,22 @@ class Workload:
     name: str
     script: Path
     package: str | None = None  # the module that the wheel must supply
-    item: str = "image"
+    item: str = "item"  # what its turns count
     kind: Literal["built-in", "script", "statement"] = "built-in"
     statement: WorkloadSpec | None = None  # for that kind
     # It is what a wheel of that package is timed on when no workload is named.
     is_default: bool = False
     # Likewise for an interpreter that has the package, among whatever else is installed there.
     is_interpreter_default: bool = False
-    reads_data: bool = True
+    data: str | None = None  # the name of the `DataKind` that it reads
     cpu_only: bool = False
-    # The stages in the order in which the work passes them, and in which rungs add them.
-    stage_order: tuple[str, ...] = IMAGE_STAGES
+    # The stages in the order in which the work passes them, and in which the ladder adds them
+    # one by one to time each. The first may be left out if the two are the same.
+    stage_order: tuple[str, ...] = ()
     ladder: tuple[str, ...] = ()
     # It is known to use the threads that it is given, so by default it is also timed on all cores.
     uses_threads: bool = True
-    # Finds, in the worker's output, how many decode threads the library agreed to use. Where the
+    # Finds, in the worker's output, how many threads the library agreed to use. Where the
     # script lifts the library's cap, the first match is from before that and the last from after.
     granted_threads: str | None = None
     threads_argument: str | None = None  # the argument that overrides the thread count
@@ -57,6 +59,8 @@ class Workload:
     shapes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # Parts of the work that are also timed alone, in the first rounds.
     probes: tuple[str, ...] = ()
+    # With it, --sustain can be given, and results say how many threads each side needs.
+    estimate_threads: ThreadEstimator | None = None
     budget: float = BUDGET_SECONDS
 
     @property
@@ -92,16 +96,3 @@ class Workload:
         """The same stages, in the order in which the work passes them."""
         rungs = self.rungs(device)
         return tuple(stage for stage in dict.fromkeys(self.stage_order + rungs) if stage in rungs)
-
-
-@dataclass(frozen=True)
-class ImageArchive:
-    """A file format that packs many images. A project offers it under the topic `image_archives`.
-
-    `--data` accepts such a file, and scripts find the data in it as `context.<attribute>`.
-    """
-
-    attribute: str
-    suffix: str
-    write: Callable[[Path, Iterable[bytes]], None]
-    read: Callable[[Path], Listing]  # raises `BadInput` for a damaged file

@@ -12,7 +12,7 @@ from functools import partial
 from wheelgap import cache
 from wheelgap.cache import failure_reasons
 from wheelgap.causes.model import Effort, Gap
-from wheelgap.measure import data
+from wheelgap.measure import catalog
 from wheelgap.measure.model import Side, Skipped
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
@@ -158,7 +158,7 @@ class Measuring:
         timing = self._plan.timings[at]
         (a, b), job = self._sides(at), timing.job
         files = (a.wheel, b.wheel, *worker_calls.workload_files(job.workload))
-        images = job.data and data.prepare(job.data, timing.threads).folder.name
+        images = job.data and catalog.data_kind(job).prepare(job.data, timing.threads).folder.name
         contents = [*map(cache.sha256, files), images]
         return a, b, job, contents, self._plan.margin, self._plan.budget, self._plan.experiments
 

@@ -8,7 +8,7 @@ from wheelgap import matrix, targets
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.matrix import Cell, Compare, Matrix, Pair, Policy
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import catalog, data, sustaining
+from wheelgap.measure import catalog
 from wheelgap.measure.model import MARGIN, Job, Measuring
 from wheelgap.pipeline import cluster, store
 from wheelgap.system import devices
@@ -94,8 +94,6 @@ def plan(request: Request) -> Plan:
     cluster.check(request.jobs, request.scheduler)
     loaded = matrix.load(request.matrix)
     _check_workloads(loaded)
-    if request.data:
-        data.prepare(request.data)
     # Workloads typed in place of the matrix's are for the CPU, unless the GPU is typed too.
     gpu = devices.is_accelerator(request.device) or not (request.device or request.workloads)
     cells, spare = _cells(loaded, request, gpu)
@@ -114,7 +112,8 @@ def plan(request: Request) -> Plan:
     # Looked up here, since a worker has no matrix.
     reference = targets.cell(loaded.gate.baseline, loaded.path) if loaded.gate.baseline else None
     timings = tuple(timing for pair in pairs for timing in _timings(pair, request, spare))
-    sustaining.check(timing.job for timing in timings)
+    catalog.check_sustain(timing.job for timing in timings)
+    catalog.check_data(request.data, (timing.job for timing in timings))
     return Plan(
         cells=cells,
         timings=timings,

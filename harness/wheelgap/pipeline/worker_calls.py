@@ -11,7 +11,7 @@ from wheelgap.causes import explaining
 from wheelgap.causes.model import Effort, Gap
 from wheelgap.environments.creating import Environment
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import catalog, data
+from wheelgap.measure import catalog
 from wheelgap.measure.model import Comparison, Inputs, Job, Side, Skipped
 from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
@@ -58,7 +58,9 @@ def _sent(worker: Worker, ask: Ask) -> Ask:
     """The ask, with its files on the worker. Of the data, only the sample goes."""
     if worker.shares_files:
         return ask
-    sample = ask.job.data and worker.send(data.portable(ask.job.data, ask.a.threads))
+    sample = ask.job.data and worker.send(
+        catalog.data_kind(ask.job).portable(ask.job.data, ask.a.threads)
+    )
     a, b = (replace(side, wheel=worker.send(side.wheel)) for side in (ask.a, ask.b))
     job = replace(ask.job, workload=send_workload(ask.job.workload, worker), data=sample)
     return replace(ask, a=a, b=b, job=job)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from wheelgap.plugin import BadInput, ImportName, Project, Starter, Workload, distribution
+from wheelgap.plugins import images
 
 _DISTRIBUTIONS = (
     "opencv-python",
@@ -32,6 +33,8 @@ def _workload(name: str, ladder: tuple[str, ...] = (), *, is_default: bool = Fal
         Path(__file__).with_name("workloads") / "cv2_images.py",
         package="cv2",
         is_default=is_default,
+        item="image",
+        data=images.KIND,
         cpu_only=True,
         ladder=ladder,
         read_arguments=functools.partial(_read_arguments, name),

@@ -46,7 +46,7 @@ class Context:
         self.stage = stage
 
     def __getattr__(self, name: str) -> Any:
-        """`images`, and the archives of the same images."""
+        """The data that plug-ins prepare, such as `images`."""
         if name not in vars(self).get("_data", ()):
             raise AttributeError(f"The context has no '{name}'.")
         if self._data[name] is None:

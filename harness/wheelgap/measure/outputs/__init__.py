@@ -23,15 +23,15 @@ def compare(a: Sequence[Sample | str], b: Sequence[Sample | str]) -> Outputs:
     return _together(main, _repeatable(*networks)) if all(networks) else main
 
 
-def _together(images: Outputs, network: Outputs) -> Outputs:
+def _together(main: Outputs, network: Outputs) -> Outputs:
     def both(one: bool | None, other: bool | None) -> bool | None:
         return False if False in (one, other) else one and other
 
     return replace(
-        images,
-        equal=both(images.equal, network.equal),
-        identical=both(images.identical, network.identical),
-        summary=f"the pipeline's {images.summary}; the network's {network.summary}",
+        main,
+        equal=both(main.equal, network.equal),
+        identical=both(main.identical, network.identical),
+        summary=f"the pipeline's {main.summary}; the network's {network.summary}",
     )
 
 

@@ -1,31 +1,38 @@
 """How two values differ, each judged as the kind of thing that it is."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from wheelgap import registry
 from wheelgap.measure.model import Outputs
 from wheelgap.measure.outputs import floats
-from wheelgap.measure.outputs.floats import Errors, Tolerance
+from wheelgap.measure.outputs.floats import Errors, Tolerance, Values
 from wheelgap.measure.outputs.samples import Part, Parts
 
-GREY, NETWORK, HALF = "grey levels", "relative, network", "relative, float16"
+RELATIVE, NETWORK, HALF = "relative", "relative, network", "relative, float16"
 
 TOLERANCES = {
-    # The limits on one value and on a patch are twice what two JPEG libraries differ by, where
-    # they upsample colour across a sharp edge.
-    GREY: Tolerance(0.5, 64),
-    "relative": Tolerance(1e-5, 1e-3),
+    RELATIVE: Tolerance(1e-5, 1e-3),
     # Rounding errors grow from layer to layer, and float16 starts with large ones.
     NETWORK: Tolerance(1e-3, 5e-2),
     HALF: Tolerance(1e-2, 0.25),
 }
-# A patch of an image is wrong if this many values in a row are off by this much on average.
-PATCH_VALUES, PATCH_LEVELS = 128, 11
-# Bytes with fewer levels are a mask or labels, and with shorter sides they are a table.
-FEWEST_LEVELS, SHORTEST_SIDE = 33, 8
+
+
+@dataclass(frozen=True)
+class OutputUnit:
+    """A plug-in's way to judge arrays of integers or floats, which a script names in `UNIT`."""
+
+    name: str
+    most_mean_error: float  # outputs differ from this on
+    # Of two arrays that have one shape and type, and are NaN or infinite in the same places.
+    errors: Callable[[Values, Values], Errors]
+    # Whether a part of a larger output is in this unit, and not something returned beside it.
+    applies_to: Callable[[Values], bool]
+    # Whether an array of integers is plainly in this unit, though its script names none.
+    recognises: Callable[[Values], bool]
 
 
 def unknown(reason: str) -> Outputs:
@@ -37,13 +44,14 @@ def between(a: Parts, b: Parts, unit: str | None) -> Outputs:
 
     `unit` is the script's word on what its arrays hold; with None, their types decide.
     """
-    if unit not in (None, *TOLERANCES):
+    offered = _offered()
+    if unit not in (None, *TOLERANCES, *offered):
         unit = "exact"
     inexact = []
     for place in a | b:
         if place in a and place in b:
-            # What is returned beside the images, such as their labels, has no grey levels.
-            is_beside = unit == GREY and place and not _has_two_sides(a[place])
+            # What is returned beside images, such as their labels, has no grey levels.
+            is_beside = unit in offered and place and not _is_in(offered[unit], a[place])
             found = _part(a[place], b[place], None if is_beside else unit)
         else:
             found = _differ(f": only {'A' if place in a else 'B'} has it")
@@ -53,7 +61,7 @@ def between(a: Parts, b: Parts, unit: str | None) -> Outputs:
             return found
         inexact += [] if found.identical else [found]
     if inexact:
-        return max(inexact, key=lambda e: (e.mean_difference or 0) / TOLERANCES[str(e.unit)].mean)
+        return max(inexact, key=lambda e: (e.mean_difference or 0) / _most_mean_error(str(e.unit)))
     if all(not isinstance(part.value, str) and not part.value.size for part in a.values()):
         return unknown("the sample is empty")
     return _identical(_unit(a[""], b[""], unit) if "" in a else unit)
@@ -79,7 +87,7 @@ def _part(one: Part, other: Part, chosen: str | None) -> Outputs:
     if a.dtype.kind in "mM":
         a, b = a.view(np.int64), b.view(np.int64)  # so that NaT equals itself
     unit = _unit(one, other, chosen)
-    if unit not in TOLERANCES:
+    if unit == "exact":
         same = (a == b) | ((a != a) & (b != b))
         return (
             _identical(unit) if same.all() else _differ(f" in {(~same).sum()} of {a.size} values")
@@ -88,60 +96,50 @@ def _part(one: Part, other: Part, chosen: str | None) -> Outputs:
         return _differ(" in where they are NaN or infinite")
     if all(np.array_equal(x, y, equal_nan=True) for x, y in _components(a, b)):
         return _identical(unit)
-    if unit == GREY:
-        return _verdict(_grey_errors(a, b), unit)
+    if unit not in TOLERANCES:
+        return _verdict(_offered()[unit].errors(a, b), unit)
     members = tuple(sorted({*one.members, *other.members}))
     return _verdict(floats.errors(a, b, TOLERANCES[unit], members), unit)
 
 
 def _unit(one: Part, other: Part, chosen: str | None) -> str:
-    """A key of `TOLERANCES`, or "exact"."""
-    a, b = one.value, other.value
+    """A key of `TOLERANCES`, the name of a plug-in's unit, "exact" or "bytes"."""
+    a, b, offered = one.value, other.value, _offered()
     if isinstance(a, str) or isinstance(b, str):
         return "bytes"
     if a.dtype.kind in "fc" and b.dtype.kind in "fc":
-        return HALF if a.dtype == np.float16 and chosen != GREY else chosen or "relative"
-    is_image = chosen == GREY or (not chosen and _is_image(one) and _is_image(other))
-    return GREY if is_image and a.dtype.kind in "iu" and a.dtype == b.dtype else "exact"
+        return HALF if a.dtype == np.float16 and chosen not in offered else chosen or RELATIVE
+    if a.dtype.kind not in "iu" or a.dtype != b.dtype:
+        return "exact"
+    if not (chosen or one.is_indexed or other.is_indexed):
+        fitting = (each for each in offered.values() if each.recognises(a) and each.recognises(b))
+        chosen = next((each.name for each in fitting), None)
+    return chosen if chosen in offered else "exact"
 
 
-def _has_two_sides(part: Part) -> bool:
-    shape = () if isinstance(part.value, str) else part.value.shape
-    return sum(side >= SHORTEST_SIDE for side in shape) >= 2
+def _offered() -> dict[str, OutputUnit]:
+    return {each.name: each for each in registry.collect("output_units", OutputUnit)}
 
 
-def _is_image(part: Part) -> bool:
-    values = part.value
-    return (
-        not isinstance(values, str)
-        and not part.is_indexed
-        and values.dtype == np.uint8
-        and _has_two_sides(part)
-        and int(np.count_nonzero(np.bincount(values.ravel()))) >= FEWEST_LEVELS
-    )
+def _is_in(unit: OutputUnit, part: Part) -> bool:
+    return not isinstance(part.value, str) and unit.applies_to(part.value)
 
 
-def _components(a: NDArray[Any], b: NDArray[Any]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+def _most_mean_error(unit: str) -> float:
+    return TOLERANCES[unit].mean if unit in TOLERANCES else _offered()[unit].most_mean_error
+
+
+def _components(a: Values, b: Values) -> list[tuple[Values, Values]]:
     return [(a.real, b.real), (a.imag, b.imag)] if a.dtype.kind == "c" else [(a, b)]
 
 
-def _oddities(values: NDArray[Any]) -> NDArray[Any]:
+def _oddities(values: Values) -> Values:
     return np.stack([np.isnan(values), np.isposinf(values), np.isneginf(values)])
-
-
-def _grey_errors(a: NDArray[Any], b: NDArray[Any]) -> Errors:
-    """In grey levels. What is NaN or infinite is known to match."""
-    wide = np.result_type(a.dtype, np.float64)
-    left, right = (np.nan_to_num(each.ravel(), posinf=0, neginf=0).astype(wide) for each in (a, b))
-    errors = np.abs(left - right)
-    patches = errors[: errors.size // PATCH_VALUES * PATCH_VALUES].reshape(-1, PATCH_VALUES)
-    is_wrong = errors.max() >= TOLERANCES[GREY].each or (patches.mean(axis=1) >= PATCH_LEVELS).any()
-    return Errors(float(errors.mean()), float(errors.max()), bool(is_wrong))
 
 
 def _verdict(errors: Errors, unit: str) -> Outputs:
     mean, largest = errors.mean, errors.largest
-    if mean >= TOLERANCES[unit].mean:
+    if mean >= _most_mean_error(unit):
         verdict = "differ"
     else:
         verdict = "differ in a few places" if errors.has_wrong_value else "equal"

@@ -23,7 +23,7 @@ Parts = dict[str, Part]
 @dataclass(frozen=True)
 class Sample:
     values: Parts
-    unit: str | None = None  # the script's own choice among `differences.TOLERANCES`
+    unit: str | None = None  # the script's own word on what its arrays hold
     generator: str | None = None  # what drew its random numbers
     unrandomised: Parts | None = None  # the output with the random steps left out
     network: Parts | None = None  # what the network that it feeds makes of fixed input

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelgap.environments.creating import Environment
-from wheelgap.measure import catalog
 from wheelgap.measure.workers.mirror import Mirror
+from wheelgap.measure.workload import SCRIPTS
 
 _SITE_MODULE = "_wheelgap_hybrid"
 # Linux before 5.1 reads no more of a script's first line.
@@ -152,7 +152,7 @@ def _add_site_module(mirror: Mirror, installation: Installation) -> None:
     site = installation.prefix / "lib" / installation.version / "site-packages"
     sites = [str(mirror.of(each)) for each in installation.sites]
     moved = {str(each): str(mirror.of(each)) for each in installation.path}
-    source = (catalog.SCRIPTS / "hybrid_site.py").read_text() + f"\nenter({sites!a}, {moved!a})\n"
+    source = (SCRIPTS / "hybrid_site.py").read_text() + f"\nenter({sites!a}, {moved!a})\n"
     mirror.write(site / f"{_SITE_MODULE}.py", source.encode())
     mirror.open(site / "__pycache__")
     # Python reads these files in the order of their names, and this one must come last.

@@ -16,10 +16,10 @@ from typing import Any
 from wheelgap import cache
 from wheelgap.environments.creating import Environment
 from wheelgap.errors import EnvironmentLacks, ToolFailed
-from wheelgap.measure import catalog
 from wheelgap.measure.model import Turn
 from wheelgap.measure.stretches import Length
 from wheelgap.measure.workers.working_folder import WorkingFolders
+from wheelgap.measure.workload import SCRIPTS
 from wheelgap.system import process
 from wheelgap.system.secrets import redact
 
@@ -28,7 +28,7 @@ LAST_LINES = 8
 RETAKES = 2
 # For a round's workers to end by themselves. Python with the largest packages needs about one.
 ENDING_SECONDS = 3.0
-_SERVER = catalog.SCRIPTS / "worker.py"
+_SERVER = SCRIPTS / "worker.py"
 _POLL_SECONDS = 0.01
 _SLIPS = ("NameError", "SyntaxError", "FileNotFoundError", "MemoryError", "OSError")
 # A wait that overruns by this much shows that the whole machine stood still, as virtual ones do.

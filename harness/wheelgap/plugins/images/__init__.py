@@ -1,5 +1,12 @@
-"""Images as the data of a workload."""
+"""Images as the data of a workload, and as its output."""
 
-from wheelgap.plugin import Plugin
+from wheelgap.plugin import Lazy, Plugin
 
-PLUGIN = Plugin()
+# For a `Workload` that decodes images: its kind of data, and its stages in the order of the work.
+KIND = "images"
+STAGES = ("read", "decode", "crop and resize", "colour", "normalize")
+
+PLUGIN = Plugin(
+    data_kinds=(Lazy(f"{__name__}.data:IMAGES"),),
+    output_units=(Lazy(f"{__name__}.grey_levels:GREY_LEVELS"),),
+)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from wheelgap.errors import BadInput
+from wheelgap.plugin import BadInput
 
 MAGIC = struct.pack("<I", 0xCED7230A)
 _FRAME = struct.Struct("<4sI")  # the magic, then 3 bits of flag above 29 of length

@@ -17,7 +17,6 @@ _MXNET = Project(
     differences=(Lazy(f"{__name__}.differences:DIFFERENCES"),),
     readiness=(Lazy(f"{__name__}.readiness:READINESS"),),
     gpu_advice=(Lazy(f"{__name__}.gpu_advice:GPU_ADVICE"),),
-    image_archives=(Lazy(f"{__name__}.image_archives:IMAGE_ARCHIVES"),),
 )
 
 PLUGIN = Plugin(projects=(_MXNET,))

@@ -6,13 +6,17 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from wheelgap.errors import BadInput
-from wheelgap.measure.model import BUDGET_SECONDS
-from wheelgap.measure.workload import INPUT, SYNTHETIC, Workload
+from wheelgap.plugin import BadInput, Workload
+from wheelgap.plugins import images
 from wheelgap.plugins.gpu import shapes
+from wheelgap.plugins.images import decode_threads
 from wheelgap.plugins.mxnet.workloads import workload_arguments
 
 _DECODING: dict[str, Any] = {
+    "item": "image",
+    "data": images.KIND,
+    "stage_order": images.STAGES,
+    "estimate_threads": decode_threads.estimate,
     "granted_threads": r"use (\d+) threads for decoding",
     "threads_argument": "preprocess_threads",
 }
@@ -35,9 +39,7 @@ def _workload(name: str, script: str, **fields: Any) -> Workload:
 
 
 def _operator(name: str, item: str, **shapes: tuple[str, ...]) -> Workload:
-    return _workload(
-        name, name, item=item, reads_data=False, shapes=shapes, idle_between_turns=True
-    )
+    return _workload(name, name, item=item, shapes=shapes, idle_between_turns=True)
 
 
 def _read_arguments(name: str, arguments: dict[str, str]) -> dict[str, Any]:
@@ -58,7 +60,11 @@ WORKLOADS = (
     _workload("resnet50-input", "records", is_default=True, is_interpreter_default=True, **_EPOCHS),
     _operator("normalize", "image", gpu=("", "32x3x300x300")),
     _workload(
-        "resnet50-train", "train", probes=(SYNTHETIC, INPUT), budget=4 * BUDGET_SECONDS, **_DECODING
+        "resnet50-train",
+        "train",
+        probes=decode_threads.PROBES,
+        budget=4 * Workload.budget,
+        **_DECODING,
     ),
     # A CPU takes seconds over a large shape, so it gets only the ends of the decoder's range.
     _operator("gemm", "pass", gpu=shapes.GEMMS, cpu=(*shapes.GEMMS[:2], shapes.GEMMS[-1])),

@@ -5,6 +5,7 @@ from importlib import metadata
 import pytest
 
 from tests import installations
+from tests.toolchain import compile_library
 from wheelgap import plugin, registry
 from wheelgap.gate.rules import RULES
 from wheelgap.introspect.signatures import families
@@ -71,8 +72,8 @@ def test_help_imports_no_library_and_no_project():
 
 
 def stranger(tmp_path, source, name="strange"):
-    header = "from wheelgap.plugin import Command, Lazy, Library, Plugin, Project, distribution\n"
-    modules = {"strange": header + source}
+    names = "Command, Family, Lazy, Library, Plugin, Project, Signature"
+    modules = {"strange": f"from wheelgap.plugin import {names}\n{source}"}
     site = installations.install(tmp_path / "site", "a-stranger", {name: "strange:PLUGIN"}, modules)
     return installations.runner(site)
 
@@ -127,3 +128,13 @@ def test_a_faulty_plugin_is_named_with_the_fix(tmp_path, monkeypatch, source, co
 def test_two_plugins_cannot_share_a_name(tmp_path):
     code, _, err = stranger(tmp_path, "PLUGIN = Plugin()", name="mxnet")("--help")
     assert code == 3 and "'mxnet' of a-stranger has the name of a plug-in of wheelgap" in err
+
+
+def test_two_plugins_cannot_recognise_one_library(tmp_path):
+    family = "Family('mine', 'Mine', 1, (Signature('zlib-ng', 'libz', ()),))"
+    wheelgap = stranger(
+        tmp_path, f"PLUGIN = Plugin(libraries=(Library('a', families=({family},)),))"
+    )
+    library = compile_library(tmp_path / "liba.so", "int a(void) { return 1; }")
+    code, _, err = wheelgap("inspect", "--quick", library)
+    assert code == 3 and "'zlib-ng' in `families`, as the plug-in 'libraries' already does" in err

@@ -220,15 +220,17 @@ def _not_loaded(entry: EntryPoint, reference: str, error: Exception) -> Environm
 
 def _check(field: str, kind: type, offered: Offered[object], own: Iterable[object] = ()) -> None:
     """Raise if an item is of another type, or has the name of an earlier one."""
-    owners = {_name(item): "wheelgap" for item in own}
+    owners = {name: "wheelgap" for item in own for name in _names(item)}
     for entry, item in offered:
         if not isinstance(item, kind):
             wrong = type(item).__name__
             raise entry.refused(f"lists a `{wrong}` in `{field}`, which takes `{kind.__name__}`")
-        if (name := _name(item)) and name in owners:
+        if name := min(_names(item) & owners.keys(), default=None):
             raise entry.refused(f"lists '{name}' in `{field}`, as {owners[name]} already does")
-        owners[name] = f"the plug-in '{entry.name}'"
+        owners |= dict.fromkeys(_names(item), f"the plug-in '{entry.name}'")
 
 
-def _name(item: object) -> str | None:
-    return getattr(item, "name", None) or getattr(item, "id", None)
+def _names(item: object) -> set[str]:
+    """The names that a record takes: its own, a rule's id, and those of a family's members."""
+    names = getattr(item, "name", None), getattr(item, "id", None), *getattr(item, "members", ())
+    return set(filter(None, names))

@@ -101,7 +101,7 @@ def _load(path: Path) -> Matrix:
     except WheelgapError as error:
         # The sessions that need no matrix still work, and `run` fails with this message.
         print(printable(str(error)), file=sys.stderr)
-        return Matrix(path, (), (), project=matrices.UNNAMED)
+        return Matrix(path, (), ())
 
 
 def _without_secrets(record: logging.LogRecord) -> bool:

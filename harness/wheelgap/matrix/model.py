@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelgap.matrix import projects
 from wheelgap.matrix.cell import Cell as Cell
+from wheelgap.matrix.projects import UNNAMED
 from wheelgap.matrix.workload_spec import WorkloadSpec
 
 
@@ -89,4 +89,4 @@ class Matrix:
     compare: tuple[Compare, ...]
     gate: Policy = field(default_factory=Policy)
     text: str = field(default="", compare=False, repr=False)  # the file, decoded
-    project: str = field(default_factory=lambda: projects.project().name)
+    project: str = UNNAMED

@@ -41,9 +41,6 @@ def _workload(name: str, ladder: tuple[str, ...] = (), *, is_default: bool = Fal
     )
 
 
-# Compiling one takes many minutes, so `init` starts with two published releases.
-
-
 PROJECT = Project(
     "opencv-python",
     workloads=(
@@ -52,6 +49,7 @@ PROJECT = Project(
             "cv2-input", ("decode", "crop and resize", "colour", "normalize"), is_default=True
         ),
     ),
+    # Compiling one takes many minutes, so `init` starts with two published releases.
     distributions=tuple(
         distribution(name, workloads=("cv2-input",), starter=Starter(builds_source=False))
         for name in _DISTRIBUTIONS

@@ -64,7 +64,7 @@ def search(found, seconds, *, seed=0, noise=0.02, loads=lambda _: True, has_chil
     running, timed = Search(timings, found, Ranking(idle=idle, has_children=has_children)), 0
     while wanted := running.wanted():
         assert len(timings.rounds.times) < 6 * MOST_ROUNDS, "The search does not end."
-        timings.time(variants := {at for each in wanted for at in each.lanes})
+        timings.time(variants := {at for each in wanted for at in each.variants})
         timed += len(variants)
         running.update()
         plan = running.wanted()

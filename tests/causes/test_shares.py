@@ -55,6 +55,6 @@ def test_a_gap_within_the_noise_is_not_clear():
     assert not any(each.gap_is_clear for each in found)
 
 
-def test_only_rounds_with_all_of_a_swaps_lanes_count():
+def test_only_rounds_with_all_of_a_swaps_variants_count():
     rounds = Rounds([*simulated(0, [1, 2, 1], 3).times, {A: 1.0, B: 2.0}])
     assert (rounds.count(A, B), moved(rounds, 2).rounds) == (4, 3)

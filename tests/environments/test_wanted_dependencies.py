@@ -15,7 +15,7 @@ from wheelgap.index.pythons import OWN_PYTHON
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import requests
 from wheelgap.measure.model import Measuring
-from wheelgap.measure.variants import Roster
+from wheelgap.measure.variants import VariantSet
 
 OF_ITS_TIME = Dependencies(of_its_time=True)
 
@@ -62,8 +62,8 @@ def test_a_targets_extras_are_installed_on_its_side_alone(with_extras):
     sides, (job,) = requests.sides_and_jobs(
         typed, Measuring(workloads=(WorkloadSpec("len([])"),)), None
     )
-    roster = Roster(job)
-    places = [roster.environments[lane].prefix for lane in roster.join(sides)]
+    variant_set = VariantSet(job)
+    places = [variant_set.environments[variant].prefix for variant in variant_set.join(sides)]
     held = [{path.parent.name for path in each.glob("lib/*/*/*/__init__.py")} for each in places]
     assert held == [{"demo"}, {"demo", "speedup"}]
 

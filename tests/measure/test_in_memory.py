@@ -58,7 +58,9 @@ def hybrids(tmp_path, monkeypatch, simulated_clock):
 
 @pytest.mark.parametrize("where", ["", "def setup(_): global lib; "])
 @pytest.mark.parametrize(("is_idle", "processes"), [(False, 3), (True, 1)])
-def test_each_lane_is_timed_and_sampled_under_its_own_changes(hybrids, is_idle, processes, where):
+def test_each_variant_is_timed_and_sampled_under_its_own_changes(
+    hybrids, is_idle, processes, where
+):
     runner = hybrids("rewritten", "toggled", is_idle=is_idle, where=where)
     assert len(runner.by_process(range(3))) == processes
     assert runner.round(0.2, sample=True) == pytest.approx([0.04, 0.005, 0.02], rel=0.01)

@@ -8,7 +8,7 @@ import pytest
 
 from tests import timing
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import counts
+from wheelgap.measure import comparison
 from wheelgap.measure.model import Job, Pair, Side, Skipped, Turn
 from wheelgap.measure.runner import Runner
 
@@ -139,7 +139,11 @@ def test_counts_that_vary_are_doubted_only_once_they_differ_beyond_chance():
     def pairs(*rounds):
         return [Pair(1, 1, *((Turn(1, n), Turn(1, n + 9)) for n in each)) for each in rounds]
 
-    assert not counts.doubt(SIDE, SIDE, pairs((10, 30), (30, 10), (10, 40), (20, 20)), 0.03)
+    assert not comparison.why_counts_differ(
+        SIDE, SIDE, pairs((10, 30), (30, 10), (10, 40), (20, 20)), 0.03
+    )
     halved = pairs((100, 50), (101, 50), (99, 50), (100, 49), (102, 51))
-    assert counts.doubt(SIDE, SIDE, halved, 0.03)
-    assert not counts.doubt(SIDE, Side("b", SIDE.wheel, {"batch": "50"}), halved, 0.03)
+    assert comparison.why_counts_differ(SIDE, SIDE, halved, 0.03)
+    assert not comparison.why_counts_differ(
+        SIDE, Side("b", SIDE.wheel, {"batch": "50"}), halved, 0.03
+    )

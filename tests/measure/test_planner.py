@@ -93,7 +93,7 @@ def test_time_that_one_session_leaves_goes_to_an_earlier_one_that_is_still_open(
 def test_a_gap_at_the_margins_edge_gets_the_whole_budget(job, side, monkeypatch):
     clock = iter(range(10**6))
     monkeypatch.setattr("wheelgap.measure.session.monotonic", lambda: next(clock) / 100)
-    monkeypatch.setattr("wheelgap.measure.costs.Costs.seconds", lambda *_: 0.0)
+    monkeypatch.setattr("wheelgap.measure.schedule.Costs.seconds", lambda *_: 0.0)
     ask = Ask(side("a", 2), side("b", 2.0603, spread=1.003), job, 0.6)
     with Planner(Rules(margin=0.0301)) as one:
         ((_, found),) = one.answer([ask])

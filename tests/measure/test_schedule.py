@@ -8,14 +8,14 @@ from wheelgap.measure.schedule import Wanted, choose, in_turns
 ROUNDS = 3
 
 
-def trial(lane, done=0):
-    return Wanted(frozenset({0, 1, lane}), max(ROUNDS - done, 1), is_under_way=0 < done < ROUNDS)
+def trial(variant, done=0):
+    return Wanted(frozenset({0, 1, variant}), max(ROUNDS - done, 1), is_under_way=0 < done < ROUNDS)
 
 
 def chosen(gaps, most, seconds):
-    """Each lane costs a second, and a round holds at most `most`."""
+    """Each variant costs a second, and a round holds at most `most`."""
     found = choose(in_turns(gaps), lambda at: len(at) if len(at) <= most else math.inf, seconds)
-    return {lane for each in found for lane in each.lanes}
+    return {variant for each in found for variant in each.variants}
 
 
 def test_with_little_time_each_gaps_best_trial_goes_before_any_second_best():
@@ -37,7 +37,7 @@ def test_the_rounds_that_a_verdict_still_needs_are_kept_for_it():
 @given(st.integers(1, 30), st.integers(3, 20), st.integers(0, 120))
 def test_no_trial_is_begun_that_the_time_cannot_finish(count, most, left):
     done = dict.fromkeys(range(2, 2 + count), 0)
-    while lanes := chosen([[trial(*n) for n in done.items() if n[1] < ROUNDS]], most, left):
-        left -= len(lanes)
-        done = {lane: rounds + (lane in lanes) for lane, rounds in done.items()}
+    while variants := chosen([[trial(*n) for n in done.items() if n[1] < ROUNDS]], most, left):
+        left -= len(variants)
+        done = {variant: rounds + (variant in variants) for variant, rounds in done.items()}
     assert left >= 0 and set(done.values()) <= {0, ROUNDS}

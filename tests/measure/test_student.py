@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import pytest
 
-from wheelgap.measure.student import critical_value
+from wheelgap.measure.statistics import critical_value
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ class _OpenGap:
 
     @property
     def variants(self) -> Variants:
-        return self.question.lanes
+        return self.question.variants
 
 
 def explain(
@@ -164,7 +164,7 @@ class Explaining:
             return estimate.verdict != "same"
         # Work on a gap that is not established yet must leave its verdict the time.
         is_promising = is_large(estimate.ratio) and not sampling.checked.is_contradicted
-        rounds = self._session.costs.seconds(question.lanes, SHORT_SECONDS) * 2 * FEWEST_ROUNDS
+        rounds = self._session.costs.seconds(question.variants, SHORT_SECONDS) * 2 * FEWEST_ROUNDS
         return is_promising and (question in self._gaps or self._has_time_to_profile(rounds))
 
     def _has_time_to_profile(self, besides: float = 0) -> bool:

@@ -98,7 +98,7 @@ def _watch(
             with contextlib.ExitStack() as watching:
                 for at in batch:
                     watching.enter_context(watches[at].over(pids[at]))
-                    workers[at].send("turn", lane=0, seconds=SECONDS)
+                    workers[at].send("turn", variant=0, seconds=SECONDS)
                 for at in batch:
                     workers[at].receive(SECONDS)
     counts = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from wheelgap.causes.model import Estimate
-from wheelgap.measure import statistics, student
+from wheelgap.measure import statistics
 
 # Fewer rounds say too little of their own spread.
 FEWEST_ROUNDS = 3
@@ -99,7 +99,8 @@ class Rounds:
         _, rest = self._mean(rows, _weights((before, 1), (after, -1), (sides, -share)))
         spread = rest / (abs(whole) or 1)
         usual, clearing, strict = (
-            student.critical_value(miss, self._freedom) for miss in (0.05, _CLEARING_ALPHA, _ALPHA)
+            statistics.critical_value(miss, self._freedom)
+            for miss in (0.05, _CLEARING_ALPHA, _ALPHA)
         )
         return Moved(
             Estimate(share, share - usual * spread, share + usual * spread),

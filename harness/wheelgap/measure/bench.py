@@ -27,7 +27,11 @@ class Benched:
 
 
 def measure(typed: Sequence[str], measuring: Measuring, matrix: Path | None = None) -> Benched:
-    """A single side is timed against itself."""
+    """Time each typed side against the first, or a single one against itself.
+
+    A side that cannot run is listed in `skipped`. Raises `BadInput` for a mistake in the request,
+    and `EnvironmentLacks` if the machine lacks the device.
+    """
     first, *rest = typed
     (a, *others), jobs = requests.sides_and_jobs([first, *(rest or [first])], measuring, matrix)
     asks = [

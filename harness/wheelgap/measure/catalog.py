@@ -85,7 +85,7 @@ def expand(spec: WorkloadSpec, device: str) -> tuple[WorkloadSpec, ...]:
 
 
 def check(job: Job) -> None:
-    """Refuse a workload that does not exist, or a device that it or the machine lacks."""
+    """Raise `BadInput` for a workload that cannot run as asked, or `NoDevice` for its device."""
     workload = find(job.workload)
     job.runs_on.find()
     if not workload.runs_on(job.device):
@@ -131,7 +131,10 @@ def jobs(specs: Iterable[WorkloadSpec], asked: Measuring) -> list[Job]:
 
 
 def thread_counts(job: Job, cores: int | None = None) -> tuple[int, ...]:
-    """One thread and, for a workload that uses more, one for each core (by default, here)."""
+    """The counts to time when the user gives none: one and, if threads help, one for each core.
+
+    `cores` are those of the machine that will do the timing; by default, of this one.
+    """
     workload = find(job.workload)
     # On an accelerator, threads do nothing but prepare its data.
     if not workload.uses_threads or (job.runs_on.is_accelerator and not workload.data):

@@ -1,18 +1,21 @@
-"""A comparison's record, from its samples and from what was seen of its sides."""
+"""A comparison's record, from its samples and its sides; or why their times do not compare."""
 
 import math
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
-from wheelgap.measure import data
-from wheelgap.measure.model import Comparison, Observed, Outputs
+from wheelgap.measure import data, statistics
+from wheelgap.measure.model import Comparison, Observed, Outputs, Pair, Side, Turn
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import Sampling
-from wheelgap.measure.workers import older_dependencies, runtimes
+from wheelgap.measure.workers import dependencies
 from wheelgap.measure.workload import Probed
 from wheelgap.system import machine
 from wheelgap.system.devices import Device
 from wheelgap.system.text import counted, speed_ratio
+
+# Giving a run fresh input costs it some microseconds, which a longer run than this can bear.
+_LEAST_SECONDS_FOR_TWO_METHODS = 2e-4
 
 
 def of(
@@ -23,10 +26,13 @@ def of(
     probed: Sequence[Probed],
     elapsed: float,
 ) -> Comparison:
-    """The comparison of two lanes, which have had at least one round."""
+    """The record for two variants that have had at least one round together.
+
+    `probed` has each side's times in the workload's probes, and `elapsed` the seconds spent.
+    """
     job, rules, seen = runner.job, sampling.rules, [runner.observed[at] for at in pair]
     a, b = (each.side for each in seen)
-    differences = runtimes.differences(*seen)
+    differences = dependencies.differences(*seen)
     estimate = sampling.checked.estimate
     notes = (*differences, *_sampling_notes(sampling), *_notes(runner, seen))
     seconds = (
@@ -72,6 +78,47 @@ def of(
     )
 
 
+def why_methods_differ(a: Side, b: Side, pairs: Sequence[Pair]) -> str | None:
+    """The reason for giving no ratio, where the sides time a statement in different ways."""
+    if not pairs or min(pairs[0].a, pairs[0].b) >= _LEAST_SECONDS_FOR_TWO_METHODS:
+        return None
+    return (
+        f"The statement changes its input on one of {a.label} and {b.label} only, or in different "
+        "ways, and is too short for the two to be timed alike. If the change is a cache or a flag, "
+        "run the statement once at the end of --setup."
+    )
+
+
+def why_counts_differ(a: Side, b: Side, pairs: Sequence[Pair], margin: float) -> str | None:
+    """The reason for giving no ratio, if `turn` returns more on one side than on the other.
+
+    Sides with different arguments or threads may well be meant to do different amounts.
+    """
+    if (a.arguments, a.threads) != (b.arguments, b.threads) or not pairs:
+        return None
+    ours = [turn for pair in pairs for turn in pair.a_turns]
+    theirs = [turn for pair in pairs for turn in pair.b_turns]
+    if abs(math.log(_count(ours) / _count(theirs))) <= math.log1p(margin) / 2:
+        return None
+    # Counts that vary from call to call may differ by chance.
+    is_constant = all(
+        len(turns) > 1 and all(math.isclose(_count([each]), _count(turns)) for each in turns)
+        for turns in (ours, theirs)
+    )
+    logs = [math.log(_count(each.a_turns) / _count(each.b_turns)) for each in pairs]
+    if not is_constant and not statistics.significant(logs):
+        return None
+    return (
+        f"turn() returns {_count(ours):,.6g} on {a.label} and {_count(theirs):,.6g} on {b.label}, "
+        "so it is not clear that they do the same work. What it returns counts as the number of "
+        "items done. Return the same number on both sides, or None to compare the time per call."
+    )
+
+
+def _count(turns: Sequence[Turn]) -> float:
+    return sum(each.items for each in turns) / sum(each.calls for each in turns)
+
+
 def _sampling_notes(sampling: Sampling) -> Iterator[str]:
     checked, estimate = sampling.checked, sampling.checked.estimate
     short = f"Short turns gave {speed_ratio(sampling.turns.ratio)}"
@@ -103,7 +150,7 @@ def _is_narrow(interval: tuple[float | None, float | None], margin: float) -> bo
 
 def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:
     if seen[0].side.dependencies.of_its_time:
-        yield older_dependencies.NOTE
+        yield dependencies.ON_OLDER
     for each in seen:
         yield from each.notes
         yield from _thread_notes(each)

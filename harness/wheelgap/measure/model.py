@@ -15,12 +15,13 @@ Verdict = Literal["faster", "slower", "same", "inconclusive"]
 # disagree, but are too few or too varied to decide.
 StretchCheck = Literal["agrees", "decides", "disputes"]
 
+# A gap of up to this part counts as the same speed: processes of one wheel differ by as much.
 MARGIN = 0.03
 # 0.03 is far more often a fraction typed for 3% than a wish for a margin no machine can meet.
 LEAST_MARGIN_PERCENT = 0.1
-ALPHA = 0.01
-CONFIDENCE = 0.95
-BUDGET_SECONDS = 60.0
+ALPHA = 0.01  # the chance that a command calls some gap that is none
+CONFIDENCE = 0.95  # of each interval
+BUDGET_SECONDS = 60.0  # for each comparison
 MOST_SUSTAINED = 1e9  # items a second
 
 
@@ -85,6 +86,8 @@ class Measuring:
 
 @dataclass(frozen=True)
 class Turn:
+    """One timed piece of a worker's work: how long it took, and how many items it did."""
+
     seconds: float
     items: float
     user_seconds: float = 0.0  # processor time of the worker and its finished children
@@ -112,7 +115,7 @@ class Threads:
 
 @dataclass(frozen=True)
 class Feeding:
-    """Whether one side's input pipeline keeps up with its training. Times are per image."""
+    """Whether one side's input pipeline keeps up with its training. Times are per item."""
 
     input_bound: bool | None  # None if the two are too close to tell
     threads: int  # decode threads

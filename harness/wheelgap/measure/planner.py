@@ -35,16 +35,22 @@ class _Group:
 
 
 def compare(asks: Sequence[Ask], rules: Rules, on_error: OnError | None = None) -> list[Result]:
-    """The result of each ask, in order."""
+    """Time every ask, and return the results in the same order.
+
+    A side that fails gives a `Skipped`. Any other error is raised, unless `on_error` turns it into
+    one.
+    """
     with Planner(rules, on_error) as planner:
         found = dict(planner.answer(asks))
     return [found[ask] for ask in asks]
 
 
 class Planner:
-    """`on_error` gives the result of an ask that raised an error; without it, the error is raised.
+    """Shares the asks' seconds among their sessions, and counts in `spent` what they used.
 
-    With `remembers`, later asks take up the samples of earlier ones.
+    `on_error` gives the result of an ask that raised an error; without it, the error is raised.
+    With `remembers`, later asks take up the samples of earlier ones. Use it in a `with` block, at
+    whose end its files are removed.
     """
 
     def __init__(
@@ -65,7 +71,10 @@ class Planner:
     def answer(
         self, asks: Sequence[Ask], follower: Follower | None = None
     ) -> Iterator[tuple[Ask, Result]]:
-        """Each ask with its result, as soon as that is final."""
+        """Yield each ask with its result, as soon as that is final.
+
+        `follower` adds further questions to a session, such as swaps, to be timed in its rounds.
+        """
         groups: dict[Hashable, _Group] = {}
         for ask in asks:
             groups.setdefault(key := _session_key(ask), _Group(key)).asks.append(ask)
@@ -120,7 +129,7 @@ class Planner:
         finally:
             self.spent += session.spent - before
         runner = session.runner
-        for at in (at for question in group.questions.values() for at in question.lanes):
+        for at in (at for question in group.questions.values() for at in question.variants):
             if (failure := runner.failures.get(at)) and failure.failed:
                 self._failures[_identity(runner.sides[at], runner.job)] = failure
         return []

@@ -33,7 +33,10 @@ def jobs(measuring: Measuring) -> list[Job]:
 def sides_and_jobs(
     typed: Sequence[str], measuring: Measuring, matrix: Path | None
 ) -> tuple[list[Side], list[Job]]:
-    """The sides as typed, and their jobs: those asked for, or else the package's default."""
+    """The typed sides, downloaded or built, and the jobs asked for or else their default.
+
+    Raises `BadInput` if no workload is given and the package has none built in.
+    """
     asked = jobs(measuring)
     found = _sides(typed, matrix)
     asked = asked or jobs(replace(measuring, workloads=(_default_workload(found),)))

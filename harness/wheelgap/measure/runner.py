@@ -1,4 +1,4 @@
-"""Starts the processes of a round, and records how each lane really ran."""
+"""Starts the processes of a round, and records how each variant really ran."""
 
 import contextlib
 import itertools
@@ -14,8 +14,8 @@ from wheelgap.measure import catalog, data
 from wheelgap.measure.model import Job, Observed, Side
 from wheelgap.measure.outputs.samples import Sample
 from wheelgap.measure.rounds import Process, Round
-from wheelgap.measure.variants import Roster
-from wheelgap.measure.workers import imports, proc_threads, runtimes, timing_inputs
+from wheelgap.measure.variants import VariantSet
+from wheelgap.measure.workers import dependencies, imports, proc_threads, timing_inputs
 from wheelgap.measure.workers.imports import Imported
 from wheelgap.measure.workers.overlay import Overlay
 from wheelgap.measure.workers.worker import (
@@ -36,10 +36,11 @@ PATIENCE_SECONDS = 60.0
 LOAD_SECONDS = 2.0
 
 
-class Runner(Roster):
-    """Runs any number of lanes on one job, with data enough for its sides' threads or `threads`.
+class Runner(VariantSet):
+    """Starts processes for the variants of one job, and keeps what was seen of each.
 
-    `patience` is how long one request to a worker may take.
+    `patience` is how many seconds one request to a worker may take. The data is enough for the
+    sides' threads, or for `threads` if that is more. Raises `BadInput` for a job that cannot run.
     """
 
     def __init__(
@@ -54,17 +55,17 @@ class Runner(Roster):
         self.samples: dict[int, list[Sample | str]] = {}
         self.start_seconds = 0.0  # what the latest round took to start its processes
         self._cores: list[int] = []  # the quietest first, as last seen
-        self._lingering: set[int] = set()  # lanes whose process did not end when it was told to
+        self._lingering: set[int] = set()  # variants whose process did not end when it was told to
         most = max([threads, *(side.threads for side in sides)])
         self.data = catalog.data_kind(job).prepare(job.data, most) if self.workload.data else None
         if sides:
             self.join(sides)
 
     @contextlib.contextmanager
-    def started(self, lanes: Collection[int]) -> Iterator[Round]:
-        """A round of fresh processes for these lanes. They set themselves up side by side."""
-        self.lay_out(lanes)
-        groups, began = self.by_process(lanes), time.monotonic()
+    def started(self, variants: Collection[int]) -> Iterator[Round]:
+        """A round of fresh processes for these variants. They set themselves up side by side."""
+        self.lay_out(variants)
+        groups, began = self.by_process(variants), time.monotonic()
         allowed = machine.allowed_cores()
         spare = itertools.cycle(self._cores or machine.quietest_cores(len(allowed)))
         with contextlib.ExitStack() as stack:
@@ -83,25 +84,28 @@ class Runner(Roster):
                 self._dismiss(ready)
 
     def observe(self, running: Round) -> None:
-        """After a round's turns, add to `observed` and `imported`. A lane may fail on it."""
+        """After a round's turns, add to `observed` and `imported`.
+
+        A variant fails here if it did not run its wheel's code, or did not use the device.
+        """
         for each in dict.fromkeys(running.processes.values()):
             with running.guarding(each):
                 self._observe(running, each)
 
-    def take_samples(self, running: Round, lanes: Collection[int]) -> None:
-        """Add these lanes' outputs to `samples`. No more turns may be timed afterwards."""
-        for lane, sample in running.outputs(lanes):
-            self.samples.setdefault(lane, []).append(sample)
+    def take_samples(self, running: Round, variants: Collection[int]) -> None:
+        """Add these variants' outputs to `samples`. No more turns may be timed afterwards."""
+        for variant, sample in running.outputs(variants):
+            self.samples.setdefault(variant, []).append(sample)
 
     def round(self, seconds: float = 0.8, *, sample: bool = False) -> list[float | None]:
-        """Seconds per item for every lane, from one round; None for one that did not run."""
-        lanes = range(len(self.sides))
-        with self.started(lanes) as running:
-            running.take_turns(lanes, seconds)
+        """Seconds per item for every variant, from one round; None for one that did not run."""
+        variants = range(len(self.sides))
+        with self.started(variants) as running:
+            running.take_turns(variants, seconds)
             self.observe(running)
-            self.take_samples(running, lanes if sample else ())
+            self.take_samples(running, variants if sample else ())
         times = running.row.per_item(running.row.turns)
-        return [times.get(at) for at in lanes]
+        return [times.get(at) for at in variants]
 
     @contextlib.contextmanager
     def warmed(self, at: int) -> Iterator[Worker]:
@@ -137,41 +141,45 @@ class Runner(Roster):
         )
 
     def _dismiss(self, processes: Sequence[Process]) -> None:
-        """Let the user's code clean up after itself. No lane is waited for in vain twice."""
-        lanes = {each.worker: each.lanes[0] for each in processes}
-        late = dismiss([worker for worker, at in lanes.items() if at not in self._lingering])
-        self._lingering.update(lanes[worker] for worker in late)
+        """Let the user's code clean up after itself. No variant is waited for in vain twice."""
+        variants = {each.worker: each.variants[0] for each in processes}
+        late = dismiss([worker for worker, at in variants.items() if at not in self._lingering])
+        self._lingering.update(variants[worker] for worker in late)
 
-    def _launch(self, stack: contextlib.ExitStack, lanes: list[int], cores: list[int]) -> Process:
-        laid = self.laid_out(lanes[0])
-        patience = self.hybrid_patience if self.overlays.keys() & lanes else self.patience
-        variables = self.variables(lanes[0])
+    def _launch(
+        self, stack: contextlib.ExitStack, variants: list[int], cores: list[int]
+    ) -> Process:
+        laid = self.laid_out(variants[0])
+        patience = self.hybrid_patience if self.overlays.keys() & variants else self.patience
+        variables = self.variables(variants[0])
         worker = stack.enter_context(launch(laid.environment, variables, patience, self.folders))
-        worker.send("start", **self._opening(lanes, cores, worker.scratch), overlay=laid.request)
-        return Process(worker, lanes)
+        worker.send("start", **self._opening(variants, cores, worker.scratch), overlay=laid.request)
+        return Process(worker, variants)
 
     def _await(self, one: Process) -> bool:
         """Wait until a process is warm. False if it failed."""
-        at, cores = one.lanes[0], len(machine.allowed_cores())
+        at, cores = one.variants[0], len(machine.allowed_cores())
         try:
             one.reply = one.worker.receive(self.device.start_seconds)
             one.granted, one.cap = self._granted(at, one.worker)
         except WorkerFailed as error:
             one.worker.discard()
-            self.blame(one.lanes, error)
+            self.record_failure(one.variants, error)
             return False
         # The threads that drive an accelerator spin, and would starve the rest of a shared core.
         one.cores = cores if self.device.is_accelerator else min(self.sides[at].threads, cores)
         return True
 
-    def _opening(self, lanes: Sequence[int], cores: list[int], scratch: Path) -> dict[str, object]:
+    def _opening(
+        self, variants: Sequence[int], cores: list[int], scratch: Path
+    ) -> dict[str, object]:
         built_in = catalog.built_in().values()
         return {
             "script": self.workload.script,
-            "context": self._context(lanes[0]) | {"scratch": scratch},
-            "lanes": [
+            "context": self._context(variants[0]) | {"scratch": scratch},
+            "variants": [
                 {"stage": self.stages.get(n), "changes": self.overlays.get(n, Overlay()).in_memory}
-                for n in lanes
+                for n in variants
             ],
             "cores": cores,
             "device": {
@@ -218,11 +226,11 @@ class Runner(Roster):
         libraries = proc_threads.libraries(one.worker.pid)
         if reason := self.device.why_unused(libraries):
             raise WorkerFailed(reason)
-        at = one.lanes[0]
+        at = one.variants[0]
         if at not in self.overlays and at not in self.stages:
             self._observe_side(running, one, libraries)
         # Whoever made a hybrid knows what it should have loaded.
-        if new := [n for n in one.lanes if n in self.overlays and n not in self.imported]:
+        if new := [n for n in one.variants if n in self.overlays and n not in self.imported]:
             imported, original = imports.ask(one.worker), self.laid_out(at).original
             modules = {name: original(file) for name, file in imported.modules.items()}
             self.imported |= dict.fromkeys(new, replace(imported, modules=modules))
@@ -235,18 +243,18 @@ class Runner(Roster):
         worker.send("accelerators")
         if not (ids := worker.receive()["ids"]):
             return ()
-        worker.send("turn", lane=0, seconds=LOAD_SECONDS)
+        worker.send("turn", variant=0, seconds=LOAD_SECONDS)
         time.sleep(LOAD_SECONDS / 2)
         found = self.device.clocks(ids)
         worker.receive(LOAD_SECONDS)
         return found
 
     def _observe_side(self, running: Round, one: Process, libraries: tuple[str, ...]) -> None:
-        at, pid = one.lanes[0], one.worker.pid
+        at, pid = one.variants[0], one.worker.pid
         side, environment, after = self.sides[at], self.environments[at], proc_threads.clocks(pid)
         if self.workload.main_thread_waits:
             after.pop(str(pid), None)
-        turns = [turn for lane in one.lanes for turn in running.row.turns.get(lane, ())]
+        turns = [turn for variant in one.variants for turn in running.row.turns.get(variant, ())]
         threads = proc_threads.threads(
             one.clocks, after, turns, cores=one.cores, granted=one.granted, cap=one.cap
         )
@@ -269,7 +277,7 @@ class Runner(Roster):
             work=one.reply["work"],
             gpus=self._clocks(one.worker),
             project=environment.wheel.project if environment.wheel else None,
-            packages=runtimes.packages(environment, imported),
+            packages=dependencies.packages(environment, imported),
             inputs=timing_inputs.of(
                 side, environment, imported, built_in=self.workload.is_built_in
             ),

@@ -47,15 +47,17 @@ class Next:
 
 
 def is_large(ratio: float) -> bool:
+    """Whether a gap, in either direction, is at least `LARGE_RATIO`."""
     return max(ratio, 1 / ratio) >= LARGE_RATIO
 
 
 @dataclass
 class Sampling:
-    """`budget` sets only the lengths of rounds and stretches.
+    """The samples of one comparison so far, and the verdict that they give.
 
-    With `boundary`, a ratio, it also goes on until it is clear on which side of that B lies.
-    A workload that `has_no_background` work needs only half a stretch to check a large gap.
+    `budget` sets only the lengths of rounds and stretches. With `boundary`, a ratio, sampling also
+    goes on until it is clear on which side of that B lies. A workload that `has_no_background` work
+    needs only half a stretch to check a large gap.
     """
 
     rules: Rules
@@ -89,7 +91,7 @@ class Sampling:
         )
 
     def turn_seconds(self, first_look: float) -> float:
-        """For each side in this round. `first_look` is the ratio that its first turns gave."""
+        """How long each side's turns last in this round, whose first turns gave `first_look`."""
         is_gap = is_large(self.turns.ratio if self.raw else first_look)
         return min(SHORT_SECONDS if is_gap else LONG_SECONDS, self.budget / _ROUNDS_PER_BUDGET)
 

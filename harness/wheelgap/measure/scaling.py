@@ -9,6 +9,8 @@ from wheelgap.measure.model import Comparison, Threads
 
 @dataclass(frozen=True)
 class Point:
+    """A side's speed at one thread count."""
+
     threads: int
     items_per_second: float
     speedup: float  # over the side's fewest threads
@@ -17,7 +19,10 @@ class Point:
 
 @dataclass(frozen=True)
 class Scaling:
-    """Thread counts are timed one after another, so the machine's drift is in their speedups."""
+    """One side's speed on one workload, at each thread count.
+
+    The counts are timed one after another, so the machine's drift is in their speedups.
+    """
 
     target: str
     workload: str

@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Protocol
 
-from wheelgap.measure import comparison, counts, outputs, schedule, statistics, stretches
-from wheelgap.measure.costs import Costs, worth_the_start
+from wheelgap.measure import comparison, outputs, schedule, statistics, stretches
 from wheelgap.measure.model import Comparison, Job, Outputs, Pair, Side, Skipped
 from wheelgap.measure.rounds import Round, Row
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import SHORT_SECONDS, Next, Rules, Sampling
-from wheelgap.measure.schedule import Wanted
-from wheelgap.measure.workers import older_dependencies
+from wheelgap.measure.schedule import Costs, Wanted, worth_the_start
+from wheelgap.measure.workers import dependencies
 from wheelgap.measure.workload import Probed
 from wheelgap.system import progress
 from wheelgap.system.text import some
@@ -24,12 +23,13 @@ from wheelgap.system.text import some
 LEAST_PATIENCE_SECONDS = 30.0
 # One to a hybrid gets this, and what its round should take twice over: it must not hold up others.
 HYBRID_PATIENCE_SECONDS = 10.0
+# A workload's probes only feed an estimate, so they are timed in the first rounds alone.
 _PROBED_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Ask:
-    """B's speed over A's on a job. It adds `seconds` to the command's budget.
+    """A request for B's speed over A's on a job. It adds `seconds` to the command's budget.
 
     With `boundary`, a ratio, it must also become clear on which side of that B lies.
     """
@@ -51,10 +51,10 @@ class Ask:
 
 @dataclass(eq=False)
 class Question:
-    """An ask in a session: its sides' lanes, and its verdict so far."""
+    """An ask in a session: its sides' variants, and its verdict so far."""
 
     ask: Ask
-    lanes: tuple[int, int]
+    variants: tuple[int, int]
     sampling: Sampling
     outputs: Outputs | None = None
     # Both sides cap themselves at one thread, so the ask on one thread answers this one too.
@@ -74,7 +74,10 @@ class FollowUp(Protocol):
 
 
 class Session:
-    """`spent` counts the seconds of its rounds and of reasoning about them, installs aside."""
+    """Runs rounds of one job, and keeps each one's times as a row of `table`.
+
+    `spent` counts the seconds of its rounds and of reasoning about them, but not of installs.
+    """
 
     def __init__(self, job: Job, threads: int, rules: Rules) -> None:
         self.runner, self.rules = Runner((), job, threads=threads), rules
@@ -90,7 +93,7 @@ class Session:
         """The question for an ask. Rounds that its sides have had already count for it."""
         a, b = self.runner.join((ask.a, ask.b))
         for each in self.questions:
-            if (each.lanes, each.ask.boundary) == ((a, b), ask.boundary):
+            if (each.variants, each.ask.boundary) == ((a, b), ask.boundary):
                 return each
         is_idle = self.runner.workload.idle_between_turns
         sampling = Sampling(self.rules, ask.seconds, ask.boundary, has_no_background=is_idle)
@@ -144,20 +147,21 @@ class Session:
             self._deadline += monotonic() - started
 
     def failure(self, question: Question) -> Skipped | None:
-        return next(filter(None, map(self.runner.failures.get, question.lanes)), question.doubt)
+        """Why a question can get no more samples, if a side has failed or they do not compare."""
+        return next(filter(None, map(self.runner.failures.get, question.variants)), question.doubt)
 
     def result(self, question: Question) -> Comparison | Skipped:
-        """As it stands. A side that failed after the verdict was settled does not undo it."""
+        """A question's result so far. A side that fails after the verdict does not undo that."""
         sampling = question.sampling
         if (failure := self.failure(question)) and (
             question.doubt or not sampling.raw or sampling.wanted(lambda _: True)
         ):
             if (first := question.first_failure) and not sampling.raw:
-                return replace(first, reason=f"{first.reason}\n  {older_dependencies.ALSO_FAILED}")
+                return replace(first, reason=f"{first.reason}\n  {dependencies.OLDER_FAILED_TOO}")
             return failure
-        probed = [self._probed(at) for at in question.lanes]
+        probed = [self._probed(at) for at in question.variants]
         compared = self._outputs(question)
-        return comparison.of(self.runner, question.lanes, sampling, compared, probed, self.spent)
+        return comparison.of(self.runner, question.variants, sampling, compared, probed, self.spent)
 
     def _next_round(self) -> list[Wanted]:
         further = self.follow_up.wanted() if self.follow_up else ()
@@ -166,9 +170,11 @@ class Session:
         seconds = max((each.seconds for each in (*verdicts, *further)), default=0.0)
         stretch = next(filter(None, (each.stretch for each in further)), None)
 
-        def cost(lanes: frozenset[int]) -> float:
+        def cost(variants: frozenset[int]) -> float:
             return (
-                self.costs.seconds(lanes, seconds, stretch) if self.costs.fits(lanes) else math.inf
+                self.costs.seconds(variants, seconds, stretch)
+                if self.costs.fits(variants)
+                else math.inf
             )
 
         # A verdict has seen to the time for its own next round, so only room can be lacking.
@@ -179,28 +185,32 @@ class Session:
         return [each for each in self.questions if not self.failure(each) and not each.is_repeat]
 
     def _wanted(self, question: Question) -> Wanted | None:
-        sampling, lanes = question.sampling, {*question.lanes}
+        sampling, variants = question.sampling, {*question.variants}
         if len(sampling.raw) < _PROBED_ROUNDS:
-            lanes.update(at for side in question.lanes for at in self._probes(side).values())
+            variants.update(at for side in question.variants for at in self._probes(side).values())
         seconds = sampling.turn_seconds(1.0)
-        found = sampling.wanted(lambda long: self.costs.seconds(lanes, seconds, long) <= self.left)
+        found = sampling.wanted(
+            lambda long: self.costs.seconds(variants, seconds, long) <= self.left
+        )
         if not found and self._awaits_second_outputs(question):
             found = Next(None, 1)
         seconds = min(seconds, SHORT_SECONDS)
-        return Wanted(frozenset(lanes), found.rounds, seconds, found.stretch) if found else None
+        return Wanted(frozenset(variants), found.rounds, seconds, found.stretch) if found else None
 
     def _round(self, wanted: Sequence[Wanted]) -> None:
-        runner, lanes = self.runner, {at for each in wanted for at in each.lanes}
+        runner, variants = self.runner, {at for each in wanted for at in each.variants}
         seconds, failures = max(each.seconds for each in wanted), len(runner.failures)
         runner.patience = max(LEAST_PATIENCE_SECONDS, *(q.ask.seconds for q in self.questions))
-        runner.hybrid_patience = HYBRID_PATIENCE_SECONDS + 2 * self.costs.seconds(lanes, seconds)
-        with runner.started(lanes) as running:
+        runner.hybrid_patience = HYBRID_PATIENCE_SECONDS + 2 * self.costs.seconds(variants, seconds)
+        with runner.started(variants) as running:
             # An accelerator's first start compiles kernels, which a cache spares later ones.
             is_compiling = runner.device.is_accelerator and not self.table
             self._deadline += runner.start_seconds * is_compiling
             is_usual = not is_compiling and len(runner.failures) == failures
             running.leave_out(self._repeating(running))
-            running.take_turns(lanes, max(seconds, worth_the_start(runner.start_seconds, lanes)))
+            running.take_turns(
+                variants, max(seconds, worth_the_start(runner.start_seconds, variants))
+            )
             self._lengthen(running)
             self.costs.learn(running, runner.start_seconds if is_usual else None)
             runner.observe(running)
@@ -220,61 +230,63 @@ class Session:
                 continue
             self._retried.add(each)
             with self.uncounted():
-                lanes = older_dependencies.lanes_for(
-                    self.runner, each.lanes, b_must_run_today=each.ask.b_must_run_today
+                variants = dependencies.older_variants(
+                    self.runner, each.variants, b_must_run_today=each.ask.b_must_run_today
                 )
-            if lanes:
-                each.lanes, each.first_failure = lanes, failure
+            if variants:
+                each.variants, each.first_failure = variants, failure
 
     def _check_counts(self, question: Question) -> None:
         ask, pairs = question.ask, question.sampling.raw
-        reason, (one, other) = None, map(self.runner.methods.get, question.lanes)
+        reason, (one, other) = None, map(self.runner.methods.get, question.variants)
         if self.runner.workload.kind == "script":
-            reason = counts.doubt(ask.a, ask.b, pairs, self.rules.margin)
+            reason = comparison.why_counts_differ(ask.a, ask.b, pairs, self.rules.margin)
         elif one != other:
-            reason = counts.doubt_of_methods(ask.a, ask.b, pairs)
+            reason = comparison.why_methods_differ(ask.a, ask.b, pairs)
         if reason:
             question.doubt = Skipped.of(ask.b, ask.job.workload, reason, ask.b.threads)
 
     def _repeating(self, running: Round) -> set[int]:
-        """Mark the questions that turn out to be repeats. Returns the lanes that only they have."""
+        """Mark the questions that turn out to be repeats. Returns the variants only they have."""
         granted = {at: each.granted for at, each in running.processes.items()}
         for each in self.questions:
             if each.ask.job.keeps_cap and each.ask.a.threads > 1:
-                each.is_repeat |= all(granted.get(at) == 1 for at in each.lanes)
-        repeats = {at for each in self.questions if each.is_repeat for at in each.lanes}
-        return repeats - {at for each in self.questions if not each.is_repeat for at in each.lanes}
+                each.is_repeat |= all(granted.get(at) == 1 for at in each.variants)
+        repeats = {at for each in self.questions if each.is_repeat for at in each.variants}
+        return repeats - {
+            at for each in self.questions if not each.is_repeat for at in each.variants
+        }
 
     def _lengthen(self, running: Round) -> None:
         """Give more turns to the open comparisons whose sides are close."""
-        lanes, seconds = set[int](), 0.0
+        variants, seconds = set[int](), 0.0
         for question in self._living():
-            times = running.row.per_item(question.lanes)
+            times = running.row.per_item(question.variants)
             if len(times) == 2 and question.sampling.wanted(lambda _: True):
                 a, b = times.values()
                 if (own := question.sampling.turn_seconds(a / b)) > SHORT_SECONDS:
-                    lanes, seconds = lanes | {*question.lanes}, max(seconds, own)
-        running.take_turns(lanes, seconds)
+                    variants, seconds = variants | {*question.variants}, max(seconds, own)
+        running.take_turns(variants, seconds)
 
     def _stretch(self, running: Round, wanted: Sequence[Wanted]) -> None:
-        asking = [(each.stretch, each.lanes) for each in wanted if each.stretch]
+        asking = [(each.stretch, each.variants) for each in wanted if each.stretch]
         if not asking:
             return
         longest = max((stretch for stretch, _ in asking), key=lambda each: each.seconds)
-        lanes = {at for _, own in asking for at in own} - self.runner.stages.keys()
+        variants = {at for _, own in asking for at in own} - self.runner.stages.keys()
         # Each round reverses the order of the one before, which cancels a steady drift.
         last = next((row.stretches for row in reversed(self.table) if row.stretches), {})
-        order = dict.fromkeys([*reversed(last), *random.sample(sorted(lanes), len(lanes))])
+        order = dict.fromkeys([*reversed(last), *random.sample(sorted(variants), len(variants))])
         at_once = all(stretch.at_once for stretch, _ in asking)
-        running.stretch([at for at in order if at in lanes], replace(longest, at_once=at_once))
+        running.stretch([at for at in order if at in variants], replace(longest, at_once=at_once))
 
     def _unsampled(self, running: Round) -> set[int]:
-        """The lanes whose output is to be taken in this round."""
+        """The variants whose output is to be taken in this round."""
         runner, living = self.runner, self._living()
         due = running.processes.keys() - runner.stages.keys() - runner.samples.keys()
         # Outputs that differ count only if each side repeats its own in a second process.
         for question in (q for q in living if q.sampling.raw and not self._outputs(q).equal):
-            once = {at for at in question.lanes if len(runner.samples[at]) == 1}
+            once = {at for at in question.variants if len(runner.samples[at]) == 1}
             if once := once & running.processes.keys():
                 due |= once
                 question.outputs = None
@@ -282,12 +294,12 @@ class Session:
 
     def _awaits_second_outputs(self, question: Question) -> bool:
         """Whether its outputs differ, which is worth a second round however short the time."""
-        taken = [each for at in question.lanes for each in self.runner.samples[at]]
+        taken = [each for at in question.variants for each in self.runner.samples[at]]
         are_read = not any(isinstance(each, str) for each in taken)
         return len(question.sampling.raw) == 1 and are_read and not self._outputs(question).equal
 
     def _outputs(self, question: Question) -> Outputs:
-        a, b = (self.runner.samples[at] for at in question.lanes)
+        a, b = (self.runner.samples[at] for at in question.variants)
         question.outputs = question.outputs or outputs.compare(a, b)
         return question.outputs
 
@@ -296,20 +308,20 @@ class Session:
 
     def _probed(self, side: int) -> Probed:
         """A side's times in the rounds that had its probes."""
-        lanes = dict([(None, side), *self._probes(side).items()])
-        found = (row.per_item(lanes.values()) for row in self.table if len(lanes) > 1)
+        variants = dict([(None, side), *self._probes(side).items()])
+        found = (row.per_item(variants.values()) for row in self.table if len(variants) > 1)
         return [
-            {name: times[at] for name, at in lanes.items()}
+            {name: times[at] for name, at in variants.items()}
             for times in found
-            if len(times) == len(lanes)
+            if len(times) == len(variants)
         ]
 
 
 def _count(question: Question, row: Row) -> None:
     """Add a row to a comparison's samples, if both of its sides ran in it."""
-    if row.turns.keys() >= {*question.lanes}:
-        a, b = turns = row.aligned(question.lanes)
+    if row.turns.keys() >= {*question.variants}:
+        a, b = turns = row.aligned(question.variants)
         seconds = statistics.seconds_per_item(turns)
-        long = [row.stretches[at] for at in question.lanes if at in row.stretches]
+        long = [row.stretches[at] for at in question.variants if at in row.stretches]
         stretch = stretches.pair(long[0], long[1]) if len(long) == 2 else None
         question.sampling.add(Pair(seconds[0], seconds[1], tuple(a), tuple(b)), stretch)

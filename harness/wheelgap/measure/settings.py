@@ -16,13 +16,21 @@ _NEXT = re.compile(rf"\s*,\s*(?={_NAME}=)")
 
 @dataclass(frozen=True)
 class Settings:
+    """What follows the @: the workload's arguments, environment variables and a thread count."""
+
     arguments: dict[str, str] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     threads: int | None = None
 
 
 def split(typed: str) -> tuple[str, Settings]:
-    """The target, which is empty where settings stand alone, and its settings."""
+    """The target, which is empty where settings stand alone, and its settings.
+
+    Raises `BadInput` if they cannot be read.
+
+    >>> split("a.whl@size=8,env.MODE=fast")
+    ('a.whl', Settings(arguments={'size': '8'}, variables={'MODE': 'fast'}, threads=None))
+    """
     if os.path.exists(typed) or "@" not in typed:
         return typed, Settings()
     target, *rest = _SETTINGS.split(typed, maxsplit=1)
@@ -47,6 +55,7 @@ def of_workload(typed: str) -> dict[str, str]:
 
 
 def thread_count(text: str) -> int:
+    """A typed number of threads. Raises `BadInput` unless it is from 1 to `MAX_THREADS`."""
     if not (text.strip().isdecimal() and 1 <= int(text) <= MAX_THREADS):
         raise BadInput(f"'{text}' is not a thread count. Give a number from 1 to {MAX_THREADS}.")
     return int(text)

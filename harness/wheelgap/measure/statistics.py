@@ -1,20 +1,24 @@
 """From turns to seconds per item, and from pairs of processes to a verdict."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median, stdev
 
-from wheelgap.measure import student
 from wheelgap.measure.model import ALPHA, CONFIDENCE, MARGIN, Pair, Turn, Verdict
 
+# With fewer pairs of processes, their spread gives no useful interval.
 FEWEST_PAIRS = 3
+# So few can agree closely by chance, so sampling goes on at least this far.
 PAIRS_TO_SETTLE = 5
 TRIMMED = 0.3  # of the turns, at each end
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """B's speed over A's, its interval (None with too few pairs), and the verdict on it."""
+
     ratio: float
     interval: tuple[float | None, float | None]
     verdict: Verdict
@@ -136,4 +140,42 @@ def _trimmed_mean(values: Sequence[float]) -> float:
 
 
 def _half_width(values: Sequence[float], miss: float, freedom: int) -> float:
-    return student.critical_value(miss, freedom) * stdev(values) / math.sqrt(len(values))
+    return critical_value(miss, freedom) * stdev(values) / math.sqrt(len(values))
+
+
+@functools.lru_cache(maxsize=4096)
+def critical_value(miss: float, freedom: int) -> float:
+    """Student's t: the value that |T| exceeds with probability `miss`.
+
+    It is right to about ten digits, however small that probability is.
+
+    >>> round(critical_value(0.05, 4), 3)
+    2.776
+    """
+    low, high = 0.0, 1.0
+    while _two_tails(high, freedom) > miss:
+        low, high = high, 2 * high
+    while high - low > 1e-13 * high:
+        middle = (low + high) / 2
+        low, high = (middle, high) if _two_tails(middle, freedom) > miss else (low, middle)
+    return high
+
+
+def _two_tails(t: float, freedom: int) -> float:
+    """P(|T| > t) for t > 0: the incomplete beta function I_x(freedom/2, 1/2)."""
+    x, rest = freedom / (freedom + t * t), t * t / (freedom + t * t)
+    # The tail is summed directly: one minus the centre would lose its digits.
+    if t > 1:
+        return _incomplete_beta(freedom / 2, 0.5, x, rest)
+    return 1 - _incomplete_beta(0.5, freedom / 2, rest, x)
+
+
+def _incomplete_beta(a: float, b: float, x: float, rest: float) -> float:
+    """I_x(a, b), where `rest` is 1 - x, by its hypergeometric series. Every term is positive."""
+    total, term, n = 0.0, 1.0, 0
+    while term > 1e-17 * total:
+        total += term
+        term *= x * (a + b + n) / (a + 1 + n)
+        n += 1
+    beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return total * math.exp(a * math.log(x) + b * math.log(rest) - beta) / a

@@ -40,6 +40,8 @@ class Length:
 
 @dataclass(frozen=True)
 class Checked:
+    """An estimate from short turns, as it stands once the stretches have been set against it."""
+
     estimate: Estimate
     outcome: StretchCheck | None  # None with no stretch
     is_tied: bool = False  # as many stretches disagree as not, so one more is worth its time
@@ -47,6 +49,7 @@ class Checked:
 
     @property
     def is_contradicted(self) -> bool:
+        """Whether most of the stretches disagree with the short turns."""
         return self.outcome in ("decides", "disputes")
 
 

@@ -1,6 +1,6 @@
-"""The lanes that a runner times: each one's environment and variables, or why it cannot run.
+"""The variants that a runner times: each one's environment and variables, or why it cannot run.
 
-A lane is a side, a hybrid of one, or one stage of its workload. It goes by its number.
+A variant is a side, a hybrid of one, or one stage of its workload. It goes by its number.
 """
 
 import contextlib
@@ -24,8 +24,8 @@ from wheelgap.system.variables import for_any_folder, for_threads, split_path
 _LIST_VARIABLES = {"LD_LIBRARY_PATH", "GLIBC_TUNABLES"}
 
 
-class Roster:
-    """A lane that fails is then found in `failures`. `close` removes the files made for lanes."""
+class VariantSet:
+    """The variants of one job, by number. One that fails is then found in `failures`."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.workload, self.device = job, catalog.find(job.workload), job.runs_on
@@ -36,7 +36,7 @@ class Roster:
         self.overlays: dict[int, Overlay] = {}
         self.stages: dict[int, str] = {}
         self.failures: dict[int, Skipped] = {}
-        # The lanes that failed in a way that a dependency's newer release could cause.
+        # The variants that failed in a way that a dependency's newer release could cause.
         self.may_need_older: set[int] = set()
         self._origins: dict[int, int] = {}  # the side that each hybrid or stage was made from
         self._alone: set[int] = set()  # those that were in a shared process when it failed
@@ -44,15 +44,17 @@ class Roster:
         self._folders = contextlib.ExitStack()
 
     def close(self) -> None:
+        """Remove the files that were made for the variants."""
         self._folders.close()
         if self.folders:
             self.folders.close()
         self._laid_out.clear()
 
     def join(self, sides: Sequence[Side]) -> list[int]:
-        """The lanes of sides whose dependencies are resolved together.
+        """Install sides, with their dependencies resolved together, and return their variants.
 
-        A side that an earlier call put in the same environment keeps its lane.
+        A side that an earlier call put in the same environment keeps its variant. One that cannot
+        be installed gets a variant that has already failed.
         """
         typed = ":".join(side.variables.get("LD_LIBRARY_PATH", "") for side in sides)
         # On an accelerator, this also checks each wheel against the driver and the architecture.
@@ -82,13 +84,13 @@ class Roster:
         return places
 
     def add_hybrid(self, side: Side, like: int, changes: Overlay) -> int:
-        """The lane of a side that runs in another's environment, under an overlay."""
+        """The variant of a side that runs in another's environment, under an overlay."""
         at = len(self.sides)
         self.overlays[at], self._origins[at] = changes, like
         return self._add(side, self.environments[like])
 
     def stage_of(self, side: int, stage: str) -> int:
-        """The lane in which a side does the work up to a stage, or one of the workload's probes."""
+        """The variant in which a side does the work up to a stage, or does one of the probes."""
         for at, known in self.stages.items():
             if (self._origins[at], known) == (side, stage):
                 return at
@@ -96,15 +98,15 @@ class Roster:
         self.stages[at], self._origins[at] = stage, side
         return self._add(self.sides[side], self.environments[side])
 
-    def by_process(self, lanes: Collection[int]) -> list[list[int]]:
-        """The lanes that have not failed, grouped by the process that can serve them."""
+    def by_process(self, variants: Collection[int]) -> list[list[int]]:
+        """The variants that have not failed, grouped by the process that can serve them."""
         groups = defaultdict(list)
-        for at in sorted(set(lanes) - self.failures.keys()):
+        for at in sorted(set(variants) - self.failures.keys()):
             groups[self._process_of(at)].append(at)
         return list(groups.values())
 
     def laid_out(self, at: int) -> LaidOut:
-        """Where a lane's process runs. A hybrid's files are made once, when first needed."""
+        """Where a variant's process runs. A hybrid's files are made once, when first needed."""
         changes = self.overlays.get(at, Overlay()).at_start
         if changes == Overlay():
             return LaidOut(self.environments[at], {})
@@ -115,9 +117,9 @@ class Roster:
                 self._folders.enter_context(stack.pop_all())
         return self._laid_out[key]
 
-    def lay_out(self, lanes: Collection[int]) -> None:
-        """Make the files of the hybrids among these lanes. One that cannot have them fails."""
-        for at in set(lanes) - self.failures.keys():
+    def lay_out(self, variants: Collection[int]) -> None:
+        """Make the files of the hybrids among these variants. One that cannot have them fails."""
+        for at in set(variants) - self.failures.keys():
             try:
                 self.laid_out(at)
             except (OSError, DiskFull) as error:
@@ -134,23 +136,29 @@ class Roster:
         return ours | own | joined
 
     def arguments(self, at: int) -> dict[str, str]:
+        """The workload's arguments, with a variant's own on top."""
         return self.workload.arguments | self.sides[at].arguments
 
     def withheld(self) -> str | None:
+        """A sentence on the user's variables that the workers do not get, if there are any."""
         return imports.withheld(self.environments.values())
 
-    def blame(self, lanes: Sequence[int], error: WorkerFailed) -> None:
-        """Drop the lane of a process that failed. Of several, each gets its own process instead."""
-        if lanes[1:]:
-            self._alone.update(lanes)
+    def record_failure(self, variants: Sequence[int], error: WorkerFailed) -> None:
+        """Mark the variant of a process as failed.
+
+        If the process had several, the one at fault is not known, so each gets a process of its
+        own.
+        """
+        if variants[1:]:
+            self._alone.update(variants)
         else:
-            self._drop(lanes[0], str(error), failed=not isinstance(error, Unsupported))
-            wheel = self.environments[lanes[0]].wheel
+            self._drop(variants[0], str(error), failed=not isinstance(error, Unsupported))
+            wheel = self.environments[variants[0]].wheel
             if isinstance(error, Broke) and wheel and wheel.requirements:
-                self.may_need_older.add(lanes[0])
+                self.may_need_older.add(variants[0])
 
     def _process_of(self, at: int) -> Hashable:
-        """Equal for lanes that can share a process, which spares the cost of starting one."""
+        """Equal for variants that can share a process, which spares the cost of starting one."""
         changes, stage = self.overlays.get(at, Overlay()), self.stages.get(at)
         # On an accelerator, each further process would take its own share of the memory.
         may_share = self.workload.idle_between_turns or stage in self.workload.probes
@@ -166,7 +174,7 @@ class Roster:
             self._check_package(environment)
             self._check_arguments(at)
         except WorkerFailed as error:
-            self.blame([at], error)
+            self.record_failure([at], error)
         return at
 
     def _check_package(self, environment: Environment) -> None:

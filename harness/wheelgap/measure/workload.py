@@ -65,6 +65,7 @@ class Workload:
 
     @property
     def is_built_in(self) -> bool:
+        """Whether a plug-in offers it, and it is not the user's own code."""
         return self.kind == "built-in"
 
     @property

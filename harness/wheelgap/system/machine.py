@@ -16,6 +16,8 @@ _LOAD_SAMPLE_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Machine:
+    """What a timing was made on. Ratios from different machines need not agree."""
+
     cpu: str
     cpu_id: str | None  # family, model and stepping: virtual machines blur the name
     features: tuple[str, ...]
@@ -50,6 +52,7 @@ def describe(device: Device = CPU) -> Machine:
 
 
 def allowed_cores() -> list[int]:
+    """The numbers of the cores that this process may run on."""
     return sorted(os.sched_getaffinity(0))
 
 

@@ -7,6 +7,7 @@ A script defines `turn(state)`, and may define `setup(context)`, `before_turn(st
 from __future__ import annotations
 
 import collections
+import contextlib
 import faulthandler
 import importlib.machinery
 import json
@@ -71,15 +72,15 @@ class Server:
         self,
         script: str,
         context: dict[str, Any],
-        lanes: list[dict[str, Any]],
+        variants: list[dict[str, Any]],
         cores: list[int],
         device: dict[str, Any],
         folder: str | None,
         overlay: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """Load the script, and set up and warm each stage that a lane asks for.
+        """Load the script, and set up and warm each stage that a variant asks for.
 
-        A lane is a `stage` (None for the whole workload) under some `changes` in memory.
+        A variant is a `stage` (None for the whole workload) under some `changes` in memory.
         `folder` is the user's, from which their own workload may import.
         """
         # Before any import, since libraries size their thread pools by the cores that they see.
@@ -90,10 +91,10 @@ class Server:
         self.device = device
         self.driver = device["script"] and _module("wheelgap_device", device["script"])
         if overlay:
-            beside("hybrid").prepare(overlay)
+            _set_attributes(**overlay)
         self.script = _load(script, folder, context["scratch"])
-        self.stages = [lane["stage"] for lane in lanes]
-        asked = [lane["changes"] for lane in lanes]
+        self.stages = [variant["stage"] for variant in variants]
+        asked = [variant["changes"] for variant in variants]
         in_memory: Any = any(asked) and beside("in_memory")
         self.changes = [each and in_memory.Changes(**each) for each in asked]
         if self.changes[0]:
@@ -101,16 +102,18 @@ class Server:
         setup = getattr(self.script, "setup", lambda context: context)
         adds_work = getattr(self.script, "adds_work", lambda context: True)
         self.states: dict[str | None, Any] = {}
-        for lane, stage in enumerate(self.stages):
+        for variant, stage in enumerate(self.stages):
             if stage not in self.states and (stage is None or adds_work(Context(context, stage))):
                 self.states[stage] = setup(Context(context, stage))
-                self._warm(lane)
+                self._warm(variant)
         work = getattr(self.script, "describe_work", lambda context: None)(Context(context))
         self.is_started = True
         return {
             "work": work,
             "method": self.script.method if self.context["statement"] else None,
-            "lanes": [lane for lane, stage in enumerate(self.stages) if stage in self.states],
+            "variants": [
+                variant for variant, stage in enumerate(self.stages) if stage in self.states
+            ],
             "python": platform.python_version() + "t" * ("t" in sys.abiflags),
             "numpy": getattr(sys.modules.get("numpy"), "__version__", None),
         }
@@ -132,12 +135,12 @@ class Server:
             "versions": {name: _versions(sys.modules[name]) for name in files if "." not in name},
         }
 
-    def turn(self, lane: int, seconds: float) -> dict[str, float]:
-        self._enter(lane)
+    def turn(self, variant: int, seconds: float) -> dict[str, float]:
+        self._enter(variant)
         items, calls, elapsed, untimed = 0.0, 0, 0.0, 0.0
         user, system = _processor_seconds()
         # The loop is timed with the work, so it looks nothing up and checks a plain count in place.
-        work, state, clock = self.script.turn, self.states[self.stages[lane]], time.perf_counter
+        work, state, clock = self.script.turn, self.states[self.stages[variant]], time.perf_counter
         prepare = getattr(self.script, "before_turn", None)
         started = clock()
         while not items or elapsed < seconds:
@@ -166,12 +169,12 @@ class Server:
             "untimed_seconds": untimed,
         }
 
-    def stretch(self, lane: int, lead_in: float, seconds: float, part: float) -> dict[str, Any]:
+    def stretch(self, variant: int, lead_in: float, seconds: float, part: float) -> dict[str, Any]:
         """Untimed work, and then turns of `part` seconds with no pause between them."""
-        self.turn(lane, lead_in)
+        self.turn(variant, lead_in)
         turns, elapsed = [], 0.0
         while elapsed < seconds:
-            turns.append(self.turn(lane, min(part, seconds)))
+            turns.append(self.turn(variant, min(part, seconds)))
             elapsed += _whole_seconds(turns[-1])
         return {"turns": turns}
 
@@ -207,11 +210,11 @@ class Server:
         """The ids of those that this process works on."""
         return {"ids": self.driver.in_use()}
 
-    def sample(self, lane: int, folder: str) -> dict[str, Any]:
+    def sample(self, variant: int, folder: str) -> dict[str, Any]:
         """The script's outputs, with their arrays in files under the folder."""
         if not hasattr(self.script, "sample"):
             return {"absent": "the script has no sample()"}
-        self._enter(lane)
+        self._enter(variant)
         writer = beside("sample_writer")
         outputs = {}
         for name in ("sample", "unrandomised", "network_sample"):
@@ -235,24 +238,24 @@ class Server:
             _drain_queues(self.device["waits"])
             self.driver.synchronise()
 
-    def _enter(self, lane: int) -> None:
-        """Put a lane's changes in memory in the place of those in force."""
-        if self.changed is not self.changes[lane]:
+    def _enter(self, variant: int) -> None:
+        """Put a variant's changes in memory in the place of those in force."""
+        if self.changed is not self.changes[variant]:
             if self.changed:
                 self.changed.undo()
-            self.changed = self.changes[lane]
+            self.changed = self.changes[variant]
             if self.changed:
                 self.changed.make()
 
-    def _warm(self, lane: int) -> None:
-        if self.device["warm_seconds"] and not lane:
+    def _warm(self, variant: int) -> None:
+        if self.device["warm_seconds"] and not variant:
             # The first call compiles and autotunes, so however long it takes it does not count.
-            self.turn(lane, 0.0)
-            self.turn(lane, self.device["warm_seconds"])
+            self.turn(variant, 0.0)
+            self.turn(variant, self.device["warm_seconds"])
             return
         turns, spent = 0, 0.0
         while (turns < WARM_TURNS or spent < WARM_SECONDS) and spent < LONGEST_WARM_SECONDS:
-            spent += _whole_seconds(self.turn(lane, 0.01))
+            spent += _whole_seconds(self.turn(variant, 0.01))
             turns += 1
 
 
@@ -267,6 +270,15 @@ def offer_to_children(name: str, code: str, scratch: str) -> None:
 
 def _for_children(scratch: str) -> str:
     return os.path.join(scratch, ".modules")
+
+
+def _set_attributes(imports: list[str], attributes: list[Any]) -> None:
+    """Give a hybrid's modules the attributes that its overlay asks for."""
+    for name in imports:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+    for module, name, value in attributes:
+        setattr(sys.modules[module], name, tuple(value) if isinstance(value, list) else value)
 
 
 def _load(script: str, folder: str | None, scratch: str) -> Any:

@@ -10,7 +10,11 @@ from wheelgap.measure.outputs.samples import Sample
 
 
 def compare(a: Sequence[Sample | str], b: Sequence[Sample | str]) -> Outputs:
-    """Each side gives a sample from each of its first processes, or the reason that it has none."""
+    """Whether two sides' outputs are equal. A side with no sample gives the reason instead.
+
+    The samples come from separate processes. Outputs count as different only if each side gave its
+    own twice.
+    """
     for sample in (*a, *b):
         if isinstance(sample, str):
             return unknown(sample)

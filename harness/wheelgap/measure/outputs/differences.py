@@ -36,6 +36,7 @@ class OutputUnit:
 
 
 def unknown(reason: str) -> Outputs:
+    """The result for outputs that could not be compared."""
     return Outputs(None, None, f"outputs not compared: {reason}")
 
 

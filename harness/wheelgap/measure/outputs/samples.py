@@ -22,6 +22,8 @@ Parts = dict[str, Part]
 
 @dataclass(frozen=True)
 class Sample:
+    """All that one process of a side gave as its output."""
+
     values: Parts
     unit: str | None = None  # the script's own word on what its arrays hold
     generator: str | None = None  # what drew its random numbers

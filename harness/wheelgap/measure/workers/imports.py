@@ -30,6 +30,7 @@ class Imported:
 
 
 def ask(worker: Worker) -> Imported:
+    """What a worker has loaded so far. Raises `WorkerFailed` if it does not answer."""
     worker.send("imported")
     return Imported(**worker.receive(), libraries=proc_threads.libraries(worker.pid))
 

@@ -95,7 +95,7 @@ class Overlay:
 
 @dataclass(frozen=True)
 class LaidOut:
-    """What a worker needs in order to run with an overlay. `request` is for workloads/hybrid.py."""
+    """What a worker needs in order to run with an overlay. `request` goes to the worker."""
 
     environment: Environment
     request: dict[str, object]

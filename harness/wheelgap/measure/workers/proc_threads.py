@@ -18,18 +18,21 @@ _LIBRARY = re.compile(r" (/.*\.so(?:\.[\w.]+)?)(?: \(deleted\))?$", re.M)
 
 @dataclass(frozen=True)
 class Clock:
+    """The seconds that a thread has run, and has waited for a core."""
+
     running: float = 0.0
     queued: float = 0.0
 
 
 def pin(session: int, cores: Iterable[int]) -> None:
+    """Keep every thread of a worker and its children to these cores."""
     for task in _tasks(session):
         with contextlib.suppress(ProcessLookupError):
             os.sched_setaffinity(int(task.name), cores)
 
 
 def clocks(session: int) -> dict[str, Clock]:
-    """The seconds that each thread has run, and has waited for a core."""
+    """The clock of each thread of a worker and its children, by the thread's id."""
     found = {}
     for task in _tasks(session):
         with contextlib.suppress(OSError):
@@ -46,6 +49,7 @@ def threads(
     granted: int | None,
     cap: int | None = None,
 ) -> Threads:
+    """How a worker's threads ran during some turns, from their clocks before and after."""
     elapsed = sum(turn.whole_seconds for turn in turns)
     running = [clock.running - before.get(tid, Clock()).running for tid, clock in after.items()]
     queued = [clock.queued - before.get(tid, Clock()).queued for tid, clock in after.items()]
@@ -64,6 +68,7 @@ def threads(
 
 
 def libraries(pid: int) -> tuple[str, ...]:
+    """The paths of the shared libraries that a process has mapped, less Python's own modules."""
     maps = os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes())
     return tuple(sorted({path for path in _LIBRARY.findall(maps) if "/lib-dynload/" not in path}))
 

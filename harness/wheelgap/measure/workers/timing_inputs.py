@@ -12,6 +12,7 @@ from wheelgap.measure.model import Inputs, Side
 from wheelgap.measure.workers.imports import Imported
 from wheelgap.system import variables
 
+# Checking more would take longer than timing again.
 MOST_FILES = 20_000
 
 

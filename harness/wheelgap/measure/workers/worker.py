@@ -23,13 +23,15 @@ from wheelgap.measure.workload import SCRIPTS
 from wheelgap.system import process
 from wheelgap.system.secrets import redact
 
-LOG_LIMIT_BYTES = 1 << 20
-LAST_LINES = 8
+# Of a workload's output, this much is kept, and this many lines are shown when it fails.
+LOG_LIMIT_BYTES, LAST_LINES = 1 << 20, 8
+# How often a turn is taken again if the machine stood still during it.
 RETAKES = 2
 # For a round's workers to end by themselves. Python with the largest packages needs about one.
 ENDING_SECONDS = 3.0
 _SERVER = SCRIPTS / "worker.py"
 _POLL_SECONDS = 0.01
+# Errors that older dependencies would not mend.
 _SLIPS = ("NameError", "SyntaxError", "FileNotFoundError", "MemoryError", "OSError")
 # A wait that overruns by this much shows that the whole machine stood still, as virtual ones do.
 _PAUSE_SECONDS = 0.03
@@ -49,11 +51,19 @@ class Unsupported(WorkerFailed):
 
 @dataclass(frozen=True)
 class Profiled:
+    """What a worker did under a profiler."""
+
     turn: Turn  # the work that the profiler captured
     output: str  # of the worker and the profiler together
 
 
 class Worker:
+    """The harness's end of a worker's pipes. Get one from `launch`.
+
+    Whatever waits for a reply raises `WorkerFailed` if the workload crashes, hangs or raises an
+    error.
+    """
+
     def __init__(
         self,
         child: subprocess.Popen[bytes],
@@ -72,30 +82,34 @@ class Worker:
         self._paused = False
         self._release, self._is_discarded = release, False
 
-    def turn(self, seconds: float = 0.0, lane: int = 0) -> Turn:
+    def turn(self, seconds: float = 0.0, variant: int = 0) -> Turn:
         """Whole turns of the workload, for at least that long."""
-        self.send("turn", lane=lane, seconds=seconds)
+        self.send("turn", variant=variant, seconds=seconds)
         return Turn(**self.receive(seconds))
 
-    def unpaused_turn(self, seconds: float, lane: int) -> Turn:
+    def unpaused_turn(self, seconds: float, variant: int) -> Turn:
         """A turn, taken again if the harness itself was held up during it."""
         for _ in range(1 + RETAKES):
             self._paused = False
-            turn = self.turn(seconds, lane)
+            turn = self.turn(seconds, variant)
             if not self._paused:
                 break
         return turn
 
-    def begin_stretch(self, length: Length, part: float, lane: int) -> None:
+    def begin_stretch(self, length: Length, part: float, variant: int) -> None:
         """Start consecutive turns of `part` seconds, during which the process is never stopped."""
-        self.send("stretch", lane=lane, lead_in=length.lead_in, seconds=length.seconds, part=part)
+        self.send(
+            "stretch", variant=variant, lead_in=length.lead_in, seconds=length.seconds, part=part
+        )
 
     def end_stretch(self, length: Length) -> list[Turn]:
+        """Wait for the stretch to end, and return its turns."""
         # The lead-in and the stretch may each end in a very slow turn.
         reply = self.receive(length.lead_in + length.seconds + self._patience)
         return [Turn(**turn) for turn in reply["turns"]]
 
     def send(self, action: str, **fields: object) -> None:
+        """Resume the process, and have it call the `Server` method of that name."""
         self._signal(signal.SIGCONT)
         self._asked = time.monotonic()
         request = _request(action, **fields)
@@ -104,6 +118,7 @@ class Worker:
             os.write(self._requests, request)
 
     def receive(self, expected_seconds: float = 0.0) -> dict[str, Any]:
+        """The reply, which may take that long and the patience. The process is then stopped."""
         if self._is_discarded:
             raise WorkerFailed("The workload had failed before.")
         reply: dict[str, Any] = json.loads(self._line(expected_seconds + self._patience))
@@ -123,6 +138,7 @@ class Worker:
         return self._child.poll() is not None
 
     def output(self) -> str:
+        """What it has printed, up to the last `LOG_LIMIT_BYTES`."""
         with self._log.open("rb") as stream:
             stream.seek(max(0, self._log.stat().st_size - LOG_LIMIT_BYTES))
             return stream.read(LOG_LIMIT_BYTES).decode(errors="replace")

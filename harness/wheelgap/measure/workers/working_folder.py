@@ -52,6 +52,7 @@ class WorkingFolders:
         )
 
     def close(self) -> None:
+        """Remove every copy."""
         self._scratch.close()
         self._idle.clear()
 

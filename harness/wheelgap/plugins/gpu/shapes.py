@@ -29,6 +29,7 @@ def sizes(text: str) -> tuple[int, ...]:
 
 
 def gemm(text: str) -> Gemm:
+    """A typed shape such as `32x650x2600`. Raises `BadInput` if it is not three sizes."""
     if len(found := sizes(text)) != len(Gemm._fields):
         raise BadInput(f"'{text}' is not a GEMM's shape. Write ROWSxINPUTSxOUTPUTS: 32x650x2600.")
     return Gemm(*found)

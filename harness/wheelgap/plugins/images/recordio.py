@@ -16,6 +16,7 @@ _WORD = 4
 
 
 def write(path: Path, images: Iterable[bytes]) -> None:
+    """Write encoded images as a `.rec` file, labelled by their numbers."""
     with path.open("wb") as stream:
         for number, image in enumerate(images):
             parts = _split(_IMAGE_HEADER.pack(0, number % 1000, number, 0) + image)

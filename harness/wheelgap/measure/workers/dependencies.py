@@ -1,6 +1,7 @@
-"""The packages that a side ran on, and the versions in which two sides differ."""
+"""The packages that sides ran on, and a second try on older ones for sides that fail."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name, canonicalize_version
@@ -8,8 +9,17 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from wheelgap.environments import dependency_search
 from wheelgap.environments.creating import Environment
 from wheelgap.measure.model import Observed
+from wheelgap.measure.variants import VariantSet
 from wheelgap.measure.workers.imports import Imported
 from wheelgap.wheelfile import dist_info
+
+ON_OLDER = (
+    "The workload failed on the newest dependencies, so both sides ran on those of their own "
+    "time. To choose others, use --with."
+)
+OLDER_FAILED_TOO = (
+    "It did not run on the dependencies of their own time either. Try pins with --with."
+)
 
 
 def packages(environment: Environment, imported: Imported) -> dict[str, str]:
@@ -40,6 +50,27 @@ def differences(a: Observed, b: Observed) -> tuple[str, ...]:
         if canonicalize_version(theirs.get(name, version)) != canonicalize_version(version)
         and not name == a.project == b.project
     )
+
+
+def older_variants(
+    variant_set: VariantSet, pair: tuple[int, int], *, b_must_run_today: bool
+) -> tuple[int, int] | None:
+    """A failed pair again, on the dependencies of their own time; None if those cannot help."""
+    failed = [at for at in pair if at in variant_set.failures]
+    if not failed or not variant_set.may_need_older.issuperset(failed):
+        return None
+    sides = [variant_set.sides[at] for at in pair]
+    if (b_must_run_today and pair[1] in failed) or sides[0].dependencies.of_its_time:
+        return None
+    a, b = variant_set.join(
+        [replace(each, dependencies=replace(each.dependencies, of_its_time=True)) for each in sides]
+    )
+    tables = {at: each.table for at, each in variant_set.environments.items()}
+    is_new = all(
+        new in tables and (old not in failed or tables[new] != tables[old])
+        for old, new in zip(pair, (a, b), strict=True)
+    )
+    return (a, b) if is_new else None
 
 
 def _versions(observed: Observed) -> dict[str, str]:

@@ -17,8 +17,8 @@ from wheelgap import builders, cache
 from wheelgap.index import published
 from wheelgap.introspect import unpack
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.plugins.mxnet import opencv
-from wheelgap.plugins.mxnet.relink import packages, plan
+from wheelgap.plugins.mxnet import frontend, opencv
+from wheelgap.plugins.mxnet.relink import plan
 from wheelgap.system import process
 
 CELL = Cell("relink", "1.9.1", "4.10.0", Implementation("turbo", "3.1.2"), cuda="11.7")
@@ -39,7 +39,7 @@ def resident_gb(pid: int) -> float:
 
 def measured_build(folder: Path) -> tuple[Path, float, float]:
     (folder / "matrix.yaml").write_text(MATRIX)
-    for built in (packages.opencv(CELL), packages.adapter(CELL)):
+    for built in builders.packages(CELL):
         shutil.copytree(cache.folder("packages") / built.key, folder / "cache/packages" / built.key)
     source = opencv.archive(CELL).parent
     shutil.copytree(source, folder / "cache" / source.relative_to(cache.root()))
@@ -63,7 +63,7 @@ def measured_build(folder: Path) -> tuple[Path, float, float]:
 def cuda_code(wheel: Path) -> str | None:
     with cache.scratch() as tree:
         unpack(wheel, tree)
-        return plan.cuda_code(tree / plan.LIBRARY)
+        return plan.cuda_code(tree / frontend.LIBRARY)
 
 
 def main() -> int:

@@ -10,7 +10,7 @@ from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
-from wheelgap.plugins.mxnet.relink import packages
+from wheelgap.plugins.mxnet import opencv
 
 BARE = "bare TurboJPEG decode"
 
@@ -23,7 +23,7 @@ def main() -> None:
     (cell,) = matrix.select(matrix.load(), [args.cell])
     cells = [matrix.Cell("pip", cell.mxnet), cell]
     sides = [Side(each.id, builders.build(each).path) for each in cells]
-    library = {"library": str(packages.runtime(cell) / "lib/libturbojpeg.so")}
+    library = {"library": str(opencv.runtime(cell) / "lib/libturbojpeg.so")}
     script = Path(__file__).with_name("bare_turbojpeg.py")
     floor = Runner([Side(BARE, Path(sys.executable), library)], Job(WorkloadSpec(str(script))))
     pipeline = Runner(sides, Job(WorkloadSpec("resnet50-input")))

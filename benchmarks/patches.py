@@ -18,7 +18,7 @@ from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
-from wheelgap.plugins.mxnet.relink import packages
+from wheelgap.plugins.mxnet import opencv
 from wheelgap.system import machine
 
 CELL = "relink-1.9.1-cv4.10.0-turbo3.1.2-patched"
@@ -47,7 +47,7 @@ def without(patched: Side, *names: str) -> list[Side]:
 
 def one_thread(cell: matrix.Cell, patched: Side) -> list[Runner]:
     off = without(patched, "all", "pca-noise", "output-loop", "crop-decode", "avx2")
-    library = {"library": str(packages.runtime(cell) / "lib/libturbojpeg.so")}
+    library = {"library": str(opencv.runtime(cell) / "lib/libturbojpeg.so")}
     script = Path(__file__).with_name("bare_turbojpeg.py")
     return [
         Runner(

@@ -11,7 +11,7 @@ from tests.toolchain import compile_library
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.plugins.mxnet import entrypoints
-from wheelgap.plugins.mxnet.relink import plan, rewrite, symbols
+from wheelgap.plugins.mxnet.relink import plan, rewrite, verify
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="relinking is for x86-64")
 ADDED = (plan.OPENCV_ADAPTER, "libcodec.so", "libbelow.so")
@@ -50,22 +50,22 @@ def relinked(embedding, tmp_path):
 def test_the_loader_shows_each_captured_symbol_whatever_its_name(relinked):
     _, result, trace = relinked(lambda *_: ())
     assert result == 100 + 1 + 1
-    assert list(symbols.binding_faults(trace, "libmxnet.so", ADDED, ())) == [
+    assert list(verify.binding_faults(trace, "libmxnet.so", ADDED, ())) == [
         "libbelow.so's table lands in libmxnet.so",
         "libcodec.so's copy_rows lands in libmxnet.so",
     ]
     meant = [("libbelow.so", "table"), ("libbelow.so", "copy_rows")]
-    assert list(symbols.binding_faults(trace, "libmxnet.so", ADDED, meant)) == [
+    assert list(verify.binding_faults(trace, "libmxnet.so", ADDED, meant)) == [
         "libcodec.so's copy_rows lands in libmxnet.so"
     ]
 
 
 def test_hiding_the_clashes_leaves_each_library_its_own_symbols(relinked):
-    hidden, result, trace = relinked(symbols.clashes)
+    hidden, result, trace = relinked(plan.clashes)
     assert {"copy_rows", "table"} <= set(hidden)
     assert "only_old" not in hidden
     assert result == 100 + 300 + 20
-    assert not list(symbols.binding_faults(trace, "libmxnet.so", ADDED, ()))
+    assert not list(verify.binding_faults(trace, "libmxnet.so", ADDED, ()))
 
 
 def test_a_function_expected_of_the_system_clashes_and_a_weak_import_does_not(tmp_path):
@@ -73,11 +73,11 @@ def test_a_function_expected_of_the_system_clashes_and_a_weak_import_does_not(tm
     source = "int copy_rows(void), only_old(void) __attribute__((weak)); extern int table;"
     source += "int use(void) { return copy_rows() + only_old() + table; }"
     added = compile_library(tmp_path / "libadded.so", source)
-    found = symbols.clashes(library, [added], tmp_path)
+    found = plan.clashes(library, [added], tmp_path)
     assert found & {"copy_rows", "only_old", "table"} == {"copy_rows"}
 
 
 def test_a_silent_loader_proves_nothing():
-    assert list(symbols.binding_faults([], "libmxnet.so", ADDED, ())) == [
+    assert list(verify.binding_faults([], "libmxnet.so", ADDED, ())) == [
         "the loader reported no symbol of the added libraries"
     ]

@@ -12,10 +12,11 @@ import pytest
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
 from wheelgap import builders, targets
+from wheelgap.builders import own_builds
 from wheelgap.errors import BadInput
 from wheelgap.introspect import fingerprint, unpack
 from wheelgap.matrix import Cell
-from wheelgap.plugins.mxnet.local import parts
+from wheelgap.plugins.mxnet.local import survey
 
 MAIN = """
 int answer(void);
@@ -64,7 +65,9 @@ def answer(wheel, folder):
 
 def test_a_tree_runs_from_its_wheel_with_its_own_libraries(tree, tmp_path):
     wheel = targets.resolve_runnable(str(tree)).path
-    assert builders.runnable(tree / "lib/libmxnet.so") == builders.runnable(tree / "lib") == wheel
+    assert (
+        own_builds.runnable(tree / "lib/libmxnet.so") == own_builds.runnable(tree / "lib") == wheel
+    )
     assert wheel.name.startswith("mxnet-1.9.1+local-py3-none-manylinux_")
     shutil.rmtree(tmp_path / "opt")
     assert answer(wheel, tmp_path / "site") == 42
@@ -81,14 +84,14 @@ def test_a_tree_runs_from_its_wheel_with_its_own_libraries(tree, tmp_path):
 
 
 def test_a_change_to_a_library_or_the_package_gives_a_new_wheel(tree, tmp_path, monkeypatch):
-    first = builders.runnable(tree)
+    first = own_builds.runnable(tree)
     monkeypatch.setenv("WHEELGAP_CACHE", str(tmp_path / "another cache"))
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
-    assert builders.runnable(tree).read_bytes() == first.read_bytes()
+    assert own_builds.runnable(tree).read_bytes() == first.read_bytes()
     dependency(tmp_path / "opt", "libz.so.1", "int own(void) { return 7; }")
-    assert answer(second := builders.runnable(tree), tmp_path / "site") == 7
+    assert answer(second := own_builds.runnable(tree), tmp_path / "site") == 7
     (tree / "python/mxnet/extra.py").touch()
-    assert builders.runnable(tree) != second
+    assert own_builds.runnable(tree) != second
 
 
 def test_a_library_that_is_needed_under_two_names_is_bundled_once(tree, tmp_path):
@@ -98,7 +101,7 @@ def test_a_library_that_is_needed_under_two_names_is_bundled_once(tree, tmp_path
     compile_library(tree / "lib/libmxnet.so", MAIN, *flags)
     second.unlink()
     second.symlink_to("libopencv_core.so.410")
-    assert answer(builders.runnable(tree), tmp_path / "site") == 42
+    assert answer(own_builds.runnable(tree), tmp_path / "site") == 42
     assert len(list(tmp_path.glob("site/mxnet.libs/*"))) == 2
 
 
@@ -106,9 +109,9 @@ def test_a_wheel_from_mxnets_setup_py_is_repacked_and_another_is_not(tree, tmp_p
     package = {f"mxnet/{file.name}": file for file in (tree / "python/mxnet").iterdir()}
     stray = {"mxnet-1.9.1.data/data/mxnet/libmxnet.so": tree / "lib/libmxnet.so"}
     made = build_wheel(tmp_path, package | stray, name="mxnet", version="1.9.1", tag="py3-none-any")
-    wheel = builders.runnable(made)
+    wheel = own_builds.runnable(made)
     assert answer(wheel, tmp_path / "site") == 42
-    assert builders.runnable(wheel) == wheel
+    assert own_builds.runnable(wheel) == wheel
     assert builders.build(Cell("local", "1.9.1", path=str(wheel), variant="mine")).path == wheel
     with pytest.raises(BadInput, match=r"is version 1\.9\.1, not 1\.8\.0"):
         builders.check_available([Cell("local", "1.8.0", path=str(wheel), variant="mine")])
@@ -116,13 +119,13 @@ def test_a_wheel_from_mxnets_setup_py_is_repacked_and_another_is_not(tree, tmp_p
 
 def test_which_library_a_folder_means(tree, capfd):
     shutil.copytree(tree / "lib", tree / "build")
-    assert parts.find(tree).library == tree / "lib/libmxnet.so"
+    assert survey.find(tree).library == tree / "lib/libmxnet.so"
     assert "build/libmxnet.so, name that file" in capfd.readouterr().err
     (tree / "lib").rename(tree / "debug")
     (tree / "build").rename(tree / "release")
     with pytest.raises(BadInput, match="several builds"):
-        parts.find(tree)
-    assert parts.find(tree / "debug").package == tree / "python/mxnet"
+        survey.find(tree)
+    assert survey.find(tree / "debug").package == tree / "python/mxnet"
 
 
 @pytest.mark.parametrize(
@@ -176,7 +179,7 @@ def test_an_installation_is_looked_into_as_it_stands(tree, tmp_path, wheelgap):
     (site / "mxnet.pth").write_text(str(tree / "python"))
     (report,) = json.loads(wheelgap("inspect", typed, "--quick", "--json")[1])["reports"]
     assert opencvs(report) == [("4.10.0", "external", "AVX2")]
-    changes = json.loads(wheelgap("diff", typed, builders.runnable(tree), "--json")[1])["changes"]
+    changes = json.loads(wheelgap("diff", typed, own_builds.runnable(tree), "--json")[1])["changes"]
     opencv = [(c["field"], c["a"], c["b"]) for c in changes if c["component"] == "opencv"]
     assert opencv == [("linkage", "external", "bundled")]
     findings = json.loads(wheelgap("check", f"env:{tmp_path}/env", "--json")[1])["findings"]

@@ -1,5 +1,7 @@
+"""A draft's way from a wheel to a repaired one whose bytes repeat."""
+
 import os
-import shutil
+import zipfile
 from importlib.metadata import PathDistribution
 
 import pytest
@@ -7,15 +9,24 @@ import pytest
 from tests.nvidia import cuda_library
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
-from wheelgap.builders import repair
-from wheelgap.errors import ToolFailed
-from wheelgap.introspect import fingerprint, unpack
+from wheelgap.builders import base
+from wheelgap.builders.draft import WheelDraft
+from wheelgap.errors import BuildFailed
+from wheelgap.introspect import fingerprint
+from wheelgap.matrix import Cell
 from wheelgap.plugins.mxnet import numpy_bound
 
 
-def tree_of(tmp_path, files, metadata=()):
-    unpack(build_wheel(tmp_path / "in", files, metadata=metadata), tmp_path / "work/tree")
-    return tmp_path / "work/tree"
+def draft_of(folder, files, metadata=()):
+    cell = Cell("source", project="demo", variant="mine")
+    draft = WheelDraft(cell, folder / "work", folder / "out", folder / "log")
+    draft.start_from(build_wheel(folder / "in", files, metadata=metadata))
+    return draft
+
+
+def repaired(draft, prefix):
+    draft.bundle_from(prefix)
+    return draft.pack()
 
 
 @pytest.mark.parametrize(
@@ -28,59 +39,76 @@ def tree_of(tmp_path, files, metadata=()):
 )
 def test_the_numpy_bound_is_replaced(tmp_path, declared, below, expected, python):
     lines = [f"Requires-Dist: {declared}", "Requires-Dist: numpydoc<9", "", "Version: in the text"]
-    folder = numpy_bound.relabel(tree_of(tmp_path, {"demo.py": ""}, lines), "relink.cv4", below)
-    relabelled = PathDistribution(folder)
-    assert relabelled.version == "1.0+relink.cv4"
+    draft = draft_of(tmp_path, {"demo.py": ""}, lines)
+    draft.edit_metadata(lambda fields: numpy_bound.declare(fields, below))
+    relabelled = PathDistribution(draft.dist_info)
+    assert relabelled.version == "1.0+source.mine"
     assert relabelled.requires == [expected, "numpydoc<9"]
     assert relabelled.metadata.get("Requires-Python") == python
     assert relabelled.read_text("METADATA").endswith("\n\nVersion: in the text\n")
 
 
 @pytest.fixture
-def needy_tree(tmp_path):
+def needy(tmp_path):
     soname = "-Wl,-soname,libneeded.so.1"
     needed = compile_library(tmp_path / "lib/libneeded.so.1", "int f(void) { return 1; }", soname)
     user = compile_library(tmp_path / "user.so", "int f(void); int g(void) { return f(); }", needed)
-    tree = tree_of(tmp_path, {"demo/libuser.so": user})
-    numpy_bound.relabel(tree, "local", "2")
-    return tree
+    return {"demo/libuser.so": user, "demo/a, b.txt": "text " * 10**5}
 
 
-def test_repair_grafts_from_the_given_folder(needy_tree, tmp_path):
-    wheel = repair.pack_and_repair(needy_tree, tmp_path / "lib", tmp_path / "out", tmp_path / "log")
-    assert repair.PLATFORM in wheel.name
-    needs = [need for binary in fingerprint(wheel, quick=True).binaries for need in binary.needed]
+def test_repair_bundles_from_the_given_environment(needy, tmp_path):
+    wheel = repaired(draft_of(tmp_path, needy), tmp_path)
+    assert "manylinux_2_17_x86_64" in wheel.name
+    inside = fingerprint(wheel, quick=True)
+    needs = [need for binary in inside.binaries for need in binary.needed]
     assert [need.resolution for need in needs if "libneeded" in need.name] == ["bundled"]
+    assert not inside.wheel.record_problems
+    with zipfile.ZipFile(wheel) as archive:
+        assert archive.testzip() is None
+        assert archive.namelist()[-1].endswith(".dist-info/RECORD")
 
 
-def test_repair_ignores_the_users_library_path(needy_tree, tmp_path, monkeypatch):
+def test_repair_ignores_the_users_library_path(needy, tmp_path, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "lib"))
-    with pytest.raises(ToolFailed, match="libneeded"):
-        repair.pack_and_repair(needy_tree, tmp_path / "none", tmp_path / "out", tmp_path / "log")
+    with pytest.raises(BuildFailed, match="libneeded"):
+        repaired(draft_of(tmp_path, needy), tmp_path / "none")
 
 
 def test_repair_leaves_nvidias_libraries_out(tmp_path):
     names = ["libcuda.so.1", "libcudart.so.11.0", "libcudnn.so.8", "libnccl.so.2"]
     library = cuda_library(tmp_path / "libgpu.so", [*names, "libother.so.1"])
-    numpy_bound.relabel(tree := tree_of(tmp_path, {"demo/libgpu.so": library}), "local", "2")
-    wheel = repair.pack_and_repair(tree, tmp_path / "needs", tmp_path / "out", tmp_path / "log")
+    (tmp_path / "needs").rename(tmp_path / "lib")
+    wheel = repaired(draft_of(tmp_path, {"demo/libgpu.so": library}), tmp_path)
     inside = fingerprint(wheel, quick=True)
     assert len(inside.binaries) == 2
     needs = [need for binary in inside.binaries for need in binary.needed]
     assert [need.name for need in needs if need.resolution == "external"] == names
 
 
-def test_time_place_and_umask_leave_no_trace(needy_tree, tmp_path, monkeypatch):
-    first = repair.pack_and_repair(needy_tree, tmp_path / "lib", tmp_path / "a", tmp_path / "log")
-    tree = shutil.copytree(needy_tree, tmp_path / "elsewhere/tree")
-    for path in [*tree.rglob("*"), *(tmp_path / "lib").iterdir()]:
+def test_time_place_and_umask_leave_no_trace(needy, tmp_path, monkeypatch):
+    first = repaired(draft_of(tmp_path / "a", needy), tmp_path)
+    draft = draft_of(tmp_path / "elsewhere", needy)
+    for path in [*draft.tree.rglob("*"), *(tmp_path / "lib").iterdir()]:
         path.chmod(path.stat().st_mode & 0o700)
         os.utime(path, (10**9, 10**9))
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
-    monkeypatch.setenv("AUDITWHEEL_PATCHER", "none")
     usual = os.umask(0o077)
     try:
-        second = repair.pack_and_repair(tree, tmp_path / "lib", tmp_path / "b", tmp_path / "log")
+        second = repaired(draft, tmp_path)
     finally:
         os.umask(usual)
     assert first.read_bytes() == second.read_bytes()
+
+
+def test_a_wheel_is_keyed_by_all_of_its_own_plugin_and_by_no_other():
+    def plugins(module):
+        files = base.code_of([module])
+        assert any(file.name == "packing.py" for file in files)
+        return [
+            file.as_posix().partition("/plugins/")[2] for file in files if "plugins" in file.parts
+        ]
+
+    assert not plugins("wheelgap.builders.source.builder")
+    found = plugins("wheelgap.plugins.mxnet.relink.route")
+    assert {"mxnet/entrypoints.py", "mxnet/workloads/relink_probe.py"} <= set(found)
+    assert all(name.startswith("mxnet/") for name in found)

@@ -6,7 +6,8 @@ import pytest
 
 from tests.wheels import build_wheel
 from wheelgap import builders, cache
-from wheelgap.builders import condabuild, pins, provenance, rebuilding
+from wheelgap.builders import condabuild, pins, rebuilding
+from wheelgap.builders.draft import WheelDraft
 from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import BadInput
 from wheelgap.matrix import Cell, Implementation
@@ -91,11 +92,13 @@ def test_a_second_build_records_the_fields_of_the_first_in_their_order(tmp_path,
     first = VALUES | {"default": True, "origins": {}, "mkl": False}
 
     def build(cell):
-        provenance.write_inputs(tmp_path, cell, [])
+        draft = WheelDraft(cell, tmp_path, tmp_path / "out", tmp_path / "log")
+        draft.start_from(wheel)
+        draft.record_inputs([])
         return BuiltWheel(cell.id, wheel, cache.sha256(wheel), cached=False)
 
     wheel = recorded(tmp_path, values=first)
     monkeypatch.setattr(builders, "build", build)
     rebuilding.rebuild(wheel, tuple)
-    second = json.loads((tmp_path / "wheelgap.json").read_text())["values"]
+    second = json.loads(next(tmp_path.glob("wheel/*/wheelgap.json")).read_text())["values"]
     assert list(second.items()) == list(first.items())

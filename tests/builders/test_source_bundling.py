@@ -6,8 +6,11 @@ import os
 import pytest
 
 from tests.toolchain import compile_library
-from wheelgap.builders.source import bundling, machine_paths
+from wheelgap.builders import bundling
+from wheelgap.builders.draft import WheelDraft
+from wheelgap.builders.source.builder import remove_build_paths
 from wheelgap.errors import BuildFailed
+from wheelgap.matrix import Cell
 
 
 def library(prefix, soname, source, *flags):
@@ -15,10 +18,11 @@ def library(prefix, soname, source, *flags):
 
 
 def repaired(tmp_path, prefix, *links, source="int f(void); int g(void) { return f(); }", more=()):
-    tree = tmp_path / "tree"
+    tree = tmp_path / "wheel"
     (tree / "demo-1.0.dist-info").mkdir(parents=True)
     compile_library(tree / "demo/module.so", source, *links, f"-Wl,-rpath,{prefix}/lib")
-    bundling.bundle(tree, prefix, more, "lib/python3.11/site-packages", tmp_path / "log")
+    draft = WheelDraft(Cell("source", project="demo"), tmp_path, tmp_path / "out", tmp_path / "log")
+    draft.bundle_from(prefix, more, "3.11")
     return tree
 
 
@@ -93,7 +97,7 @@ def test_a_library_is_the_same_from_any_prefix(tmp_path):
         return b"\1" + os.fsencode(f"{prefix}/etc:{prefix}/share").ljust(600, b"\0") + b"\2"
 
     short, long = tmp_path / "a", tmp_path / "a-longer-one"
-    one, other = (machine_paths.without_prefix(installed(each), each) for each in (short, long))
+    one, other = (bundling.without_prefix(installed(each), each) for each in (short, long))
     assert one == other == installed("/wheelgap/host")
 
 
@@ -101,7 +105,7 @@ def test_the_builds_folders_leave_text_files_and_byte_code_goes(tmp_path):
     (tmp_path / "__pycache__").mkdir()
     (tmp_path / "config.py").write_text("blas = '/c/build/host/lib'; cc = '/c/build/bin/cc'")
     (tmp_path / "data").write_bytes(binary := b"\0/c/build/host")
-    machine_paths.clean_tree(tmp_path, {"/c/build": "/w", "/c/build/host": "/h"})
+    remove_build_paths(tmp_path, {"/c/build": "/w", "/c/build/host": "/h"})
     assert (tmp_path / "config.py").read_text() == "blas = '/h/lib'; cc = '/w/bin/cc'"
     assert (tmp_path / "data").read_bytes() == binary
     assert not (tmp_path / "__pycache__").exists()

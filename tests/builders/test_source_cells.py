@@ -11,8 +11,7 @@ import pytest
 from wheelgap import builders, matrix
 from wheelgap.builders import pins
 from wheelgap.builders.source import (
-    build_requirements,
-    leaked_secrets,
+    effects,
     project_source,
     recipe,
     request,
@@ -126,9 +125,9 @@ def test_a_secret_that_the_build_was_given_is_found_in_the_wheel(tmp_path, monke
     assert "fl4gs3cr3t" not in cell.id
     (tree := tmp_path / "wheel").mkdir()
     (tree / "a.py").write_text("order = 'natural'")
-    assert not list(leaked_secrets.faults(tree, request.of(cell)))
+    assert not list(effects.leaked_secrets(tree, request.of(cell)))
     (tree / "config.py").write_text("fl4gs3cr3t s3tting-word http://me:pr0xy-word@127.0.0.1:9")
-    found = list(leaked_secrets.faults(tree, request.of(cell)))
+    found = list(effects.leaked_secrets(tree, request.of(cell)))
     origins = "`cflags`", "`config_settings`", "HTTPS_PROXY"
     assert all(f"{a} into config.py" in b for a, b in zip(origins, found, strict=True))
 
@@ -166,8 +165,8 @@ def test_build_requirements_come_from_the_users_index(tmp_path, served, pinned, 
     for each in ("1.0", "2.0"):
         served.publish("tool", each)
     venv.create(tmp_path)
-    recorded = {build_requirements.PINS: build_requirements.as_pins(pinned)}
-    with pins.using(recorded), build_requirements.served("demo") as folder:
+    recorded = {recipe.REQUIREMENT_PINS: recipe.as_pins(pinned)}
+    with pins.using(recorded), recipe.installing_requirements("demo") as folder:
         assert ask(folder, tmp_path, ["tool>=1"])
     assert list(tmp_path.glob(f"lib/*/site-packages/tool-{version}.dist-info"))
 
@@ -175,6 +174,6 @@ def test_build_requirements_come_from_the_users_index(tmp_path, served, pinned, 
 def test_a_missing_build_requirement_is_the_builds_error(tmp_path, served):
     venv.create(tmp_path)
     failing = pytest.raises(ToolFailed, match=r"(?s)build requirements of demo.*absent")
-    with failing, build_requirements.served("demo") as folder:
+    with failing, recipe.installing_requirements("demo") as folder:
         assert not ask(folder, tmp_path, ["absent"])
         raise ToolFailed("conda-build failed")

@@ -19,7 +19,7 @@ from wheelgap.builders import condabuild
 from wheelgap.errors import BadInput, EnvironmentLacks
 from wheelgap.introspect import fingerprint
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.plugins.mxnet import layouts, opencv, toolkit
+from wheelgap.plugins.mxnet import opencv, toolkit
 from wheelgap.plugins.mxnet.source import recipe, release, verify
 
 pytestmark = pytest.mark.usefixtures("opencv_sdist")
@@ -146,7 +146,7 @@ def test_an_archive_that_is_cut_short_or_leaves_its_folder_is_refused(checkout, 
 
 
 def test_opencv_from_a_checkout_is_laid_out_as_its_recipe_expects(tmp_path):
-    header = tmp_path / "cv" / layouts.OPENCV.version_file
+    header = tmp_path / "cv" / opencv.LAYOUT.version_file
     header.parent.mkdir(parents=True)
     parts = {"MAJOR": 4, "MINOR": 10, "REVISION": 0}
     header.write_text("".join(f"#define CV_VERSION_{k}    {v}\n" for k, v in parts.items()))
@@ -230,14 +230,17 @@ def test_cuda_10_may_keep_its_cublas_outside_the_toolkit(
     monkeypatch.setenv("PATH", str(home / "bin"))
     monkeypatch.setattr(release, "archive", lambda cell: None)
     monkeypatch.setattr(opencv, "build", lambda *_: None)
-    monkeypatch.setattr(condabuild, "build", lambda package, source: package.environment)
+    told = {}
+    monkeypatch.setattr(
+        condabuild.Package, "unpack", lambda self, to, _: told.update(self.environment) or to
+    )
 
     if is_whole:
-        told = recipe.build(replace(CELL, cuda=cuda))
+        recipe.unpack(replace(CELL, cuda=cuda), tmp_path)
         assert (told["CUDA_HOME"], told["CUBLAS_HEADERS"]) == (str(home), str(tmp_path / headers))
     else:
         with pytest.raises(EnvironmentLacks, match=r"without include/cublas_v2\.h"):
-            recipe.build(replace(CELL, cuda=cuda))
+            recipe.unpack(replace(CELL, cuda=cuda), tmp_path)
 
 
 def test_a_script_on_path_stands_for_the_toolkit_that_it_starts(tmp_path, monkeypatch):

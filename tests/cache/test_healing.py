@@ -10,7 +10,7 @@ import pytest
 from tests.plugins.test_images import jpeg
 from tests.wheels import build_wheel
 from wheelgap import cache
-from wheelgap.builders import condabuild, stored
+from wheelgap.builders import base, condabuild
 from wheelgap.environments import conda, creating, installer
 from wheelgap.index import published, sdists
 from wheelgap.introspect import fingerprint
@@ -50,14 +50,14 @@ def test_a_compiled_conda_package(monkeypatch, capfd):
         (channel / "linux-64/opencv-1-0.tar.bz2").write_bytes(b"the package")
 
     monkeypatch.setattr(condabuild, "_conda_build", compile_package)
-    assert_heals(lambda: condabuild.build(condabuild.Package("opencv", "OpenCV", {})), capfd)
+    assert_heals(lambda: condabuild.Package("opencv", "OpenCV", {}).build(), capfd)
 
 
 def test_a_built_wheel(tmp_path, capfd):
     made = build_wheel(tmp_path, {"demo.py": ""})
 
     def build():
-        return stored.wheel(
+        return base.cached_wheel(
             "cell", "key", lambda to: (to / made.name).write_bytes(made.read_bytes())
         )
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from tests.plugins.test_images import flat_cmyk_jpeg
 
 from tests import toolchain
 from tests.e2e.projects import heed_ctrl_c
+from tests.plugins.test_images import flat_cmyk_jpeg
 from tests.timing import compare
 from wheelgap.causes.stages import ladder
 from wheelgap.index import published

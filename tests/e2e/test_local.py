@@ -14,7 +14,7 @@ import pytest
 
 from tests.toolchain import compile_library
 from wheelgap import builders
-from wheelgap.builders import condabuild, installed
+from wheelgap.builders import condabuild, installed, own_builds
 from wheelgap.environments import conda
 from wheelgap.index import published
 from wheelgap.introspect import fingerprint, unpack
@@ -124,7 +124,7 @@ def test_it_packs_into_a_wheel_that_needs_nothing_of_this_machine(tree, wheelgap
 def test_a_bare_library_gets_the_python_package_of_its_release(tmp_path):
     with zipfile.ZipFile(published.wheel("mxnet==1.7.0.post2")) as archive:
         archive.extractall(tmp_path, [name for name in archive.namelist() if ".so" in name])
-    environment = installed.for_wheel(builders.runnable(tmp_path / "mxnet/libmxnet.so"))
+    environment = installed.for_wheel(own_builds.runnable(tmp_path / "mxnet/libmxnet.so"))
     script = "import mxnet as mx; print(mx.__version__, mx.nd.ones(3).sum().asscalar())"
     done = process.run(environment.command("-c", script), what="It", env=environment.variables())
     assert done.stdout == "1.7.0 3.0\n"

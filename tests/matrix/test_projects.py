@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from wheelgap import matrix
-from wheelgap.builders import provenance
+from wheelgap.builders import draft
 from wheelgap.errors import BadInput
 from wheelgap.matrix import Cell, projects, schema
 from wheelgap.matrix.workload_spec import WorkloadSpec
@@ -76,7 +76,7 @@ def test_cells_survive_being_stored_and_sent(load):
     cells = load(EVERYTHING).cells
     assert cells[0].config_settings == ("build-dir=b", "setup-args=-Db=2", "setup-args=-Da=1")
     assert cells[0].files == {"scikit_image_source": Path.cwd().parent / "checkout"}
-    assert len({provenance.label(cell) for cell in cells}) == 5
+    assert len({draft.label(cell) for cell in cells}) == 5
     stored = json.loads(records.document(cells=cells))["cells"]
     assert records.convert(stored, tuple[Cell, ...]) == pickle.loads(pickle.dumps(cells)) == cells
 
@@ -150,7 +150,7 @@ def test_different_flags_give_different_labels():
     @given(st.lists(st.sampled_from(flags), min_size=1, max_size=4).map(" ".join))
     def distinct(cflags):
         cell = Cell("source", "1.0", project="demo", cflags=cflags)
-        assert seen.setdefault(Version(f"1.0+{provenance.label(cell)}"), cflags) == cflags
+        assert seen.setdefault(Version(f"1.0+{draft.label(cell)}"), cflags) == cflags
 
     distinct()
 

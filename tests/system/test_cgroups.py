@@ -2,7 +2,7 @@
 
 import pytest
 
-from wheelgap.builders import build_jobs
+from wheelgap.builders import condabuild
 from wheelgap.errors import BadInput
 from wheelgap.system import cgroups, machine
 
@@ -24,7 +24,7 @@ def lay_out(tmp_path, monkeypatch):
     monkeypatch.setattr(cgroups, "_PROCESS", tmp_path)
     monkeypatch.setattr(machine, "allowed_cores", lambda: list(range(64)))
     monkeypatch.setattr(machine, "_physical_bytes", lambda: 100 * GB)
-    monkeypatch.delenv(build_jobs.VARIABLE, raising=False)
+    monkeypatch.delenv(condabuild.JOBS_VARIABLE, raising=False)
     return write
 
 
@@ -39,7 +39,7 @@ def test_in_v2_the_tightest_ancestor_counts(lay_out, name):
     files |= {"v 2/memory.max": 50 * GB, "v 2/other/memory.max": GB}
     lay_out("0::/job/step", [("/", r"v\0402", "cgroup2 cgroup2 rw")], files)
     assert limits() == (9, 3)
-    assert (build_jobs.count(4 * GB), build_jobs.count(20 * GB), build_jobs.count()) == (2, 1, 3)
+    assert (condabuild.jobs(4 * GB), condabuild.jobs(20 * GB), condabuild.jobs()) == (2, 1, 3)
 
 
 def test_in_v1_each_controller_has_its_own_group(lay_out):
@@ -62,16 +62,16 @@ def test_with_no_limit_the_machine_is_the_limit(lay_out):
     assert limits() == (100, 64)
     files = {"m/memory.limit_in_bytes": V1_UNLIMITED}
     lay_out("4:memory:/", [("/", "m", "cgroup cgroup rw,memory")], files)
-    assert (limits(), build_jobs.count(4 * GB)) == ((100, 64), 25)
+    assert (limits(), condabuild.jobs(4 * GB)) == ((100, 64), 25)
 
 
 def test_the_users_number_of_jobs_wins(lay_out, monkeypatch):
-    monkeypatch.setenv(build_jobs.VARIABLE, "70")
-    assert build_jobs.count(4 * GB) == 70
+    monkeypatch.setenv(condabuild.JOBS_VARIABLE, "70")
+    assert condabuild.jobs(4 * GB) == 70
 
 
 @pytest.mark.parametrize("typed", ["0", "-2", "many", "1.5", "²", "9" * 5000])
 def test_any_other_value_is_refused(monkeypatch, typed):
-    monkeypatch.setenv(build_jobs.VARIABLE, typed)
+    monkeypatch.setenv(condabuild.JOBS_VARIABLE, typed)
     with pytest.raises(BadInput, match="from 1 to 1024, or unset it"):
-        build_jobs.count()
+        condabuild.jobs()

@@ -2,41 +2,31 @@
 
 import contextlib
 import functools
-import json
 import pkgutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from wheelgap.builders import build_jobs
+from wheelgap.builders import condabuild
 from wheelgap.builders.availability import Catalogue
-from wheelgap.builders.model import (
-    LARGEST_RECORD_BYTES,
-    RECORD_OF_INPUTS,
-    Builder,
-    BuiltWheel,
-    Cost,
-    Failure,
-)
+from wheelgap.builders.base import Builder
+from wheelgap.builders.condabuild import Package
+from wheelgap.builders.model import BuiltWheel, Cost, Failure, record_of_inputs
 from wheelgap.cache import failure_reasons
 from wheelgap.errors import BadInput
-from wheelgap.matrix import Cell, projects
+from wheelgap.matrix import Cell
 from wheelgap.system import progress, records
-from wheelgap.wheelfile.archive import Archive
-from wheelgap.wheelfile.dist_info import DistInfo
-
-if TYPE_CHECKING:
-    from wheelgap.builders.condabuild import Package
 
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, BadInput)
 
 
 def builder(cell: Cell) -> Builder:
-    return _resolved(cell.way.builder)
+    """The builder of a cell's route."""
+    return named(cell.way.builder)
 
 
 @functools.cache
-def _resolved(name: str) -> Builder:
+def named(name: str) -> Builder:
+    """The builder that a route names as "module:NAME". It is imported on first use."""
     found = pkgutil.resolve_name(name)
     assert isinstance(found, Builder)
     return found
@@ -47,7 +37,7 @@ def check_available(cells: Iterable[Cell], *, here: bool = True) -> None:
 
     `here` says that the builds run on this machine, which must then have their tools.
     """
-    build_jobs.count()  # refuses a mistyped setting
+    condabuild.jobs()  # refuses a mistyped setting
     catalogue = Catalogue()
     with progress.step("Checking that the versions are published"):
         # Asking whether a cell is cached also checks the user's files.
@@ -57,6 +47,7 @@ def check_available(cells: Iterable[Cell], *, here: bool = True) -> None:
 
 
 def build(cell: Cell) -> BuiltWheel:
+    """The cell's wheel, from the cache if it is there. Raises a `WheelgapError` with the fix."""
     return builder(cell).build(cell)
 
 
@@ -71,10 +62,11 @@ def attempt(cell: Cell) -> BuiltWheel | Failure:
 
 
 def is_cached(cell: Cell) -> bool:
+    """Whether `build` would take no work."""
     return not builder(cell).pending(cell)
 
 
-def packages(cell: Cell) -> list["Package"]:
+def packages(cell: Cell) -> list[Package]:
     """The conda packages that are compiled for a cell, in that order."""
     return builder(cell).packages(cell)
 
@@ -85,6 +77,7 @@ def shared(cell: Cell) -> tuple[str, ...]:
 
 
 def build_shared(cell: Cell) -> None:
+    """Put the packages that `shared` names into the cache."""
     builder(cell).build_shared(cell)
 
 
@@ -93,24 +86,10 @@ def shipment(cell: Cell) -> dict[str, Path]:
     return builder(cell).shipment(cell)
 
 
-def runnable(path: Path) -> Path:
-    """A wheel that runs a build of the user's. A project may pack a built tree or a library."""
-    names = dict.fromkeys(route.builder for route in projects.all_routes() if route.in_place)
-    return next(filter(None, (_resolved(name).runnable(path) for name in names)), path)
-
-
-def own_build(path: Path) -> Cell:
-    """The cell for a path that was typed in place of an id."""
-    project = projects.project()
-    route = next(route for route in project.routes if route.in_place)
-    variant = project.variant({"path": path.name})
-    return Cell(route.name, path=str(path), variant=variant)
-
-
 def cell_of(wheel: Path) -> Cell | None:
     """The cell that a wheel was built for, from the record inside it."""
     with contextlib.suppress(*_UNREADABLE):
-        return records.convert(_record(wheel)["values"], Cell)
+        return records.convert(record_of_inputs(wheel)["values"], Cell)
     return None
 
 
@@ -118,12 +97,8 @@ def relinked_from(wheel: Path) -> str | None:
     """The hash of the published wheel that a built one was made from, if it was."""
     with contextlib.suppress(*_UNREADABLE):
         if (cell := cell_of(wheel)) and cell.way.alters_published:
-            return str(_record(wheel)["inputs"][0]["sha256"])
+            return str(record_of_inputs(wheel)["inputs"][0]["sha256"])
     return None
-
-
-def _record(wheel: Path) -> Any:
-    return json.loads(DistInfo(Archive(wheel)).text(RECORD_OF_INPUTS, LARGEST_RECORD_BYTES))
 
 
 def cost(cells: Iterable[Cell]) -> Cost:

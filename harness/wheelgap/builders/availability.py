@@ -1,11 +1,18 @@
-"""Whether the releases that cells name are published."""
+"""The published releases that cells name: whether they exist, and their sources."""
 
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import InvalidSdistFilename, parse_sdist_filename
 from packaging.version import Version
 
+from wheelgap.builders import pins
 from wheelgap.environments import conda
-from wheelgap.errors import did_you_mean
-from wheelgap.index import published
+from wheelgap.errors import EnvironmentLacks, did_you_mean
+from wheelgap.index import download_cache, downloads, network, published, sdists
 from wheelgap.matrix import Cell
+from wheelgap.system.secrets import redact
 
 
 class Catalogue:
@@ -37,7 +44,7 @@ class Catalogue:
                 "spelling, and pip's index settings (`pip config list`).",
             )
         if Version(cell.version) not in map(Version, known):
-            raise unavailable(cell, cell.definition.version_key, name, cell.version, known)
+            raise _unavailable(cell, cell.definition.version_key, name, cell.version, known)
 
     def expect_conda_packages(self, cell: Cell) -> None:
         """Refuse a value of an axis whose package or version conda-forge lacks."""
@@ -51,8 +58,53 @@ class Catalogue:
         if not known:
             raise cell.refused(key, f"conda-forge has no package '{package}'. Check its spelling.")
         if version and not any(f"{each}.".startswith(f"{version}.") for each in known):
-            raise unavailable(cell, key, package, version, known)
+            raise _unavailable(cell, key, package, version, known)
 
 
-def unavailable(cell: Cell, key: str, name: str, version: str, known: list[str]) -> Exception:
+@dataclass(frozen=True)
+class Sdist:
+    """A release's source distribution on pip's index. `project` is a canonical name."""
+
+    project: str
+    version: str
+
+    @classmethod
+    def offered(cls, project: str) -> list["Sdist"]:
+        """The project's sdists, newest first. Nothing is downloaded.
+
+        While a wheel is built again, that is only the one which it recorded. Raises
+        `EnvironmentLacks` if that one is gone.
+        """
+        versions = sdists.versions(project)
+        for file in pins.of("files") if versions else ():
+            with contextlib.suppress(InvalidSdistFilename):
+                name, version = parse_sdist_filename(file)
+                if name == project and str(version) not in versions:
+                    raise EnvironmentLacks(f"The package index no longer has {file}.")
+                if name == project:
+                    return [cls(project, str(version))]
+        return [cls(project, version) for version in versions]
+
+    def digest(self) -> str:
+        """A digest such as "sha256:1f0c…". The file is fetched only if the index states none."""
+        return download_cache.digest(sdists.check(self.project, self.version))
+
+    def is_cached(self) -> bool:
+        return sdists.cached(self.project, self.version) is not None
+
+    def fetch(self) -> Path:
+        """The file in the cache, downloaded if need be. Raises `EnvironmentLacks` if that fails."""
+        return sdists.fetch(self.project, self.version)
+
+
+def download(address: str, file: Path, sha256: str) -> None:
+    """Save a file with this hash. Raises `EnvironmentLacks`, with no password, if that fails."""
+    network.mask_credentials(address)
+    try:
+        downloads.save(address, file, f"sha256:{sha256}")
+    except downloads.Failed as failure:
+        raise EnvironmentLacks(redact(f"Cannot download {address}: {failure}.")) from None
+
+
+def _unavailable(cell: Cell, key: str, name: str, version: str, known: list[str]) -> Exception:
     return cell.refused(key, f"{name} {version} is not available. {did_you_mean(version, known)}")

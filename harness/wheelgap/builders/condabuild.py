@@ -13,11 +13,11 @@ from pathlib import Path
 import yaml
 
 from wheelgap import cache
-from wheelgap.builders import build_jobs, build_log, pins
+from wheelgap.builders import build_log, pins
 from wheelgap.builders.model import Cost
 from wheelgap.environments import conda
-from wheelgap.errors import EnvironmentLacks, ToolFailed
-from wheelgap.system import process, progress
+from wheelgap.errors import BadInput, EnvironmentLacks, ToolFailed
+from wheelgap.system import machine, process, progress
 
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]+")
 _STEERING = re.compile(
@@ -25,8 +25,9 @@ _STEERING = re.compile(
     r"|CUDA(CXX|HOSTCXX|FLAGS|ARCHS)$|NVCC_|SOURCE_DATE_EPOCH$|VERBOSE$"
     r"|CPATH$|LIBRARY_PATH$|\w+_INCLUDE_PATH$"
 )
-_SOLVER = Path(__file__).with_name("solve_recipe.py")
-_QUICK = Path(__file__).with_name("quick_conda_build.py")
+JOBS_VARIABLE = "WHEELGAP_BUILD_JOBS"
+_MOST_JOBS = 1024  # a larger number is a slip
+_DRIVER = Path(__file__).with_name("conda_driver.py")
 _SOLVE_SECONDS = 1800
 _ENVIRONMENTS = ("build", "host")
 
@@ -38,7 +39,8 @@ class Package:
     `options` are CMake's, as NAME=value. `source` tells a source apart that the variables do not
     name. `requirements` are further conda specs by environment ("build", "host"), and `request`
     reaches the recipe as request.json. `environment` says where things lie on this machine, so it
-    is no part of the key. Packages with one `folder` are built one at a time, at one path.
+    is no part of the key, and nor is `bytes_per_job`, the memory that one compiler needs. Packages
+    with one `folder` are built one at a time, at one path.
     """
 
     recipe: str
@@ -52,9 +54,11 @@ class Package:
     requirements: Mapping[str, Sequence[str]] = field(default_factory=dict)
     request: Mapping[str, object] = field(default_factory=dict)
     folder: str = "croot"
+    bytes_per_job: int = 1
 
     @property
     def key(self) -> str:
+        """Its name in the cache."""
         label = "-".join([self.recipe, *self.variables.values()])
         own = [list(self.options), self.source] if self.options or self.source else []
         more = [self.requirements, self.request] if self.requirements or self.request else []
@@ -63,7 +67,62 @@ class Package:
 
     @property
     def built(self) -> bool:
+        """Whether the cache holds it."""
         return cache.find("packages", self.key) is not None
+
+    def pending(self, cost: Cost) -> dict[str, Cost]:
+        """The work that the cache lacks for it, as `Builder.pending` gives it."""
+        return {} if self.built else {self.key: cost} | pending_tools()
+
+    def build(self, source: Callable[[], Path] | None = None) -> Path:
+        """The built package's file. `source` gives the source archive, if it has to be compiled.
+
+        Raises `ToolFailed` with the compiler's first error and the log's path.
+        """
+
+        def fill(channel: Path) -> None:
+            archive = source() if source else None
+            for need in self.needs:
+                need.build()  # here, where the lock is not yet held
+            with cache.locked(_workshop() / self.folder):
+                try:
+                    _conda_build(self, archive, channel)
+                except ToolFailed:
+                    if not _drop_damaged(self):
+                        raise
+                    _conda_build(self, archive, channel)
+
+        return next(cache.entry("packages", self.key, fill).glob("linux-64/*.tar.bz2"))
+
+    def unpack(self, folder: Path, source: Callable[[], Path] | None = None) -> Path:
+        """Build it if need be, and put its files into a folder. Returns that folder."""
+        with tarfile.open(self.build(source)) as archive:
+            # The package is our own, and Python before 3.11.4 takes no `filter` argument.
+            archive.extraction_filter = lambda member, _: member
+            archive.extractall(folder)
+        return folder
+
+
+def pending_tools() -> dict[str, Cost]:
+    """The work of installing conda-build and its compilers, if the cache lacks them."""
+    is_there = cache.location("conda-build").exists()
+    return {} if is_there else {"conda-build": Cost(seconds=30, megabytes=1500)}
+
+
+def jobs(bytes_each: int = 1) -> int:
+    """How many compilers to run at once, if each takes this much memory.
+
+    That is the user's number, or else one for each usable core, as far as the memory goes.
+    Raises `BadInput` if the variable holds anything but such a number.
+    """
+    if not (typed := os.environ.get(JOBS_VARIABLE, "").strip()):
+        return max(1, min(machine.core_count(), machine.memory_bytes() // bytes_each))
+    if not (typed.isdecimal() and len(typed) < 9 and 1 <= int(typed) <= _MOST_JOBS):
+        raise BadInput(
+            f"{JOBS_VARIABLE} is '{typed}'. Set it to the number of compilers to run at once, "
+            f"from 1 to {_MOST_JOBS}, or unset it."
+        )
+    return int(typed)
 
 
 def recipes() -> Path:
@@ -73,6 +132,7 @@ def recipes() -> Path:
 
 
 def recipe_sha256(recipe: str) -> str:
+    """One hash for a recipe's files and the configuration that all recipes share."""
     digest = hashlib.sha256()
     # An installer leaves __pycache__ beside a recipe's scripts.
     files = filter(Path.is_file, (recipes() / recipe).iterdir())
@@ -81,52 +141,18 @@ def recipe_sha256(recipe: str) -> str:
     return digest.hexdigest()
 
 
-def build(package: Package, source: Callable[[], Path] | None = None) -> Path:
-    """The built conda package's file. `source` gives the source archive, if it is needed."""
-
-    def fill(channel: Path) -> None:
-        archive = source() if source else None
-        for need in package.needs:
-            build(need)  # here, where the lock is not yet held
-        with cache.locked(_workshop() / package.folder):
-            try:
-                _conda_build(package, archive, channel)
-            except ToolFailed:
-                if not _drop_damaged(package):
-                    raise
-                _conda_build(package, archive, channel)
-
-    return next(cache.entry("packages", package.key, fill).glob("linux-64/*.tar.bz2"))
-
-
-def pending() -> dict[str, Cost]:
-    """The work of installing conda-build and its compilers, if the cache lacks them."""
-    is_there = cache.location("conda-build").exists()
-    return {} if is_there else {"conda-build": Cost(seconds=30, megabytes=1500)}
-
-
 def log_of(package: Package) -> Path | None:
     """The log of its build, unless that has been pruned."""
     log = cache.location("logs") / f"{package.key}.log"
     return log if log.is_file() else None
 
 
-def unpack(package_file: Path, folder: Path) -> Path:
-    with tarfile.open(package_file) as archive:
-        # The package is our own, and Python before 3.11.4 takes no `filter` argument.
-        archive.extraction_filter = lambda member, _: member
-        archive.extractall(folder)
-    return folder
-
-
-def built_with(package: Package) -> list[str]:
-    """The exact packages that conda-build solved for a built package, compilers among them."""
-    return sorted({spec for specs in solved_for(package).values() for spec in specs})
-
-
 def solved_for(package: Package) -> dict[str, list[str]]:
-    """The same by environment, as "opencv.build". Ours are left out: their builds hash a path."""
-    with tarfile.open(build(package)) as archive:
+    """The exact packages behind a built one, by environment, as "RECIPE.build".
+
+    Those of our own recipes are left out, since their build strings hash a path.
+    """
+    with tarfile.open(package.build()) as archive:
         rendered = archive.extractfile("info/recipe/meta.yaml")
         assert rendered
         needs = yaml.safe_load(rendered)["requirements"]
@@ -154,7 +180,7 @@ def solve(packages: Sequence[Package]) -> list[dict[str, list[str]]]:
             _lay_out(package, None, folder)
         conda.run_tool(
             tools,
-            [_SOLVER, workshop / "solving", conda.CHANNEL, *folders],
+            [_DRIVER, "solve", workshop / "solving", conda.CHANNEL, *folders],
             what="conda-build's solver",
             env=_environment(tools, workshop),
             cwd=scratch,
@@ -202,12 +228,13 @@ def _conda_build(package: Package, archive: Path | None, channel: Path) -> None:
     cache.remove(croot)
     recipe = _lay_out(package, archive, croot)
     channels = [
-        shutil.copytree(build(need).parents[1], croot / need.recipe).as_uri()
+        shutil.copytree(need.build().parents[1], croot / need.recipe).as_uri()
         for need in package.needs
     ]
     log = cache.new_log(package.key)
     command: process.Command = [
-        *(tools / "bin/conda-build" if package.needs else _QUICK, recipe),
+        *([tools / "bin/conda-build"] if package.needs else [_DRIVER, "build"]),
+        recipe,
         *("--croot", croot / "build", "--output-folder", croot / "output", "--no-build-id"),
         # Otherwise the user's own conda_build_config.yaml would pin packages.
         *("--exclusive-config-file", croot / "config.yaml", "-m", croot / "variables.yaml"),
@@ -223,7 +250,7 @@ def _conda_build(package: Package, archive: Path | None, channel: Path) -> None:
                 tools,
                 command,
                 what=what,
-                env={**_environment(tools, workshop), **package.environment},
+                env={**_environment(tools, workshop, package.bytes_per_job), **package.environment},
                 cwd=croot,
                 log=log,
                 timeout=package.hours * 3600,
@@ -247,7 +274,7 @@ def _drop_damaged(package: Package) -> bool:
     return bool(names)
 
 
-def _environment(tools: Path, workshop: Path) -> dict[str, str]:
+def _environment(tools: Path, workshop: Path, bytes_per_job: int = 1) -> dict[str, str]:
     """The user's variables, less those that would steer conda or the compilers."""
     return {
         **{name: value for name, value in os.environ.items() if not _STEERING.match(name)},
@@ -256,7 +283,7 @@ def _environment(tools: Path, workshop: Path) -> dict[str, str]:
         "CONDA_REGISTER_ENVS": "false",
         "CONDA_NOTIFY_OUTDATED_CONDA": "false",
         "CCACHE_DIR": str(workshop / "ccache"),
-        "CPU_COUNT": str(build_jobs.count()),
+        "CPU_COUNT": str(jobs(bytes_per_job)),
     }
 
 

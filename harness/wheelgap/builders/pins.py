@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 
-# Conda specs by environment ("grafted", "licensed", "opencv.build"), file names under "files", and
+# Conda specs by environment ("grafted", "licensed", "RECIPE.build"), file names under "files", and
 # the keys of the recorded cell under "fields".
 Pins = Mapping[str, Sequence[str]]
 
@@ -16,6 +16,7 @@ _active: ContextVar[Pins | None] = ContextVar("pins", default=None)
 
 @contextlib.contextmanager
 def using(pins: Pins) -> Iterator[None]:
+    """Apply a recorded wheel's pins to every build in the block."""
     token = _active.set(pins)
     try:
         yield
@@ -24,11 +25,12 @@ def using(pins: Pins) -> Iterator[None]:
 
 
 def of(name: str) -> list[str]:
+    """The pins under a name; none outside `using`."""
     return list((_active.get() or {}).get(name, ()))
 
 
 def specs(name: str) -> list[str]:
-    """An environment's pins as specs for the solver: "zlib 1.3 0" becomes "zlib ==1.3 0"."""
+    """An environment's pins as specs for the solver: "demo 1.3 0" becomes "demo ==1.3 0"."""
     return [pin.replace(" ", " ==", 1) for pin in of(name)]
 
 

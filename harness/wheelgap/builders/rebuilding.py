@@ -1,6 +1,5 @@
 """Building a wheel again from the inputs recorded in it, and saying how the two differ."""
 
-import json
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ import msgspec
 
 from wheelgap import builders, cache
 from wheelgap.builders import condabuild, pins, releasing
-from wheelgap.builders.model import LARGEST_RECORD_BYTES, RECORD_OF_INPUTS, BuiltWheel
+from wheelgap.builders.model import BuiltWheel, record_of_inputs
 from wheelgap.errors import BadInput
 from wheelgap.matrix import axes
 from wheelgap.matrix.model import Cell
@@ -20,7 +19,7 @@ from wheelgap.matrix.nodes import Node
 from wheelgap.system import progress, records
 from wheelgap.system.text import some
 from wheelgap.wheelfile.archive import Archive
-from wheelgap.wheelfile.dist_info import DistInfo
+from wheelgap.wheelfile.dist_info import RECORD_OF_INPUTS, DistInfo
 
 # A package's name, version and build. Anything more could name another channel.
 Pin = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+-]* [\w.+!]+ [\w.+]+\Z")]
@@ -78,11 +77,11 @@ def rebuild(wheel: Path, matrix_cells: Callable[[], tuple[Cell, ...]]) -> Rebuil
 
 
 def read(wheel: Path) -> Record:
-    info = DistInfo(Archive(wheel))
-    if not info.has(RECORD_OF_INPUTS):
+    """A wheel's record of inputs. Raises `BadInput` if it has none, or one that is damaged."""
+    if not DistInfo(Archive(wheel)).has(RECORD_OF_INPUTS):
         raise BadInput(f"{wheel} has no record of its inputs. Give a wheel that wheelgap built.")
     try:
-        data = json.loads(info.text(RECORD_OF_INPUTS, LARGEST_RECORD_BYTES))
+        data = record_of_inputs(wheel)
         return replace(records.convert(data, Record), fields=tuple(data["values"]))
     except ValueError as error:
         raise _unreadable(wheel, error) from None
@@ -98,7 +97,7 @@ def differences(original: Path, rebuilt: Path) -> Iterator[str]:
     if files := _unequal(_members(original), _members(rebuilt)):
         yield f"These files differ: {files}."
     else:
-        yield "Every file is the same, and only the packing differs, as it does with another zlib."
+        yield "Every file is the same, and only the packing differs, as with another compressor."
 
 
 def _cell(wheel: Path, record: Record, matrix_cells: Callable[[], tuple[Cell, ...]]) -> Cell:

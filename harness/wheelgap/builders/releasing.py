@@ -9,13 +9,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import parse_wheel_filename
 
 from wheelgap import builders, cache, introspect
-from wheelgap.builders import repair, stored
+from wheelgap.builders import base, packing
 from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import BadInput
 from wheelgap.wheelfile.archive import Archive
 from wheelgap.wheelfile.dist_info import DistInfo
-
-_SHAPING = ("builders/releasing.py",)
 
 
 def for_index(wheels: Sequence[BuiltWheel]) -> list[BuiltWheel]:
@@ -39,11 +37,11 @@ def unlabelled(wheel: BuiltWheel) -> BuiltWheel:
     def make(folder: Path) -> None:
         with cache.scratch() as scratch:
             introspect.unpack(wheel.path, tree := scratch / "wheel")
-            repair.set_label(tree, own)
-            repair.pack(tree, tags, folder)
+            packing.set_label(tree, own)
+            packing.pack(tree, tags, folder)
 
-    key = cache.key(f"release-{wheel.cell}", wheel.sha256, stored.maker(_SHAPING))
-    return replace(stored.wheel(wheel.cell, key, make), cached=wheel.cached)
+    key = cache.key(f"release-{wheel.cell}", wheel.sha256, base.maker())
+    return replace(base.cached_wheel(wheel.cell, key, make), cached=wheel.cached)
 
 
 def _refusals(wheel: Path) -> Iterator[str]:

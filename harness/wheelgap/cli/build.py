@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from wheelgap import builders, matrix
-from wheelgap.builders import condabuild, delivery
+from wheelgap.builders import condabuild, delivery, own_builds
 from wheelgap.builders.model import BuiltWheel, Failure
 from wheelgap.cli import common
 from wheelgap.errors import BadInput, BuildFailed
@@ -19,8 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "cells",
         nargs="*",
         metavar="CELL",
-        help="ids or patterns (default: the default cells), or the path of your own build, to "
-        "pack it into a portable wheel",
+        help="ids or patterns (default: the default cells), or a path: a project's folder "
+        "to compile, or your own build to pack into a portable wheel",
     )
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument(
@@ -57,11 +57,11 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _cells(args: argparse.Namespace) -> list[matrix.Cell]:
-    """The cells to build. A path stands for a local cell, and needs no matrix."""
+    """The cells to build. A path stands for a cell of its own, and needs no matrix."""
     if any(typed.startswith(installation.PREFIX) for typed in args.cells):
         raise BadInput("env:PYTHON is never packed. Give the folder of the package in it.")
     own = [typed for typed in args.cells if _is_path(typed)]
-    cells = [builders.own_build(Path(os.path.abspath(typed))) for typed in own]
+    cells = [own_builds.cell(Path(os.path.abspath(typed))) for typed in own]
     if (named := [typed for typed in args.cells if typed not in own]) or not own:
         cells += matrix.select(matrix.load(args.matrix), named)
     return cells

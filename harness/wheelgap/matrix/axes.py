@@ -199,6 +199,29 @@ class ListAxis(Axis):
         return self.prefix + "-".join(value) if is_plain else ""
 
 
+@dataclass(frozen=True)
+class SubsetAxis(ListAxis):
+    """Some of a set of names. A list of names is one value.
+
+    A list that holds `all`, `none` or a list multiplies, as in `[none, all, [a, b]]`.
+    """
+
+    def alternatives(self, node: Node) -> list[Node]:
+        items = node.some(self.name)
+        is_one = all(
+            isinstance(item.value, str) and item.value.lower() not in ("all", "none")
+            for item in items
+        )
+        return [node] if is_one else items
+
+    def read(self, node: Node) -> Value:
+        names = super().read(node)
+        return ("all",) if isinstance(names, tuple) and "all" in names else names
+
+    def schema(self) -> Schema:
+        return parts.some(parts.some(parts.matching(self.pattern)))
+
+
 def one_of(
     key: str,
     about: str,

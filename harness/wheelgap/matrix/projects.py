@@ -33,7 +33,7 @@ def project(name: str | None = None) -> Distribution:
     Raises `ValueError` for text that cannot be a distribution's name.
     """
     if name is None:
-        return next((each for each in _known() if each.is_default), None) or _named(UNNAMED)
+        return next((each for each in known() if each.is_default), None) or _named(UNNAMED)
     if not re.fullmatch(NAME, name):
         raise ValueError(
             f"'{name[:60]}' is not a distribution's name. Give the name that `pip install` takes, "
@@ -44,16 +44,17 @@ def project(name: str | None = None) -> Distribution:
 
 def all_routes() -> tuple[Route, ...]:
     """The routes of every project that a plug-in defines, and those of any other."""
-    return tuple(route for each in (*_known(), _named(UNNAMED)) for route in each.routes)
+    return tuple(route for each in (*known(), _named(UNNAMED)) for route in each.routes)
 
 
-def _known() -> tuple[Distribution, ...]:
+def known() -> tuple[Distribution, ...]:
+    """The distributions that the plug-ins define."""
     return registry.collect("distributions", Distribution)
 
 
 @functools.cache
 def _named(name: str) -> Distribution:
-    return next((each for each in _known() if each.name == name), None) or distribution(name)
+    return next((each for each in known() if each.name == name), None) or distribution(name)
 
 
 def _canonical(name: str) -> str:
@@ -97,7 +98,7 @@ def distribution(
             "takes the published wheel as it is",
             (version.key, "python"),
             (version.key,),
-            "wheelgap.builders.pip:BUILDER",
+            "wheelgap.builders.prebuilt:PIP",
             published=True,
         ),
         Route(
@@ -105,14 +106,14 @@ def distribution(
             f"compiles {name} itself",
             tuple(axis.key for axis in (version, *choices, checkout)),
             (version.key,),
-            "wheelgap.builders.source:BUILDER",
+            "wheelgap.builders.source.builder:BUILDER",
         ),
         Route(
             "local",
             "takes your wheel as it is",
             (version.key, "path"),
             ("path",),
-            "wheelgap.builders.local:BUILDER",
+            "wheelgap.builders.prebuilt:LOCAL",
             in_place=True,
         ),
     )

@@ -135,12 +135,12 @@ def resolve_runnable(typed: str, matrix_file: Path | None = None) -> Target:
 
 def runnable(target: Target) -> Path:
     """The wheel or interpreter that runs a target. A built tree or a library is packed first."""
-    from wheelgap import builders
+    from wheelgap.builders import own_builds
     from wheelgap.environments import creating
 
     if creating.is_interpreter(target.path):
         return target.path
-    return target.interpreter or builders.runnable(target.path).absolute()
+    return target.interpreter or own_builds.runnable(target.path).absolute()
 
 
 def fingerprint(target: Target, *, quick: bool = False, follow: bool = True) -> "Fingerprint":

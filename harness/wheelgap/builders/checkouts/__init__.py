@@ -50,6 +50,34 @@ class Source(abc.ABC):
     def version(self, root: Path) -> str | None:
         """The release that a tree says that it is; None if only its build can tell."""
 
+    def snapshot(self, cell: Cell) -> Path:
+        """The folder or archive that the cell names, as an archive in the cache.
+
+        Raises `BadInput` if it cannot be read, is no such tree, or is not the cell's version.
+        """
+        field = self.path_key
+        path, where = cell.files[field], cell.origins.get(field, cell.id)
+        try:
+            archive = _frozen(path, self)
+        except BadInput as error:
+            raise BadInput(f"{where}: {error}") from None
+        except (FileNotFoundError, PermissionError) as error:
+            if not error.filename or not Path(error.filename).is_relative_to(path):
+                raise
+            raise BadInput(
+                f"{where}: Cannot read {error.filename}: {error.strerror}. Check `{field}`, "
+                "which counts from the matrix's folder."
+            ) from None
+        described = archives.description(archive)
+        assert described
+        found, asked = described.version, getattr(cell, self.key)
+        if found and found != asked:
+            raise BadInput(
+                f"{where}: {path} holds {self.title} {found}, not {asked}. "
+                f"Check out {asked}, or write `{self.key}: {found}`."
+            )
+        return archive
+
 
 @dataclass(frozen=True)
 class Layout(Source):
@@ -73,32 +101,6 @@ class Layout(Source):
         text = (root / self.version_file).read_text(errors="replace")
         parts = [re.search(pattern, text) for pattern in self.version_patterns]
         return ".".join(part[1] for part in parts if part) if all(parts) else "of unknown version"
-
-
-def snapshot(cell: Cell, project: Source) -> Path:
-    """The archive of the cell's folder or archive. Raises `BadInput` unless it is that version."""
-    field = project.path_key
-    path, where = cell.files[field], cell.origins.get(field, cell.id)
-    try:
-        archive = _frozen(path, project)
-    except BadInput as error:
-        raise BadInput(f"{where}: {error}") from None
-    except (FileNotFoundError, PermissionError) as error:
-        if not error.filename or not Path(error.filename).is_relative_to(path):
-            raise
-        raise BadInput(
-            f"{where}: Cannot read {error.filename}: {error.strerror}. Check `{field}`, which "
-            "counts from the matrix's folder."
-        ) from None
-    described = archives.description(archive)
-    assert described
-    found, asked = described.version, getattr(cell, project.key)
-    if found and found != asked:
-        raise BadInput(
-            f"{where}: {path} holds {project.title} {found}, not {asked}. "
-            f"Check out {asked}, or write `{project.key}: {found}`."
-        )
-    return archive
 
 
 def recorded_sha256(file: Path) -> str:

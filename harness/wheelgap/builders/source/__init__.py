@@ -1,5 +1,1 @@
 """The `source` route of any project: its own PEP 517 backend, run by conda-build."""
-
-from wheelgap.builders.source.builder import BUILDER
-
-__all__ = ["BUILDER"]

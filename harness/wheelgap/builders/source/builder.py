@@ -1,37 +1,88 @@
-"""The route's checks, costs and place in the cache."""
+"""The route's checks and costs, and the steps from a backend's wheel to a verified one."""
 
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from wheelgap import cache
-from wheelgap.builders import condabuild, stored
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+
+from wheelgap import cache, introspect
+from wheelgap.builders import condabuild
 from wheelgap.builders.availability import Catalogue
+from wheelgap.builders.base import CachedBuilder
 from wheelgap.builders.condabuild import Package
-from wheelgap.builders.model import Builder, BuiltWheel, Cost
+from wheelgap.builders.draft import WheelDraft, missing_libraries
+from wheelgap.builders.model import Cost
 from wheelgap.builders.source import project_source, recipe, request
+from wheelgap.builders.source.request import Request
 from wheelgap.environments import conda
 from wheelgap.matrix import Cell
+from wheelgap.system import progress, secrets
 
-_SHAPING = ("builders/source/*.py", "introspect/binaries/compiler_switches.py")
-# Pillow's, for the forecast only.
+# That of a C project of middling size, for the forecast only.
 _BUILD = Cost(core_seconds=40, seconds=40, megabytes=50)
+_NOTICE = """\
+This wheel was compiled by wheelgap from {origin}.
+If its version has a local label, it is not a release of {project}.
+
+Choices:
+{choices}
+
+The libraries in {libraries} come from conda-forge. The licences of the packages that it was
+built against are in the folders of their names, and the full text of some is beside this file.
+../wheelgap.json lists the inputs and their hashes.
+"""
 
 
-class Source(Builder):
-    def build(self, cell: Cell) -> BuiltWheel:
-        def make(folder: Path) -> None:
-            # It loads NumPy, which a cached wheel has no need of.
-            from wheelgap.builders.source import finishing
+class SourceBuilder(CachedBuilder):
+    """Compiles a project's sdist or checkout. Fails unless the wheel shows all that was asked."""
 
-            source = project_source.archive(cell)
-            finishing.make(cell, request.of(cell), _package(cell), source, folder)
+    def has_inputs(self, cell: Cell) -> bool:
+        return project_source.is_at_hand(cell)
 
-        return stored.wheel(cell.id, _key(cell), make)
+    def inputs(self, cell: Cell) -> Sequence[object]:
+        source = cache.sha256(project_source.archive(cell))
+        return asdict(request.of(cell)), source, condabuild.recipe_sha256("wheel")
 
-    def pending(self, cell: Cell) -> dict[str, Cost]:
-        if project_source.is_at_hand(cell) and stored.holds(_key(cell)):
-            return {}
-        return {f"{cell.project} {cell.id}": _BUILD} | condabuild.pending()
+    def work(self, cell: Cell) -> dict[str, Cost]:
+        return {f"{cell.project} {cell.id}": _BUILD} | condabuild.pending_tools()
+
+    def make(self, cell: Cell, draft: WheelDraft) -> None:
+        # These load NumPy, which a cached wheel has no need of.
+        from wheelgap.builders import bundling
+        from wheelgap.builders.source import effects
+
+        asked, package, source = request.of(cell), _package(cell), project_source.archive(cell)
+        contents, built = recipe.build(package, source, draft.scratch / "package")
+        (raw,) = contents.glob("*.whl")
+        probes = sorted(contents.glob("*.probe"))
+        # Failures point to the build's own log, which shows each command.
+        log = condabuild.log_of(package) or draft.log
+        with progress.step(f"Repairing and verifying {cell.id}"):
+            draft.start_from(raw)
+            own = bundling.linked_files(draft.tree)
+            files = {file.path.relative_to(draft.tree).as_posix(): file.path for file in own}
+            faults = [*_identity_faults(cell, raw), *effects.build_faults(cell, files, probes)]
+            draft.refuse([*faults, *effects.leaked_secrets(draft.tree, asked)], log)
+            for doubt in (*effects.prebuilt_code(files, probes), *_left_out(log)):
+                progress.note(f"{cell.id}: {doubt}")
+
+            remove_build_paths(draft.tree, built.folders)
+            _bundle(draft, asked, built, {os.path.basename(n) for f in own for n in f.needed})
+            draft.write_notice(_notice(cell, asked, source, draft.dist_info))
+            requirements = {recipe.REQUIREMENT_PINS: recipe.as_pins(built.build_requirements)}
+            draft.record_inputs([source], [package], requirements, backend=built.backend)
+
+            inside = introspect.fingerprint(draft.pack(), quick=True)
+            faults = list(effects.python_faults(asked.python, inside))
+            for axis, library in asked.libraries.items():
+                faults += effects.library_faults(axis, library, list(files), inside)
+            draft.refuse([*faults, *missing_libraries(inside)], log)
 
     def check(self, cell: Cell, catalogue: Catalogue, *, here: bool) -> None:
         asked = request.of(cell)
@@ -53,10 +104,22 @@ class Source(Builder):
         return {key: project_source.archive(cell) for key in cell.files}
 
 
-def _key(cell: Cell) -> str:
-    inputs = asdict(request.of(cell)), cache.sha256(project_source.archive(cell))
-    makers = condabuild.recipe_sha256("wheel"), stored.maker(_SHAPING)
-    return cache.key(f"{cell.project}-{cell.id}", *inputs, *makers)
+BUILDER = SourceBuilder()
+
+
+def remove_build_paths(tree: Path, folders: Mapping[str, str]) -> None:
+    """Replace the build's folders in text files, such as a record of the build's configuration.
+
+    Byte code goes too: it holds paths and times, and installers compile it anyway.
+    """
+    for folder in list(tree.rglob("__pycache__")):
+        shutil.rmtree(folder, ignore_errors=True)
+    for file in filter(Path.is_file, tree.rglob("*")):
+        data = cleaned = file.read_bytes()
+        for path in sorted(folders, key=len, reverse=True):
+            cleaned = cleaned.replace(os.fsencode(path), folders[path].encode())
+        if cleaned != data and b"\0" not in data:
+            file.write_bytes(cleaned)
 
 
 def _package(cell: Cell) -> Package:
@@ -65,4 +128,44 @@ def _package(cell: Cell) -> Package:
     return recipe.package(request.of(cell), title, source, fortran=fortran)
 
 
-BUILDER = Source()
+def _identity_faults(cell: Cell, raw: Path) -> Iterator[str]:
+    """What shows that the source is of another project or version than the cell names."""
+    name, version, *_ = parse_wheel_filename(raw.name)
+    key = cell.definition.axes[0].name
+    if name != cell.project:
+        yield f"the source is that of {name}, not of {cell.project}"
+    elif cell.version and Version(version.public) != Version(cell.version):
+        yield f"the source is that of {name} {version.public}. Write `{key}: {version.public}`"
+
+
+def _left_out(log: Path) -> Iterator[str]:
+    """A note for each optional extension that setuptools failed to compile and passed over."""
+    for name in re.findall(r'building extension "(.+)" failed', log.read_text(errors="replace")):
+        yield f"The optional extension {name} did not compile, and is left out. Log: {log}"
+
+
+def _bundle(draft: WheelDraft, asked: Request, built: recipe.Built, needed: set[str]) -> None:
+    """Bundle the `needed` libraries from the very packages that the build was compiled against."""
+    named = {spec.split()[0] for spec in asked.library_specs}
+    # libgcc is in every build, and keeps the environment from being empty.
+    specs = built.specs_for({"libgcc", *named, *needed})
+    prefix = conda.environment(f"libraries-of-{asked.project}", specs)
+    companions = [pattern for each in asked.libraries.values() for pattern in each.companions]
+    draft.bundle_from(prefix, companions, asked.python)
+
+
+def _notice(cell: Cell, asked: Request, source: Path, dist_info: Path) -> str:
+    choices = {
+        "Python": asked.python,
+        "compiler": f"{asked.compiler} {asked.compiler_version}",
+        "flags": shlex.join(map(secrets.redact_evident, asked.cflags)),
+        "packages": ", ".join(asked.library_specs),
+        "settings of the backend": ", ".join(map(secrets.redact_evident, asked.config_settings)),
+    }
+    local = "a local copy of its source, which may have been changed"
+    return _NOTICE.format(
+        origin=local if cell.files else source.name,
+        project=cell.project,
+        choices="\n".join(f"- {name}: {value}" for name, value in choices.items() if value),
+        libraries=f"{dist_info.name.partition('-')[0]}.libs",
+    )

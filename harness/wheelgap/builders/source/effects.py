@@ -1,5 +1,6 @@
-"""Whether a wheel's bytes show that each axis of its cell took effect."""
+"""Whether a wheel's bytes show that each axis of its cell took effect, and hold no secret."""
 
+import os
 import re
 import shutil
 from collections import defaultdict
@@ -9,18 +10,36 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.tags import compatible_tags, cpython_tags, parse_tag
 
+from wheelgap.builders.source import request
+from wheelgap.builders.source.request import Request
 from wheelgap.index import pythons
 from wheelgap.introspect.binaries import compiler_switches as switches
 from wheelgap.introspect.binaries import elf
 from wheelgap.introspect.model import Component, Fingerprint
+from wheelgap.matrix import Cell
 from wheelgap.matrix.axes import Linking
-from wheelgap.system import process
+from wheelgap.system import process, secrets
 from wheelgap.system.text import some
 
 _MODULE_FOR_PYTHON = re.compile(r".*\.cpython-(\d+\w*)-[\w-]+\.so")
 _SAMPLES = re.compile(r"/(test|example)[^/]*/", re.I)
 # A link-time optimisation and a Fortran file record these, but not C's own switches.
 _OF_EVERY_LANGUAGE = ("-O", "-m")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY")
+# A short value, a word, a number or a C type, as in -DSORT_KEY=natural, may be there by chance.
+_ORDINARY = re.compile(r".{,7}|[a-z]{,12}|\d+|0x[\da-fA-F]{,8}|[a-z_]{,12}\d{,3}_t")
+
+
+def build_faults(cell: Cell, files: Mapping[str, Path], probes: Sequence[Path]) -> Iterator[str]:
+    """`compile_faults` for a cell's own compiler and flags. To have no ELF file is a fault too."""
+    if not files:
+        yield "it holds no compiled code. The project is pure Python, or its extensions failed"
+        return
+    asked, is_chosen = request.of(cell), bool(cell.compiler or cell.cflags)
+    compiler = asked.compiler, asked.compiler_version
+    yield from compile_faults(
+        files, *compiler, asked.cflags, probes, machines_compiler(), every_file=is_chosen
+    )
 
 
 def compile_faults(
@@ -197,3 +216,30 @@ def _is_chosen(copy: Component, library: Linking) -> bool:
 def _described(copy: Component) -> str:
     name = " ".join(filter(None, [copy.name, copy.version]))
     return {"external": f"the system's {copy.file}"}.get(copy.linkage, f"{name} in {copy.file}")
+
+
+def leaked_secrets(tree: Path, asked: Request) -> Iterator[str]:
+    """For each setting whose secret is in an unpacked wheel, the files that hold it.
+
+    conda-build passes on none of the user's variables but a few, of which the proxies may hold a
+    password. The cell's flags and settings are the only other way in.
+    """
+    given = {
+        "`cflags`": asked.cflags,
+        "`config_settings`": asked.config_settings,
+        **{name: (os.environ.get(name, ""),) for name in _PROXIES},
+    }
+    files = sorted(filter(Path.is_file, tree.rglob("*")))
+    for origin, texts in given.items():
+        values = [value.encode() for text in texts for value in _secrets_in(text)]
+        holding = [file for file in files if any(value in file.read_bytes() for value in values)]
+        if holding:
+            names = some([file.relative_to(tree).as_posix() for file in holding])
+            yield f"the build wrote the secret in {origin} into {names}. Build without that secret"
+
+
+def _secrets_in(text: str) -> list[str]:
+    """The parts of a text that would be masked in a log."""
+    around = secrets.redact_evident(text).split(secrets.MASK)
+    found = re.fullmatch("(.*)".join(map(re.escape, around)), text)
+    return [value for value in (found.groups() if found else ()) if not _ORDINARY.fullmatch(value)]

@@ -1,5 +1,6 @@
 """A cell's source as an archive: the release's sdist, or a copy of the user's checkout."""
 
+import ast
 import configparser
 import contextlib
 import email
@@ -32,7 +33,7 @@ class _Checkout(checkouts.Source):
     needs_git = True
 
     def is_root(self, folder: Path) -> bool:
-        return any((folder / name).is_file() for name in _BUILD_FILES)
+        return is_project(folder)
 
     @property
     def marks(self) -> str:
@@ -51,16 +52,25 @@ class _Checkout(checkouts.Source):
         name, version = _declared(root)
         if name and canonicalize_name(name) != self.title:
             raise BadInput(f"It is the source of {name}, not of {self.title}. Correct the path.")
-        with contextlib.suppress(InvalidVersion):
-            return Version(version).public
-        return None
+        return _public(version)
+
+
+def is_project(folder: Path) -> bool:
+    """Whether a folder is the top of a Python project's sources."""
+    return any((folder / name).is_file() for name in _BUILD_FILES)
+
+
+def identify(root: Path) -> tuple[str, str]:
+    """A project's name and version, found without running any of it. Either may be empty."""
+    name, version = _declared(root)
+    return name or _name_for_setuptools(root), _public(version) or ""
 
 
 def archive(cell: Cell) -> Path:
     """The cell's checkout as an archive, or else its sdist. Raises `BadInput` if it will not do."""
     project = cell.definition
     if (key := project.source_key) and key in cell.files:
-        return checkouts.snapshot(cell, _Checkout(cell.project, project.version_key, "source", key))
+        return _Checkout(cell.project, project.version_key, "source", key).snapshot(cell)
     return sdists.fetch(cell.project, cell.version)
 
 
@@ -112,3 +122,23 @@ def _declared(root: Path) -> tuple[str, str]:
         return str(table.get("name", "")), str(table.get("version", ""))
     except (ValueError, AttributeError) as error:
         raise BadInput(f"Its pyproject.toml cannot be read: {error}.") from None
+
+
+def _public(version: str) -> str | None:
+    with contextlib.suppress(InvalidVersion):
+        return Version(version).public
+    return None
+
+
+def _name_for_setuptools(root: Path) -> str:
+    """The name in setup.cfg, or the one that setup.py passes to `setup` as plain text."""
+    settings = configparser.ConfigParser(interpolation=None, strict=False)
+    with contextlib.suppress(configparser.Error, UnicodeError):
+        settings.read(root / "setup.cfg", "utf-8")
+        return settings.get("metadata", "name")
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
+        for call in ast.walk(ast.parse((root / "setup.py").read_bytes())):
+            if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("setup"):
+                for argument in (each for each in call.keywords if each.arg == "name"):
+                    return str(ast.literal_eval(argument.value))
+    return ""

@@ -1,22 +1,30 @@
 """The conda package in which a backend's wheel is built, and what that package holds."""
 
+import contextlib
+import json
 import re
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement, Requirement
+
 from wheelgap import cache
-from wheelgap.builders import condabuild
+from wheelgap.builders import pins
 from wheelgap.builders.checkouts import archives, git
 from wheelgap.builders.condabuild import Package
-from wheelgap.builders.source import build_requirements
 from wheelgap.builders.source.request import DEFAULT_VERSIONS, Request
-from wheelgap.errors import ToolFailed
+from wheelgap.environments import installer
+from wheelgap.errors import BuildFailed, ToolFailed
 from wheelgap.system import records
 
 _CXX = {"gcc": "gxx", "clang": "clangxx"}
 _HOURS = 24
+# The name of the build's Python requirements among a wheel's pins.
+REQUIREMENT_PINS = "wheel.requirements"
+_POLL_SECONDS = 0.05
 _ADVICE = {
     r"unable to detect version|not a git repository": "The backend takes the version from git, "
     "and this source has no history. Name a git clone with its tags, or an sdist.",
@@ -60,6 +68,7 @@ class Built:
 
 
 def package(request: Request, title: str, source: Path, *, fortran: bool) -> Package:
+    """The package that runs a source archive's backend. `title` names it in messages."""
     version, copied = request.compiler_version, archives.description(source)
     gcc = version if request.compiler == "gcc" else DEFAULT_VERSIONS["gcc"]
     return Package(
@@ -92,17 +101,17 @@ def package(request: Request, title: str, source: Path, *, fortran: bool) -> Pac
 def build(wanted: Package, source: Path, folder: Path) -> tuple[Path, Built]:
     """Build the package if need be, and unpack it. Returns the folder of its wheel and probes."""
     copied = archives.description(source)
-    with build_requirements.served(wanted.title) as installer:
+    with installing_requirements(wanted.title) as mailbox:
         variables = {
-            "WHEELGAP_INSTALLER": str(installer),
+            "WHEELGAP_INSTALLER": str(mailbox),
             "WHEELGAP_GIT": git.program() if copied and copied.files_sha256 else "",
             "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY": "false",
         }
         try:
-            file = condabuild.build(replace(wanted, environment=variables), lambda: source)
+            replace(wanted, environment=variables).unpack(folder, lambda: source)
         except ToolFailed as error:
             raise ToolFailed(with_advice(str(error))) from None
-    contents = condabuild.unpack(file, folder) / "share/wheelgap"
+    contents = folder / "share/wheelgap"
     return contents, records.load(contents / "built.json", Built)
 
 
@@ -119,3 +128,60 @@ def _settings(pairs: Sequence[str]) -> dict[str, str | list[str]]:
     for name, _, value in (pair.partition("=") for pair in pairs):
         values[name].append(value)
     return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
+
+
+def as_pins(versions: Mapping[str, str]) -> list[str]:
+    """Versions by name as pins in conda's form, such as "cython 3.0.11 pypi"."""
+    return [f"{name} {version} pypi" for name, version in sorted(versions.items())]
+
+
+@contextlib.contextmanager
+def installing_requirements(name: str) -> Iterator[Path]:
+    """Install a running build's requirements from the user's index, during the block.
+
+    A backend names some of them only once it runs, inside conda-build. The recipe asks for them
+    through the folder that this yields, so the index's credentials never enter the build: it
+    writes `asked`, waits until that file is gone, and stops if `failed` is there. A failure to
+    install replaces the build's own error.
+    """
+    constraints = ["{}=={}".format(*pin.split()) for pin in pins.of(REQUIREMENT_PINS)]
+    ended, failures = threading.Event(), list[Exception]()
+
+    def serve(folder: Path) -> None:
+        while not ended.wait(_POLL_SECONDS):
+            if (asked := folder / "asked").exists():
+                try:
+                    _install(name, constraints, folder, **json.loads(asked.read_bytes()))
+                except Exception as error:
+                    failures.append(error)
+                    (folder / "failed").touch()
+                asked.unlink(missing_ok=True)
+
+    with cache.scratch() as folder:
+        threading.Thread(target=serve, args=[folder], daemon=True).start()
+        try:
+            yield folder
+        except ToolFailed:
+            if failures:
+                raise failures[0] from None
+            raise
+        finally:
+            ended.set()
+
+
+def _install(
+    name: str, constraints: Sequence[str], folder: Path, python: str, requirements: Sequence[str]
+) -> None:
+    try:
+        wanted = [str(Requirement(text)) for text in requirements]
+    except InvalidRequirement as error:
+        raise BuildFailed(f"{name} has a build requirement that is not valid:\n{error}") from None
+    if wanted:
+        (folder / "constraints.txt").write_text("\n".join(constraints))
+        installer.install(
+            Path(python),
+            *wanted,
+            *(["--constraints", (folder / "constraints.txt").as_uri()] if constraints else []),
+            what=f"Installing the build requirements of {name}",
+            log=cache.new_log(f"requirements-{name}"),
+        )

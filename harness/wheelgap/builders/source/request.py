@@ -75,7 +75,7 @@ def of(cell: Cell) -> Request:
 
 
 def recipe_spec(typed: str) -> str:
-    """A spec as `conda install` takes it, in a recipe's form: "freetype=2.13" is "freetype 2.13.*".
+    """A spec as `conda install` takes it, in a recipe's form: "demo=2.13" is "demo 2.13.*".
 
     It always has a version. conda-build would pin a bare name that is also a variant's key.
     """

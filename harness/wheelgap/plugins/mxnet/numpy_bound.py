@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from wheelgap import cache
-from wheelgap.builders import installed, repair
+from wheelgap.builders import installed
 from wheelgap.environments import creating
 from wheelgap.system import progress
 
@@ -48,18 +48,7 @@ def find(wheel: Path) -> str:
     return (cache.entry("trials", name, fill) / "below").read_text()
 
 
-def relabel(tree: Path, label: str, numpy_below: str) -> Path:
-    """Add a local version label and set NumPy's upper bound. Returns the dist-info folder."""
-    dist_info = repair.set_label(tree, label)
-    repair.edit_headers(dist_info, lambda headers: declare(headers, Version(numpy_below)))
-    (dist_info / "WHEEL").write_text(
-        "Wheel-Version: 1.0\nGenerator: wheelgap\nRoot-Is-Purelib: false\n"
-        f"Tag: {repair.UNREPAIRED}\n"
-    )
-    return dist_info
-
-
-def declare(headers: str, below: Version) -> str:
+def declare(headers: str, below: str) -> str:
     """METADATA's fields, with this upper bound on NumPy in place of the declared one."""
 
     def rewrite(line: re.Match[str]) -> str:
@@ -70,6 +59,7 @@ def declare(headers: str, below: Version) -> str:
 
     headers = re.sub(r"(?mi)^Requires-Dist: (numpy(?![\w.-]).*)", rewrite, headers)
     # Otherwise pip would try to compile an old NumPy there, and fail with no word of why.
-    if below <= _FIRST_NUMPY_FOR_PYTHON_3_12 and not re.search("(?m)^Requires-Python:", headers):
+    is_old = Version(below) <= _FIRST_NUMPY_FOR_PYTHON_3_12
+    if is_old and not re.search("(?m)^Requires-Python:", headers):
         headers = re.sub(r"(?m)^Version: .*", r"\g<0>\nRequires-Python: <3.12", headers)
     return headers

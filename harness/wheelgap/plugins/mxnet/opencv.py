@@ -4,29 +4,40 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from wheelgap import cache
-from wheelgap.builders import checkouts, condabuild, pins
-from wheelgap.builders.availability import Catalogue
+from wheelgap.builders.availability import Catalogue, Sdist
+from wheelgap.builders.base import CachedBuilder
+from wheelgap.builders.checkouts import Layout
 from wheelgap.builders.condabuild import Package
-from wheelgap.builders.model import Builder, Cost
-from wheelgap.environments import conda
-from wheelgap.index import download_cache
-from wheelgap.matrix.model import Cell
+from wheelgap.builders.draft import conda_libraries
+from wheelgap.builders.model import Cost
+from wheelgap.errors import did_you_mean
+from wheelgap.matrix import Cell
 from wheelgap.plugins import jpeg
-from wheelgap.plugins.mxnet import layouts, opencv_source
+
+LAYOUT = Layout(
+    "OpenCV",
+    "opencv",
+    "source/opencv",
+    "opencv_source",
+    "modules/core/include/opencv2/core/version.hpp",
+    tuple(rf"#define +CV_VERSION_{part} +(\d+)" for part in ("MAJOR", "MINOR", "REVISION")),
+)
+# Its sdists hold OpenCV's whole source.
+_PUBLISHER = "opencv-python-headless"
 
 
-class WithOpencv(Builder):
+class WithOpencv(CachedBuilder):
     """What the routes that compile an OpenCV have in common."""
 
     def check(self, cell: Cell, catalogue: Catalogue, *, here: bool) -> None:
         if not cell.opencv_source:
-            opencv_source.sdist(cell)
+            _sdist(cell)
 
     def build_shared(self, cell: Cell) -> None:
         opencv, *others = self.shared(cell)
         build(cell, opencv)
         for each in others:
-            condabuild.build(each)
+            each.build()
 
     def affinity(self, cell: Cell) -> Hashable:
         # The same release against another libjpeg comes out of that worker's ccache.
@@ -54,9 +65,7 @@ def package(cell: Cell) -> Package:
         # The adapter calls ten functions. What a source of MXNet calls is not known beforehand.
         variables(cell) | {"opencv_parts": "reached" if cell.way.alters_published else "all"},
         options=cell.opencv_cmake,
-        source=cache.sha256(archive(cell))
-        if cell.opencv_source
-        else download_cache.digest(opencv_source.sdist(cell)),
+        source=cache.sha256(archive(cell)) if cell.opencv_source else _sdist(cell).digest(),
     )
 
 
@@ -64,31 +73,45 @@ def archive(cell: Cell) -> Path:
     """The user's source, or else the release's."""
     assert cell.opencv
     if cell.opencv_source:
-        return checkouts.snapshot(cell, layouts.OPENCV)
-    return download_cache.fetch(opencv_source.sdist(cell))
+        return LAYOUT.snapshot(cell)
+    return _sdist(cell).fetch()
 
 
 def build(cell: Cell, wanted: Package | None = None) -> Path:
     """The file of the cell's `package`, or of `wanted`, which is that with other variables."""
-    return condabuild.build(wanted or package(cell), lambda: archive(cell))
+    return (wanted or package(cell)).build(lambda: archive(cell))
 
 
 def runtime(cell: Cell, *more: str) -> Path:
-    """The environment whose libraries are grafted into the wheel."""
+    """The environment whose libraries are bundled into the wheel."""
     libjpeg = "{libjpeg_name}=={libjpeg_version}".format(**variables(cell))
-    specs = [libjpeg, "libgcc", "libgomp", *more, *pins.specs("grafted")]
-    return conda.for_bundling(f"runtime-{cell.libjpeg}", specs)
+    return conda_libraries(f"runtime-{cell.libjpeg}", [libjpeg, "libgcc", "libgomp", *more])
 
 
 def pending(cell: Cell, wanted: Package) -> dict[str, Cost]:
     """The work of building `wanted`, the cell's OpenCV, unless the cache holds it."""
-    if wanted.built:
+    if not (work := wanted.pending(Cost(core_seconds=40, seconds=50, megabytes=20))):
         return {}
-    work = {wanted.key: Cost(core_seconds=40, seconds=50, megabytes=20)}
     compiling = Cost(core_seconds=360 if cell.way.alters_published else 720, megabytes=120)
     # Only the first build of a release compiles it all; ccache serves the others.
     if wanted.options or cell.opencv_source or "c_compiler_version" in wanted.variables:
         work[f"compiling-{wanted.key}"] = compiling
-    elif not download_cache.cached(opencv_source.sdist(cell)):
+    elif not _sdist(cell).is_cached():
         work[f"opencv-{cell.opencv}"] = compiling
-    return work | condabuild.pending()
+    return work
+
+
+def _sdist(cell: Cell) -> Sdist:
+    """The newest sdist that holds the cell's OpenCV. Raises `BadInput` if the index has none."""
+    if not (offered := Sdist.offered(_PUBLISHER)):
+        raise cell.refused(
+            "opencv",
+            f"The package index has no sdist of {_PUBLISHER}, which holds OpenCV's source. Check "
+            "pip's index settings (`pip config list`), or name a checkout under `opencv_source`.",
+        )
+    # The package 4.10.0.84 holds OpenCV 4.10.0.
+    newest = {each.version.rpartition(".")[0]: each for each in reversed(offered)}
+    if cell.opencv not in newest:
+        hint = did_you_mean(cell.opencv, sorted(newest))
+        raise cell.refused("opencv", f"OpenCV {cell.opencv} is not available. {hint}")
+    return newest[cell.opencv]

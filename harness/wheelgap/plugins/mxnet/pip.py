@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from wheelgap.builders.availability import Catalogue
 from wheelgap.builders.model import Cost
-from wheelgap.builders.pip import Pip
+from wheelgap.builders.prebuilt import PipBuilder
 from wheelgap.matrix import Cell
 from wheelgap.plugin import Accelerator
 from wheelgap.plugins.mxnet import cuda_wheels
 
 
-class MxnetPip(Pip):
+class MxnetPip(PipBuilder):
     def distribution(self, cell: Cell) -> str:
         variant = (f"cu{cell.cuda.replace('.', '')}" if cell.cuda else "") + "mkl" * cell.mkl
         return f"mxnet-{variant}" if variant else "mxnet"

@@ -13,7 +13,6 @@ from wheelgap.plugins import jpeg, opencv
 from wheelgap.plugins.gpu import axes as cuda
 from wheelgap.plugins.gpu.releases import TOOLKITS
 from wheelgap.plugins.mxnet import cuda_wheels
-from wheelgap.plugins.mxnet.patches import axis as patches
 from wheelgap.plugins.mxnet.patches import choosing
 
 # The release whose build files the source recipe follows.
@@ -127,7 +126,7 @@ _AXES = (
     PathAxis("opencv_source", "Your checkout or archive of OpenCV."),
     OptionsAxis("cmake", "CMake options for MXNet. A list of mappings multiplies."),
     OptionsAxis("opencv_cmake", "CMake options for OpenCV. A list of mappings multiplies."),
-    patches.AXIS,
+    choosing.AXIS,
 )
 _LIBRARIES = ("mxnet", "opencv", "libjpeg")
 _OWN_OPENCV = ("opencv_source", "opencv_cmake")

@@ -16,7 +16,7 @@ from wheelgap.plugin import (
     scratch,
 )
 from wheelgap.plugins.mxnet import entrypoints, pip, redirects
-from wheelgap.plugins.mxnet.relink.plan import LIBRARY
+from wheelgap.plugins.mxnet.frontend import LIBRARY
 
 _INIT = "tjInitDecompress"
 # `xor %eax, %eax; ret`. Without a handle, MXNet falls back on cv::imdecode.

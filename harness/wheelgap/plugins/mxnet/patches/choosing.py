@@ -1,14 +1,15 @@
-"""Which of the patches that a cell asks for fit its libjpeg and its published wheel."""
+"""The `patches` key, and which of those that it names fit a cell's libjpeg and published wheel."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.version import Version
 
-from wheelgap.errors import BuildFailed
+from wheelgap.errors import BuildFailed, did_you_mean
 from wheelgap.matrix import Cell
+from wheelgap.matrix.axes import SubsetAxis
 from wheelgap.plugins.mxnet.patches import catalog
-from wheelgap.plugins.mxnet.patches.catalog import ALL, Patch
+from wheelgap.plugins.mxnet.patches.catalog import ALL, NAMES, Patch
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,22 @@ class Choice:
 
     applied: tuple[str, ...] = ()
     left_out: dict[str, str] = field(default_factory=dict)
+
+
+def _name(text: str) -> str:
+    if text not in (ALL, *NAMES):
+        raise ValueError(f"There is no patch '{text}'. {did_you_mean(text, (ALL, *NAMES))}")
+    return text
+
+
+AXIS = SubsetAxis(
+    "patches",
+    f"Faster versions of MXNet's own loops: `all` that fit, or any of {', '.join(NAMES)}.",
+    _name,
+    pattern="|".join((ALL, "none", *NAMES)),
+    id_part=lambda names: "-".join(["patched", *(name for name in names if name != ALL)]),
+    example=ALL,
+)
 
 
 def check(cell: Cell) -> None:

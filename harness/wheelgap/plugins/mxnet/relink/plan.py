@@ -1,20 +1,21 @@
 """Decides from a published wheel's bytes what to redirect, or refuses it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelgap.errors import BuildFailed
 from wheelgap.introspect import fingerprint
 from wheelgap.introspect.binaries.code import Code
-from wheelgap.introspect.binaries.elf import open_elf
+from wheelgap.introspect.binaries.elf import DT_NEEDED, STB_GLOBAL, open_elf
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.introspect.signatures import families
 from wheelgap.matrix import Cell
 from wheelgap.plugins.gpu import fatbin
 from wheelgap.plugins.mxnet import entrypoints, redirects
+from wheelgap.plugins.mxnet.frontend import LIBRARY
 from wheelgap.plugins.mxnet.patches import catalog, choosing, hooks
 
-LIBRARY = "mxnet/libmxnet.so"
 OPENCV_ADAPTER = "libwheelgap_adapter.so"
 TURBOJPEG_ADAPTER = "libwheelgap_turbojpeg.so"
 # The adapter takes its arguments as this series passes them.
@@ -52,6 +53,7 @@ class Plan:
 
 
 def make(cell: Cell, wheel: Path, tree: Path) -> Plan:
+    """The plan for a wheel that is unpacked in `tree`. Raises `BuildFailed` if none is safe."""
     inside = fingerprint(wheel, quick=True)
     try:
         _check_contents(inside)
@@ -71,8 +73,35 @@ def make(cell: Cell, wheel: Path, tree: Path) -> Plan:
 
 
 def cuda_code(library: Path) -> str | None:
+    """A digest of a library's GPU code; None if it has none."""
     with open_elf(library) as elf:
         return fatbin.digest(elf)
+
+
+def clashes(library: Path, added: Iterable[Path], bundled: Path) -> set[str]:
+    """The exports of `library` that would capture a symbol of the added libraries or of theirs.
+
+    The loader searches `library` first, so their own calls would run its old code, which may take
+    other arguments.
+
+    Those are the names that both export, and the functions that they expect of another library,
+    such as libstdc++. What they want of `library` itself they import weakly.
+    `bundled` is the folder from which the libraries that they need are copied into the wheel.
+    """
+    files, exports, imports = list(added), set[str](), set[str]()
+    for file in files:
+        with open_elf(file) as elf:
+            needed = [bundled / name for name in elf.dynamic_strings(DT_NEEDED)]
+            symbols = elf.dynamic_symbols
+            is_strong = symbols.table["info"] >> 4 == STB_GLOBAL
+            exports.update(symbols.names(symbols.exported))
+            imports.update(symbols.names(is_strong & ~symbols.defined))
+        files += [each for each in needed if each.exists() and each not in files]
+    with open_elf(library) as elf:
+        own = elf.dynamic_symbols
+        # Hiding a variable that another library defines would leave two where there must be one.
+        functions = own.names(own.exported & own.functions)
+        return exports.intersection(own.names(own.exported)) | imports.intersection(functions)
 
 
 def _check_contents(inside: Fingerprint) -> None:

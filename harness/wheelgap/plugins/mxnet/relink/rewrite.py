@@ -8,9 +8,10 @@ import lief
 import numpy as np
 
 from wheelgap.introspect.binaries.elf import RELOCATION
+from wheelgap.plugins.mxnet.frontend import LIBRARY
 from wheelgap.plugins.mxnet.patches import catalog, hooks
 from wheelgap.plugins.mxnet.redirects import JUMP, JUMP_OPCODE, PREFIX
-from wheelgap.plugins.mxnet.relink.plan import LIBRARY, Plan
+from wheelgap.plugins.mxnet.relink.plan import Plan
 from wheelgap.system import records
 
 ELF = lief.ELF
@@ -23,6 +24,7 @@ _TABLES = {
 
 
 def rewrite(tree: Path, plan: Plan) -> None:
+    """Carry a plan out on an unpacked wheel, in place."""
     for file in sorted({LIBRARY, *plan.executable_stacks}):
         binary = ELF.parse(tree / file)
         assert binary is not None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,10 @@ from wheelgap.builders import installed
 from wheelgap.introspect import fingerprint
 from wheelgap.introspect.model import PATCHES_SWITCH
 from wheelgap.matrix.model import Cell
-from wheelgap.plugins.mxnet import content_check, probing
+from wheelgap.plugins.mxnet import verification
+from wheelgap.plugins.mxnet.frontend import LIBRARY
 from wheelgap.plugins.mxnet.patches import catalog, identity
-from wheelgap.plugins.mxnet.relink import symbols
-from wheelgap.plugins.mxnet.relink.plan import LIBRARY, Plan, cuda_code
-
-static_faults = content_check.faults
+from wheelgap.plugins.mxnet.relink.plan import Plan, cuda_code
 
 # In grey levels, on average. The IJG's decoder upsamples in another way, and OpenCV releases round
 # their interpolation differently; a broken call differs by tens.
@@ -25,14 +23,35 @@ _EXACT, _EQUAL, _ALIKE = 0.0, 0.5, 2.0
 _TOLERANCES = {"png": _EXACT, "tiff": _EXACT, "augmented": _ALIKE}
 # One clash tends to bring hundreds.
 _MOST_BINDING_FAULTS = 5
+# A line of the loader's LD_DEBUG=bindings.
+_BINDING = re.compile(r"binding file (.+) \[\d+\] to (.+) \[\d+\]: \w+ symbol `(.+?)'")
 
 
-def verify(cell: Cell, wheel: Path, published: Path, plan: Plan, log: Path) -> None:
-    faults = list(static_faults(cell, fingerprint(wheel, quick=True)))
-    faults = faults or list(_cuda_faults(cell, wheel, plan))
-    faults = faults or _run_time_faults(cell, wheel, published, plan, log)
-    faults = faults or _patch_faults(wheel, plan, log)
-    content_check.refuse(cell, faults, log)
+def faults(cell: Cell, wheel: Path, published: Path, plan: Plan, log: Path) -> list[str]:
+    """What is wrong with a relinked wheel, by the first and cheapest check that finds anything."""
+    return (
+        list(verification.content_faults(cell, fingerprint(wheel, quick=True)))
+        or list(_cuda_faults(cell, wheel, plan))
+        or _run_time_faults(cell, wheel, published, plan, log)
+        or _patch_faults(wheel, plan, log)
+    )
+
+
+def binding_faults(
+    trace: Iterable[str], library: str, added: Collection[str], meant: Collection[tuple[str, str]]
+) -> Iterator[str]:
+    """Each symbol of an added file that the loader bound into `library`. Files go by their names.
+
+    `trace` is the output of LD_DEBUG=bindings with LD_BIND_NOW.
+    `meant` are the pairs of a file and a symbol that it calls there on purpose.
+    """
+    lines = filter(None, map(_BINDING.search, trace))
+    bindings = {(Path(found[1]).name, Path(found[2]).name, found[3]) for found in lines}
+    if not any(caller in added for caller, _, _ in bindings):
+        yield "the loader reported no symbol of the added libraries"
+    for caller, callee, symbol in sorted(bindings):
+        if caller in added and callee == library and (caller, symbol) not in meant:
+            yield f"{caller}'s {symbol} lands in {library}"
 
 
 def _cuda_faults(cell: Cell, wheel: Path, plan: Plan) -> Iterator[str]:
@@ -61,12 +80,12 @@ def _patch_faults(wheel: Path, plan: Plan, log: Path) -> list[str]:
 
 def _run_time_faults(cell: Cell, wheel: Path, published: Path, plan: Plan, log: Path) -> list[str]:
     with cache.scratch() as folder:
-        probing.write_images(folder)
+        verification.write_images(folder)
         tracing = {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": str(folder / "bindings")}
-        probing.run(published, folder, log, {}, "published")
+        verification.run_probe(published, folder, log, {}, "published")
         # A patch may stand before an entry point, and keep its calls from the adapter.
         variables = tracing | {"LD_BIND_NOW": "1", PATCHES_SWITCH: "all"}
-        probing.run(wheel, folder, log, variables, "relinked", *plan.names)
+        verification.run_probe(wheel, folder, log, variables, "relinked", *plan.names)
         report = json.loads((folder / "relinked.json").read_bytes())
         faults = [
             f"no call from {LIBRARY} reached the new {entry}"
@@ -75,11 +94,11 @@ def _run_time_faults(cell: Cell, wheel: Path, published: Path, plan: Plan, log: 
         ]
         if not re.search(rf"for OpenCV {re.escape(str(cell.opencv))}\b", report["opencv"]):
             faults.append(f"the adapter does not run OpenCV {cell.opencv}")
-        faults += _binding_faults(wheel, published, folder)[:_MOST_BINDING_FAULTS]
+        faults += _traced_faults(wheel, published, folder)[:_MOST_BINDING_FAULTS]
         return faults + list(_pixel_faults(cell, folder))
 
 
-def _binding_faults(wheel: Path, published: Path, folder: Path) -> list[str]:
+def _traced_faults(wheel: Path, published: Path, folder: Path) -> list[str]:
     """What the loader's traces in `folder` show of the files that the published wheel lacks."""
     new, old = (
         {Path(binary.file).name for binary in fingerprint(each, quick=True).binaries}
@@ -87,7 +106,7 @@ def _binding_faults(wheel: Path, published: Path, folder: Path) -> list[str]:
     )
     trace = "".join(path.read_text(errors="replace") for path in folder.glob("bindings.*"))
     meant = {(catalog.LIBRARY, each.symbol) for one in catalog.PATCHES for each in one.functions}
-    return list(symbols.binding_faults(trace.splitlines(), Path(LIBRARY).name, new - old, meant))
+    return list(binding_faults(trace.splitlines(), Path(LIBRARY).name, new - old, meant))
 
 
 def _pixel_faults(cell: Cell, folder: Path) -> Iterator[str]:

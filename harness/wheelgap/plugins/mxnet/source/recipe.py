@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.builders import build_jobs, condabuild
 from wheelgap.builders.condabuild import Package
 from wheelgap.matrix.model import Cell
 from wheelgap.plugins.gpu import releases
@@ -38,6 +37,7 @@ def its_opencv(cell: Cell) -> Package:
 
 
 def mxnet(cell: Cell) -> Package:
+    """The cell's MXNet."""
     variables = {"mxnet_version": cell.mxnet, "cuda_version": cell.cuda or "none"}
     variables |= opencv.variables(cell) | {"openblas_version": _OPENBLAS}
     if cell.cuda:
@@ -50,25 +50,28 @@ def mxnet(cell: Cell) -> Package:
         options=cell.cmake,
         source=release.digest(cell),
         hours=_HOURS,
+        bytes_per_job=_BYTES_PER_COMPILER,
     )
 
 
-def build(cell: Cell) -> Path:
-    """MXNet's package file. All that may be lacking is fetched before anything is compiled."""
+def unpack(cell: Cell, folder: Path) -> Path:
+    """Build MXNet if need be, and unpack it into a folder. Returns the top of its tree there.
+
+    All that may be lacking is fetched before anything is compiled.
+    """
     package = mxnet(cell)
     if not package.built:
-        environment = {"CPU_COUNT": str(build_jobs.count(_BYTES_PER_COMPILER))}
         if cell.cuda:
             found = toolkit.find(cell.cuda)
-            environment["CUDA_HOME"] = str(found.home)
-            environment["CUBLAS_HEADERS"] = str(found.cublas_headers)
-        package = replace(package, environment=environment)
+            places = {"CUDA_HOME": str(found.home), "CUBLAS_HEADERS": str(found.cublas_headers)}
+            package = replace(package, environment=places)
         release.archive(cell)
         opencv.build(cell, its_opencv(cell))
-    return condabuild.build(package, lambda: release.archive(cell))
+    return package.unpack(folder, lambda: release.archive(cell)) / "lib/wheelgap"
 
 
 def runtime(cell: Cell) -> Path:
+    """The environment whose libraries are bundled into the wheel."""
     return opencv.runtime(cell, f"libopenblas =={_OPENBLAS} pthreads*")
 
 

@@ -6,13 +6,11 @@ import shutil
 from pathlib import Path
 
 from wheelgap import cache
-from wheelgap.builders import checkouts
+from wheelgap.builders.availability import download
 from wheelgap.errors import BadInput, EnvironmentLacks
-from wheelgap.index import downloads, network
 from wheelgap.matrix.model import Cell
-from wheelgap.plugins.mxnet import layouts
+from wheelgap.plugins.mxnet import frontend
 from wheelgap.plugins.mxnet.projects import SOURCE_RELEASE
-from wheelgap.system.secrets import redact
 
 NAME = f"apache-mxnet-src-{SOURCE_RELEASE}-incubating.tar.gz"
 URL = f"https://archive.apache.org/dist/incubator/mxnet/{SOURCE_RELEASE}/{NAME}"
@@ -27,9 +25,10 @@ _ADVICE = (
 
 
 def archive(cell: Cell) -> Path:
+    """The cell's source. Raises `BadInput` for a wrong copy, `EnvironmentLacks` without any."""
     own = cell.files.get("mxnet_source")
     if own and not _is_release(own):
-        return checkouts.snapshot(cell, layouts.MXNET)
+        return frontend.LAYOUT.snapshot(cell)
     if own:
         return _checked(own)
     return cache.entry("sources", _key(), _fetch) / NAME
@@ -71,13 +70,10 @@ def _fetch(folder: Path) -> None:
             raise BadInput(f"{VARIABLE} names {copy}, which cannot be read. {_ADVICE}")
         shutil.copyfile(_checked(copy), folder / NAME)
         return
-    network.mask_credentials(place)
     try:
-        downloads.save(place, folder / NAME, f"sha256:{SHA256}")
-    except downloads.Failed as failure:
-        raise EnvironmentLacks(
-            redact(f"Cannot download {place}: {failure}.\n  {_ADVICE}")
-        ) from None
+        download(place, folder / NAME, SHA256)
+    except EnvironmentLacks as failure:
+        raise EnvironmentLacks(f"{failure}\n  {_ADVICE}") from None
 
 
 def _checked(copy: Path) -> Path:

@@ -1,24 +1,18 @@
-"""The steps of a source build, and its place in the cache."""
+"""The steps of a source build, and its checks and costs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from wheelgap import cache
-from wheelgap.builders import condabuild, provenance, stored
 from wheelgap.builders.availability import Catalogue
-from wheelgap.builders.model import BuiltWheel, Cost
-from wheelgap.environments import conda
+from wheelgap.builders.condabuild import Package
+from wheelgap.builders.draft import WheelDraft
+from wheelgap.builders.model import Cost
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.matrix.model import Cell
-from wheelgap.plugins.mxnet import opencv, pip, toolkit
+from wheelgap.plugins.mxnet import frontend, numpy_bound, opencv, pip, toolkit
 from wheelgap.plugins.mxnet.source import recipe, release
 from wheelgap.system import progress
 
-_SHAPING = (
-    "plugins/mxnet/source/*.py",
-    "plugins/mxnet/content_check.py",
-    "plugins/mxnet/frontend.py",
-    "plugins/mxnet/numpy_bound.py",
-)
 # Guesses from the number of files, for the forecast only.
 _CPU_BUILD = Cost(core_seconds=5 * 3600, seconds=300, megabytes=4000)
 _CUDA_BUILD = Cost(core_seconds=25 * 3600, seconds=1200, megabytes=15000)
@@ -42,12 +36,32 @@ This software is based in part on the work of the Independent JPEG Group.
 
 
 class Source(opencv.WithOpencv):
-    def build(self, cell: Cell) -> BuiltWheel:
-        return stored.wheel(cell.id, _key(cell), lambda folder: _make(cell, folder))
+    def inputs(self, cell: Cell) -> Sequence[object]:
+        return [recipe.mxnet(cell).key]
 
-    def pending(self, cell: Cell) -> dict[str, Cost]:
-        if stored.holds(_key(cell)):
-            return {}
+    def make(self, cell: Cell, draft: WheelDraft) -> None:
+        # It loads NumPy, which a cached wheel has no need of.
+        from wheelgap.plugins.mxnet.source import verify
+
+        built, runtime = recipe.unpack(cell, draft.scratch / "package"), recipe.runtime(cell)
+        with progress.step(f"Packing and repairing {cell.id}"):
+            parts = built / "lib/libmxnet.so", built / "python/mxnet", built
+            frontend.lay_out(draft, pip.BUILDER.distribution(cell), cell.mxnet, *parts)
+            draft.bundle_from(runtime)
+            draft.write_notice(_notice(cell), built / "opencv-licences")
+            draft.record_inputs(
+                [release.archive(cell), opencv.archive(cell)],
+                recipe.packages(cell),
+                nvcc=(built / "nvcc.txt").read_text() if cell.cuda else None,
+            )
+            trial = draft.pack_for_trial()
+        draft.refuse(verify.byte_faults(cell, trial))
+        numpy_below = numpy_bound.find(trial)
+        draft.edit_metadata(lambda fields: numpy_bound.declare(fields, numpy_below))
+        with progress.step(f"Verifying {cell.id}"):
+            draft.refuse(verify.run_time_faults(draft.pack(), draft.log))
+
+    def work(self, cell: Cell) -> dict[str, Cost]:
         work = {cell.id: Cost(seconds=120, megabytes=600)}
         if not (package := recipe.mxnet(cell)).built:
             work |= opencv.pending(cell, recipe.its_opencv(cell))
@@ -63,10 +77,10 @@ class Source(opencv.WithOpencv):
                 raise EnvironmentLacks(f"{cell.id}: {error}") from None
         super().check(cell, catalogue, here=here)
 
-    def packages(self, cell: Cell) -> list[condabuild.Package]:
+    def packages(self, cell: Cell) -> list[Package]:
         return recipe.packages(cell)
 
-    def shared(self, cell: Cell) -> list[condabuild.Package]:
+    def shared(self, cell: Cell) -> list[Package]:
         return [recipe.its_opencv(cell)]
 
     def shipment(self, cell: Cell) -> dict[str, Path]:
@@ -80,41 +94,7 @@ class Source(opencv.WithOpencv):
 BUILDER = Source()
 
 
-def _key(cell: Cell) -> str:
-    return cache.key(cell.id, recipe.mxnet(cell).key, stored.maker(_SHAPING))
-
-
-def _make(cell: Cell, folder: Path) -> None:
-    # These load NumPy and a disassembler, which a cached wheel has no need of.
-    from wheelgap.builders import repair
-    from wheelgap.plugins.mxnet import frontend, numpy_bound
-    from wheelgap.plugins.mxnet.source import verify
-
-    log = cache.new_log(folder.name)
-    package = recipe.build(cell)
-    runtime = recipe.runtime(cell)
-    with cache.scratch() as scratch:
-        with progress.step(f"Packing and repairing {cell.id}"):
-            built = condabuild.unpack(package, scratch / "package") / "lib/wheelgap"
-            dist_info = frontend.assemble(
-                scratch / "wheel",
-                built / "lib/libmxnet.so",
-                built / "python/mxnet",
-                built,
-                pip.BUILDER.distribution(cell),
-                f"{cell.mxnet}+{provenance.label(cell)}",
-            )
-            _describe(cell, dist_info, built, conda.installed(runtime))
-            repaired = repair.pack_and_repair(
-                scratch / "wheel", runtime / "lib", scratch / "repaired", log
-            )
-        verify.check_bytes(cell, repaired, log)
-        wheel = frontend.with_numpy_bound(repaired, numpy_bound.find(repaired), folder)
-    with progress.step(f"Verifying {cell.id}"):
-        verify.check_running(cell, wheel, log)
-
-
-def _describe(cell: Cell, dist_info: Path, built: Path, grafted: list[conda.Installed]) -> None:
+def _notice(cell: Cell) -> str:
     choices = [f"It holds OpenCV {cell.opencv} and libjpeg {cell.libjpeg}."]
     if cell.libjpeg and cell.libjpeg.flavour == "turbo":
         choices.append("TurboJPEG is switched on, which MXNet's own CMake files do not offer.")
@@ -124,20 +104,9 @@ def _describe(cell: Cell, dist_info: Path, built: Path, grafted: list[conda.Inst
         choices += [f"{title} was configured with -D{option}." for option in options]
     if cell.opencv_source:
         choices.append("OpenCV comes from a local copy of its source, which may have been changed.")
-    notice = _NOTICE.format(
+    return _NOTICE.format(
         origin=release.NAME
         if release.digest(cell) == release.SHA256
         else f"local source that calls itself MXNet {cell.mxnet}",
         choices="\n".join(f"- {choice}" for choice in choices),
-    )
-    texts = [built / "opencv-licences", condabuild.recipes() / "licences"]
-    provenance.write_licences(dist_info, notice, texts, grafted)
-    provenance.write_inputs(
-        dist_info,
-        cell,
-        [release.archive(cell), opencv.archive(cell)],
-        grafted,
-        recipe.packages(cell),
-        ["auditwheel"],
-        nvcc=(built / "nvcc.txt").read_text() if cell.cuda else None,
     )

@@ -11,7 +11,7 @@ from wheelgap.introspect.model import Fingerprint
 from wheelgap.introspect.signatures import families
 from wheelgap.matrix.model import Cell
 from wheelgap.plugins.gpu import needs as cuda_needs
-from wheelgap.plugins.mxnet import content_check, probing
+from wheelgap.plugins.mxnet import verification
 from wheelgap.plugins.mxnet.source import recipe
 
 # The switches that MXNet drops without a word when it misses a library, as the recipe sets them.
@@ -23,18 +23,18 @@ _FALSE = ("", "0", "OFF", "N")
 _TOLERANCES = {"png": 0.0, "tiff": 0.0, "jpeg": 2.0}
 
 
-def check_bytes(cell: Cell, wheel: Path, log: Path) -> None:
+def byte_faults(cell: Cell, wheel: Path) -> list[str]:
+    """What is wrong with a wheel, as far as reading it shows."""
     inside = fingerprint(wheel, quick=True)
-    content_check.refuse(
-        cell, [*content_check.faults(cell, inside), *feature_faults(cell, inside)], log
-    )
+    return [*verification.content_faults(cell, inside), *feature_faults(cell, inside)]
 
 
-def check_running(cell: Cell, wheel: Path, log: Path) -> None:
+def run_time_faults(wheel: Path, log: Path) -> list[str]:
+    """The formats that a wheel decodes wrongly."""
     with cache.scratch() as folder:
-        probing.write_images(folder)
-        probing.run(wheel, folder, log, {}, "built")
-        content_check.refuse(cell, list(_pixel_faults(folder)), log)
+        verification.write_images(folder)
+        verification.run_probe(wheel, folder, log, {}, "built")
+        return list(_pixel_faults(folder))
 
 
 def feature_faults(cell: Cell, inside: Fingerprint) -> Iterator[str]:
@@ -46,10 +46,8 @@ def feature_faults(cell: Cell, inside: Fingerprint) -> Iterator[str]:
     for name, wanted in _wanted(cell).items():
         if inside.features.get(name, wanted) != wanted:
             yield f"{name} is switched {'off' if wanted else 'on'}"
-    if (
-        len(runtimes := sorted({copy.name for copy in inside.active(*families.members("openmp"))}))
-        > 1
-    ):
+    runtimes = sorted({copy.name for copy in inside.active(*families.members("openmp"))})
+    if len(runtimes) > 1:
         yield f"it has more than one OpenMP run time: {', '.join(runtimes)}"
     if cell.cuda and not inside.cuda:
         yield "it holds no GPU code"

@@ -1,12 +1,14 @@
-"""Runs every image path of a built wheel once, on images that show a mistake."""
+"""What the routes that build against OpenCV check in their wheels, by reading and by running."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
-
 from wheelgap.builders import installed
+from wheelgap.builders.draft import missing_libraries
 from wheelgap.errors import BuildFailed, ToolFailed
+from wheelgap.introspect.model import Fingerprint
+from wheelgap.matrix import Cell
+from wheelgap.plugins.jpeg import COMPONENTS
 from wheelgap.system import process
 
 _PROBE = Path(__file__).parent / "workloads" / "relink_probe.py"
@@ -14,7 +16,25 @@ _PROBE_SECONDS = 300
 _ON_THE_STUB = "CUDA driver version is insufficient"
 
 
+def content_faults(cell: Cell, inside: Fingerprint) -> Iterator[str]:
+    """What is wrong with its OpenCV, its libjpeg and the way that its libraries load."""
+    wanted = {("opencv", cell.opencv), (COMPONENTS[cell.libjpeg.flavour], cell.libjpeg.version)}
+    # A checkout between two releases calls itself 4.10.0-dev.
+    held = {
+        (copy.name, copy.version and copy.version.partition("-")[0])
+        for copy in inside.active("opencv", *COMPONENTS.values())
+    }
+    yield from (f"it lacks {name} {version}" for name, version in sorted(wanted - held))
+    yield from (f"it runs {name} {version}" for name, version in sorted(held - wanted, key=str))
+    for binary in inside.binaries:
+        if binary.exec_stack:
+            yield f"{binary.file} asks for an executable stack"
+    yield from missing_libraries(inside, uses_devices=bool(cell.cuda))
+
+
 def write_images(folder: Path) -> None:
+    """The images that `run_probe` reads, in each format."""
+    import numpy as np
     from PIL import Image
 
     # No symmetry in space or colour, so that a flip or a swapped channel shows.
@@ -28,8 +48,10 @@ def write_images(folder: Path) -> None:
     picture.save(folder / "image.tiff", compression="tiff_lzw")
 
 
-def run(wheel: Path, folder: Path, log: Path, variables: Mapping[str, str], *names: str) -> None:
-    """Run the probe on a wheel, which leaves its results in `folder`.
+def run_probe(
+    wheel: Path, folder: Path, log: Path, variables: Mapping[str, str], *names: str
+) -> None:
+    """Run every image path of a wheel once. The images and the results are in `folder`.
 
     `names` are the probe's: what to call its results, and the entries whose calls to count.
     """

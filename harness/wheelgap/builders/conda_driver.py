@@ -1,7 +1,6 @@
-"""Renders recipes and solves their environments. Runs on conda-build's own Python.
+"""Calls into conda-build, on conda-build's own Python.
 
-Usage: solve_recipe.py CROOT CHANNEL FOLDER... Each folder holds recipe/, config.yaml and
-variables.yaml, and gets solved.json. `conda render` would also download the packages.
+Usage: conda_driver.py build ARGUMENT... | conda_driver.py solve CROOT CHANNEL FOLDER...
 """
 
 import importlib
@@ -9,11 +8,28 @@ import json
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 _OURS = re.compile(r"wheelgap-.*")
 
 
-def main(croot: str, channel: str, *folders: str) -> None:
+def build() -> None:
+    """Run conda-build's command line, for a recipe that needs no package of ours.
+
+    Before each solve, conda-build asks whether its index is empty. That makes a Python object of
+    every package on conda-forge, which is half of the time of a small build. The solver wants the
+    index only to find local channels in it, so here the answer is given without looking.
+    """
+    index: Any = importlib.import_module("conda.core.index").Index
+    index.__bool__ = lambda self: False
+    sys.exit(importlib.import_module("conda_build.cli.main_build").execute())
+
+
+def solve(croot: str, channel: str, *folders: str) -> None:
+    """Write solved.json into each folder, which holds recipe/, config.yaml and variables.yaml.
+
+    `conda render` would also download the packages.
+    """
     api, render = (importlib.import_module(f"conda_build.{name}") for name in ("api", "render"))
     for folder in map(Path, folders):
         ((metadata, *_),) = api.render(
@@ -38,4 +54,7 @@ def main(croot: str, channel: str, *folders: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv.pop(1) == "build":
+        build()
+    else:
+        solve(*sys.argv[1:])

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from wheelgap import lazy_imports, registry
+from wheelgap.registry import CacheKind as CacheKind
 from wheelgap.registry import Command as Command
 from wheelgap.registry import Lazy as Lazy
 
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
     from wheelgap.cli.common import emit as emit
     from wheelgap.cli.measuring import add_limits as add_limits
     from wheelgap.cli.readiness import Probe as Probe
-    from wheelgap.environments.pins import Pins as Pins
+    from wheelgap.environments.wanted_dependencies import Pins as Pins
     from wheelgap.errors import BadInput as BadInput
     from wheelgap.errors import BuildFailed as BuildFailed
     from wheelgap.errors import EnvironmentLacks as EnvironmentLacks
@@ -189,6 +190,8 @@ class Project(_Subject):
     import_names: tuple[ImportName | Lazy, ...] = ()
     # What it needs to run, whatever its wheels declare.
     pins: tuple[Pins | Lazy, ...] = ()
+    # Packages that any script may import beside any wheel, spelled as reports show them.
+    for_scripts: tuple[str | Lazy, ...] = ()
     workloads: tuple[Workload | Lazy, ...] = ()
     # Build features that its compiled code states.
     features: tuple[FeatureSet | Lazy, ...] = ()
@@ -211,5 +214,6 @@ class Plugin(registry.Offer):
     data_kinds: tuple[DataKind | Lazy, ...] = ()
     output_units: tuple[OutputUnit | Lazy, ...] = ()
     commands: tuple[Command | Lazy, ...] = ()
+    cache_kinds: tuple[CacheKind | Lazy, ...] = ()
 
     groups: ClassVar[Mapping[str, type]] = {"libraries": Library, "projects": Project}

@@ -47,6 +47,14 @@ class Command:
     handler: str
 
 
+@dataclass(frozen=True)
+class CacheKind:
+    """A folder of the cache that a plug-in fills. `holds` is its line in `wheelgap cache`."""
+
+    name: str
+    holds: str
+
+
 class Offer:
     """The base of `wheelgap.plugin.Plugin`. `groups` are its fields that hold further offers."""
 

@@ -31,6 +31,7 @@ _WORTH_KEEPING_BYTES = 4 << 20
 
 
 def root() -> Path:
+    """The cache's folder: $WHEELGAP_CACHE, or else the user's usual one. It need not exist."""
     chosen = os.environ.get("WHEELGAP_CACHE")
     path = Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("wheelgap")
     return path.absolute()
@@ -198,6 +199,7 @@ def scratch() -> Iterator[Path]:
 
 
 def scratch_name() -> str:
+    """A new name for a folder in `SCRATCH`, which goes once no run claims it."""
     return f"wheelgap-scratch-{os.urandom(6).hex()}"
 
 

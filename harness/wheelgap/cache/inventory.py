@@ -7,20 +7,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelgap import cache
+from wheelgap import cache, registry
 from wheelgap.cache import in_use, manifest, register
 
-KINDS = {
+_OWN_KINDS = {
     "downloads": "published wheels",
     "sources": "source archives",
     "packages": "compiled conda packages, such as OpenCV",
     "wheels": "built wheels",
     "environments": "Pythons, tools and installed wheels",
-    "cublas": "unpacked cuBLAS wheels",
-    "data": "images to time on",
     "fingerprints": "what is inside wheels",
     "digests": "hashes of large files and of code",
-    "trials": "the NumPy releases that wheels work with",
     "listings": "published versions, for use offline",
     "received": "files from other machines",
     "bundles": "files packed for other machines",
@@ -53,11 +50,22 @@ class Item:
 
 @dataclass(frozen=True)
 class Inventory:
+    """What wheelgap made in the cache, and the paths there that it did not make."""
+
     items: tuple[Item, ...]
     foreign: tuple[Path, ...]
 
 
+def kinds() -> dict[str, str]:
+    """What each kind of entry holds, by the name of its folder. Plug-ins add their own."""
+    own = (registry.CacheKind(name, holds) for name, holds in _OWN_KINDS.items())
+    found = registry.collect("cache_kinds", registry.CacheKind, own)
+    return {kind.name: kind.holds for kind in found}
+
+
 def take() -> Inventory:
+    """List and measure all that the cache holds now."""
+    known = kinds()
     items: list[Item] = []
     foreign: list[Path] = []
     stores = {cache.location(kind): kind for kind in cache.STORES}
@@ -70,7 +78,7 @@ def take() -> Inventory:
             found = {path: _item(path) for path in _children(folder) if not _is_lock(path)}
             items += filter(None, found.values())
             others = [path for path, item in found.items() if not item and os.path.lexists(path)]
-            foreign += others if folder.name in KINDS or any(found.values()) else [folder]
+            foreign += others if folder.name in known or any(found.values()) else [folder]
     for kind in cache.STORES:
         with contextlib.suppress(OSError):
             if cache.outside(kind).lstat().st_uid == os.getuid():
@@ -103,6 +111,7 @@ def _item(path: Path) -> Item | None:
 
 
 def lock_of(entry: Path) -> Path:
+    """The file that `cache.locked` leaves beside an entry."""
     return entry.with_name(f"{entry.name}.lock")
 
 

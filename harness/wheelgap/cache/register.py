@@ -18,6 +18,7 @@ def add(root: Path, path: Path) -> None:
 
 
 def has(root: Path, path: Path) -> bool:
+    """Whether wheelgap made a path in the cache at `root`."""
     return _mark(root, path).is_file()
 
 

@@ -63,7 +63,7 @@ def execute(args: argparse.Namespace) -> int:
         raise BadInput("--all removes everything. Leave out either it or the other options.")
     with progress.step("Measuring the cache"):
         found = inventory.take()
-    known = sorted({*inventory.KINDS, *(item.kind for item in found.items)})
+    known = sorted({*inventory.kinds(), *(item.kind for item in found.items)})
     kinds = [kind.strip().lower() for typed in args.kind for kind in typed.split(",")]
     if unknown := [kind for kind in kinds if kind not in known]:
         raise BadInput(f"The cache has no kind '{unknown[0]}'. {did_you_mean(unknown[0], known)}")
@@ -136,7 +136,7 @@ def _by_kind(items: Sequence[Item], sizes: Mapping[Item, int]) -> list[str]:
         own = [item for item in items if item.kind == kind]
         rows.append((sum(sizes[item] for item in own), kind, len(own)))
     return [
-        f"  {amount(size):>8}  {kind:<14} {count:>4}  {inventory.KINDS.get(kind, '')}".rstrip()
+        f"  {amount(size):>8}  {kind:<14} {count:>4}  {inventory.kinds().get(kind, '')}".rstrip()
         for size, kind, count in sorted(rows, reverse=True)
     ]
 

@@ -15,16 +15,15 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelgap.environments import pins
-from wheelgap.environments.wanted_dependencies import Dependencies
+from wheelgap import registry
+from wheelgap.environments.wanted_dependencies import Dependencies, Pins
 from wheelgap.errors import ToolFailed
 from wheelgap.index.pythons import OWN_PYTHON, suiting
 from wheelgap.index.requirements import Needs, applying
 from wheelgap.index.resolution import Request, Table, Unsatisfiable, resolve
 from wheelgap.system.process import TimedOut
 
-# What any script may import beside the wheel, with its usual spelling.
-FOR_SCRIPTS = {"numpy": "NumPy"}
+# Each try makes an environment, so the search is kept short.
 MOST_PYTHONS = 3  # on which a wheel's import is tried
 MOST_SUSPECTS = 2  # dependencies that are tried in older releases, on each Python
 
@@ -88,7 +87,7 @@ class Search:
         wanted: Dependencies | None = None,
         as_of: date | None = None,
     ) -> None:
-        self.needs, self.pins, self.python = needs, pins.of(needs.module), python
+        self.needs, self.pins, self.python = needs, _pins(needs.module), python
         self._wanted, self._as_of = wanted or Dependencies(), as_of
         self.attempt = functools.cache(attempt)
         self._outcomes: dict[tuple[str, bool], Found | Failure] = {}
@@ -153,7 +152,7 @@ class Search:
         return sum(pin.is_late for pin in self._newest(python)[1].pins)
 
     def _newest(self, python: str) -> tuple[Request, Table]:
-        """The newest table on a Python, with the project's pins and NumPy if the index has them."""
+        """The newest table on a Python, with its pins and `for_scripts` if the index has them."""
         declared = self.needs.on(python, self._wanted.extras)
         further = applying(map(Requirement, self._wanted.requirements), python)
         # A project's pins are only a preference, so the user's own limits take their place.
@@ -163,8 +162,8 @@ class Search:
             if _name(each) not in map(_name, further)
         ]
         replaced = set(map(_name, pinned))
-        own = {self.needs.project, *FOR_SCRIPTS.keys() & self.needs.modules.values()}
-        extra = list(map(Requirement, FOR_SCRIPTS))
+        own = {self.needs.project, *for_scripts().keys() & self.needs.modules.values()}
+        extra = list(map(Requirement, for_scripts()))
         choices = (
             [*(each for each in declared if _name(each) not in replaced), *pinned, *extra],
             [*declared, *extra],
@@ -249,9 +248,19 @@ def earlier_series(
             yield bound, found
 
 
+def for_scripts() -> dict[str, str]:
+    """The packages that any script may import beside a wheel: each one's spelling, by name."""
+    return {canonicalize_name(each): each for each in registry.collect("for_scripts", str)}
+
+
 def spelled(name: str) -> str:
     """A dependency's name as its project writes it, where that is known."""
-    return FOR_SCRIPTS.get(name, name)
+    return for_scripts().get(name, name)
+
+
+def _pins(module: str | None) -> Pins:
+    offered = registry.collect("pins", Pins)
+    return next((each for each in offered if each.module == module), Pins(module or ""))
 
 
 def _end_with_wheels(needs: Needs, pythons: Sequence[str], oldest: bool) -> Resolution | None:

@@ -1,4 +1,4 @@
-"""What a side asks of its environment. Reading a matrix imports this, so it stays light."""
+"""What a side, or a project's plug-in, asks of an environment. It stays light to import."""
 
 from dataclasses import dataclass
 
@@ -29,3 +29,15 @@ class Dependencies:
             except (InvalidRequirement, RecursionError):
                 fix = "Write one such as 'numpy<2'."
                 raise BadInput(f"'{text}' is not a requirement. {fix}") from None
+
+
+@dataclass(frozen=True)
+class Pins:
+    """The Pythons and requirements to try first for any wheel whose main module is `module`.
+
+    Each requirement takes the place of the wheel's own on that project, and may have a marker.
+    """
+
+    module: str
+    pythons: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()

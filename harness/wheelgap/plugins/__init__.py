@@ -16,7 +16,7 @@ _LIBRARIES = (
     "system",
     "zlib",
 )
-_PROJECTS = ("opencv_python", "pillow")
+_PROJECTS = ("numpy", "opencv_python", "pillow")
 
 LIBRARIES = Plugin(libraries=tuple(Lazy(f"{__name__}.{name}:LIBRARY") for name in _LIBRARIES))
 PROJECTS = Plugin(projects=tuple(Lazy(f"{__name__}.{name}:PROJECT") for name in _PROJECTS))

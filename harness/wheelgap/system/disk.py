@@ -24,6 +24,7 @@ def free_bytes(path: Path) -> int:
 
 
 def says_full(error: Exception) -> bool:
+    """Whether an error, or the tool's output in it, tells of a full disk or quota."""
     return any(sign in str(error) for sign in _SIGNS)
 
 

@@ -49,6 +49,7 @@ def some(names: Sequence[str], shown: int = 4) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """A number with its noun, as in "1 file" and "2 files"."""
     return f"{count} {noun}{'s' * (count != 1)}"
 
 

@@ -1,4 +1,4 @@
-"""The user's environment variables that bear on a result. The registry's topic is `variables`."""
+"""The user's environment variables that bear on a result. Plug-ins name their own."""
 
 import os
 import re
@@ -20,7 +20,7 @@ class Variables:
 
 _CORE = Variables(
     influential=(
-        "(LD|MALLOC|GLIBC|NPY)_.*",
+        "(LD|MALLOC|GLIBC)_.*",
         "PYTHON(PATH|HOME|MALLOC|OPTIMIZE|DEVMODE|TRACEMALLOC|PROFILEIMPORTTIME)",
     ),
     inherited=("HOME", "USER", "TMPDIR", "TZ"),

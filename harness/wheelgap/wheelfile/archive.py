@@ -13,7 +13,7 @@ from isal import igzip_lib, isal_zlib
 from wheelgap.errors import BadInput, EnvironmentLacks
 from wheelgap.system.text import one_line
 
-# The largest CUDA and ROCm wheels are about 5 GB, unpack to under 30 GB and hold 20,000 files.
+# The largest published wheels are about 5 GB, unpack to under 30 GB and hold 20,000 files.
 MOST_BYTES = 64 << 30
 MOST_MEMBERS = 500_000
 
@@ -125,6 +125,7 @@ def _problem(entry: zipfile.ZipInfo, files: set[tuple[str, ...]]) -> str | None:
 
 
 def require_room(folder: Path, size: int) -> None:
+    """Raise `EnvironmentLacks` unless the folder's disk has `size` bytes free."""
     if size > (free := shutil.disk_usage(folder).free):
         raise EnvironmentLacks(
             f"Unpacking needs {size / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free. "

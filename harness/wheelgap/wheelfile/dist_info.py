@@ -40,6 +40,7 @@ class Row(NamedTuple):
     size: str
 
     def matches(self, digest: bytes) -> bool:
+        """Whether the row states this hash."""
         return base64.urlsafe_b64encode(digest).decode().rstrip("=") == self.digest
 
 
@@ -76,6 +77,7 @@ class DistInfo:
         self._require_size("RECORD", self._most_record_bytes())
 
     def has(self, name: str) -> bool:
+        """Whether the folder holds a file, such as "RECORD"."""
         return bool(self.folders) and f"{self.folders[0]}/{name}" in self.members
 
     def text(self, name: str, most_bytes: int) -> str:

@@ -26,7 +26,7 @@ def packages(environment: Environment, imported: Imported) -> dict[str, str]:
     """The version of each dependency of the wheel, and of each distribution that was loaded."""
     table = environment.table.versions if environment.table else {}
     # What is there only for scripts counts if it was used.
-    found = {name: table[name] for name in table.keys() - dependency_search.FOR_SCRIPTS}
+    found = {name: table[name] for name in table.keys() - dependency_search.for_scripts()}
     files = {*imported.modules.values(), *imported.libraries}
     for folder in imported.path:
         roots = {f"{root}/" for root in (folder, os.path.realpath(folder))}

@@ -1,6 +1,6 @@
 """NVIDIA's GPUs, with CUDA's runtime and libraries."""
 
-from wheelgap.plugin import Command, Lazy, Library, Plugin
+from wheelgap.plugin import CacheKind, Command, Lazy, Library, Plugin
 
 _CUDA = Library(
     "cuda",
@@ -19,6 +19,7 @@ _CUDA = Library(
 PLUGIN = Plugin(
     libraries=(_CUDA,),
     devices=(Lazy(f"{__name__}.device:GPU"),),
+    cache_kinds=(CacheKind("cublas", "unpacked cuBLAS wheels"),),
     commands=(
         Command("kernels", "compare two GPU profiles", f"{__name__}.kernels.command"),
         Command(

@@ -1,12 +1,12 @@
 """Apache MXNet: its axes, routes, workloads, build features and run-time pins."""
 
-from wheelgap.plugin import Lazy, Plugin, Project
+from wheelgap.plugin import CacheKind, Lazy, Plugin, Project
 
 _MXNET = Project(
     "mxnet",
     distributions=(Lazy(f"{__name__}.projects:PROJECTS"),),
     import_names=(Lazy(f"{__name__}.features:IMPORT_NAMES"),),
-    pins=(Lazy(f"{__name__}.pins:PINS"),),
+    pins=(Lazy(f"{__name__}.variables:PINS"),),
     workloads=(Lazy(f"{__name__}.workloads:WORKLOADS"),),
     features=(Lazy(f"{__name__}.features:FEATURES"),),
     rules=(Lazy(f"{__name__}.rules:RULES"),),
@@ -19,4 +19,7 @@ _MXNET = Project(
     gpu_advice=(Lazy(f"{__name__}.gpu_advice:GPU_ADVICE"),),
 )
 
-PLUGIN = Plugin(projects=(_MXNET,))
+PLUGIN = Plugin(
+    projects=(_MXNET,),
+    cache_kinds=(CacheKind("trials", "the NumPy releases that wheels work with"),),
+)

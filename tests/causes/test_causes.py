@@ -17,6 +17,7 @@ from wheelgap.causes.profiles import Slice
 from wheelgap.causes.shares import Moved
 from wheelgap.causes.trials import Trial
 from wheelgap.introspect import elf_files
+from wheelgap.introspect.model import Component, ElfFile
 
 LOOPS = "\n".join(
     f"long sum{n}(long *x, long n) {{ long s = 0; for (long i = 0; i < n; i++) s += x[i] * {n};"
@@ -198,3 +199,13 @@ def test_scalar_code_is_named_and_no_flag_is_advised_for_it():
     assert "B runs scalar code in demo" in reasons.from_profile(Slice.of(both), B)
     found = [difference("demo", "release")]
     assert drawn(found, [swapped(1.0, *found)], (both,)).remedy == "Use demo 1"
+
+
+@pytest.mark.parametrize(("slow", "is_advised"), [("libjpeg-turbo", True), ("libjpeg", False)])
+def test_a_lost_feature_is_no_advice_where_the_remedy_is_another_library(slow, is_advised):
+    a, b = (
+        [ElfFile("", 0, "x86_64", components=(Component(name, "1", "bundled", "", traits=traits),))]
+        for name, traits in (("libjpeg-turbo", {"simd": True}), (slow, {"simd": False}))
+    )
+    (reason,) = reasons.lost_features(reasons.Suspect(slow, (a, b), B, same_source=False))
+    assert (reason.text, bool(reason.remedy)) == ("B lacks SIMD in the JPEG library", is_advised)

@@ -5,13 +5,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from wheelgap.causes import reasons
-from wheelgap.causes.difference import FILE_KINDS, A, B, Difference, Sides, Value, contrast, title
+from wheelgap.causes.difference import (
+    ABSENT,
+    FILE_KINDS,
+    A,
+    B,
+    Difference,
+    Sides,
+    Value,
+    contrast,
+    title,
+)
 from wheelgap.causes.model import LEAST_SHARE, Cause, Spot, Status
 from wheelgap.causes.profiles import Profiles, Slice
+from wheelgap.causes.profiling.landmarks import WELL_MARKED
 from wheelgap.causes.reasons import Reason, Suspect
 from wheelgap.causes.trials import Block
 from wheelgap.introspect.signatures import families
 from wheelgap.system.text import some
+
+_MOST_UNSEEN_PARTS = 3
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,8 @@ def describe(sides: Sides, profiles: Profiles | None, members: Block, share: flo
             # the gap is theirs, the rest of the profile is not.
             own, shown = None, Slice.of(profiles) if share >= 0.5 else None
     if has_files := any(each.kind in FILE_KINDS for each in members):
-        draft = _of_files(sides, members, share, own, worse)
+        has_samples = bool(profiles and all(each.samples for each in profiles))
+        draft = _of_files(sides, members, share, own, worse, has_samples)
     else:
         draft = _of_values(members, share, worse)
     if not shown:
@@ -111,7 +125,9 @@ def _of_values(members: Block, share: float, worse: int) -> Draft:
     return Draft(members, members[0].component, share, title(first), details, remedy)
 
 
-def _of_files(sides: Sides, members: Block, share: float, own: Slice | None, worse: int) -> Draft:
+def _of_files(
+    sides: Sides, members: Block, share: float, own: Slice | None, worse: int, has_samples: bool
+) -> Draft:
     """Whole files, under the name of the leading one, with the reasons that its bytes give.
 
     `own` is the members' part of the profile, if the time goes there.
@@ -122,9 +138,15 @@ def _of_files(sides: Sides, members: Block, share: float, own: Slice | None, wor
     suspect = _suspect(sides, lead, own, worse)
     why = list(reasons.from_bytes(suspect))
     if hottest and hottest is not lead:
-        why.append(Reason(f"the likely part is {hottest.subject}, {contrast(*hottest.values)}"))
+        why.append(
+            Reason(
+                f"the likely part is {hottest.subject}, {contrast(*hottest.values)}", is_part=True
+            )
+        )
     elif own and not any(each.remedy for each in why):
         why += _compiled_in(suspect, own)
+    if not any(each.remedy or each.is_part for each in why):
+        why += _unseen_parts(sides, lead, has_samples)
     others = [each for each in members if each is not lead]
     apart = [each for each in others if each.component != lead.component]
     remedy = lead.remedies[1 - worse]
@@ -186,8 +208,25 @@ def _compiled_in(holder: Suspect, own: Slice) -> Iterator[Reason]:
     if (one := inner.copy(A)) and (other := inner.copy(B)):
         values = Value.of(one), Value.of(other)
         is_same = values[A] == values[B]
-        yield Reason(f"the likely part is the {name} inside it, {contrast(*values)}")
+        yield Reason(f"the likely part is the {name} inside it, {contrast(*values)}", is_part=True)
         # Compilers and flags are recorded for the whole file, and say nothing of this part.
         yield from reasons.lost_features(inner)
         if not is_same:
             yield Reason("", f"Build against {values[1 - holder.worse]}")
+
+
+def _unseen_parts(sides: Sides, holder: Difference, has_samples: bool) -> Iterator[Reason]:
+    """The compiled-in libraries that differ, and that the profile can neither blame nor clear."""
+    a, b = (
+        {
+            copy.name: Value.of(copy)
+            for file in sorted(files & side.binaries)
+            for copy in side.build(file).components
+            if copy.active and copy.linkage == "static"
+        }
+        for side, files in zip(sides.footprints, holder.files, strict=True)
+    )
+    names = sorted((a.keys() | b.keys()) - (WELL_MARKED if has_samples else set()))
+    pairs = [(a.get(name, ABSENT), b.get(name, ABSENT)) for name in names]
+    if differing := [f"({contrast(one, other)})" for one, other in pairs if one != other]:
+        yield Reason(f"what is compiled into it differs {some(differing, _MOST_UNSEEN_PARTS)}")

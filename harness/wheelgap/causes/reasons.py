@@ -24,6 +24,7 @@ class Reason:
 
     text: str
     remedy: str | None = None
+    is_part: bool = False  # it names the part of the cause that holds the extra time
 
 
 @dataclass(frozen=True)

@@ -157,3 +157,20 @@ def test_an_address_goes_by_the_innermost_symbol_that_covers_it(tmp_path):
         namer = names.Namer(Code(elf))
         found = [namer.symbol(outer + step, outer) for step in range(6)]
     assert found == ["outer", "inner", "outer", None, "routine", "routine"]
+
+
+def test_a_library_without_landmarks_is_told_by_its_signature(tmp_path):
+    source = """
+        #define LOCAL __attribute__((visibility("hidden"), noinline))
+        int own(int x) { return 3 * x; }
+        LOCAL const char *header(void) { return "cannot parse segment header"; }
+        LOCAL int inner(int x) { return x >> 2; }
+        int VP8Decode(int x) { return inner(x) + 1; }
+    """
+    with open_elf(compile_library(tmp_path / "named.so", source, "-fno-toplevel-reorder")) as elf:
+        symbols = elf.static_symbols
+        own, inner = (int(symbols.table["value"][symbols.named(n)][0]) for n in ("own", "inner"))
+    stripped = compile_library(tmp_path / "libfixture.so", source, "-fno-toplevel-reorder", "-s")
+    code = codemap.of_file(str(stripped))
+    assert "libwebp" not in landmarks.WELL_MARKED
+    assert (code.components(own), code.components(inner)) == ((), ("libwebp",))

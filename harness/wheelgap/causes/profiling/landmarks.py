@@ -1,7 +1,7 @@
 """Places in a library's code whose component is certain, even where the library is stripped.
 
 Code gives itself away by an exported name, or by referring to a text or a table that only one
-component has. Libraries and projects offer theirs under the topic "landmarks".
+component has. Plug-ins list those as `Landmarks`, or else a library's signature stands in.
 """
 
 import re
@@ -24,10 +24,25 @@ from wheelgap.introspect.binaries.elf import (
     STB_WEAK,
     Elf,
 )
+from wheelgap.introspect.signatures import families
+from wheelgap.introspect.signatures.families import Signature
 
 Addresses = NDArray[np.int64]
 
-KNOWN = registry.collect("landmarks", Landmarks)
+
+def _of_signature(signature: Signature) -> Landmarks:
+    """A signature's symbols and marks are the library's own, so they show where its code lies."""
+    marks = dict.fromkeys(mark for group in signature.marks for mark in group)
+    functions = (f"{each}\0" for each in marks if isinstance(each, str))
+    texts = tuple(re.escape(each) for each in marks if isinstance(each, bytes))
+    return Landmarks((signature.name,), (*signature.prefixes, *functions), texts)
+
+
+_OFFERED = registry.collect("landmarks", Landmarks)
+# The libraries that a plug-in gives landmarks for. Any other has only those of its signature,
+# which may leave most of its code in a stripped file unclaimed.
+WELL_MARKED = {name for each in _OFFERED for name in each.components}
+KNOWN = (*_OFFERED, *(_of_signature(s) for s in families.signatures() if s.name not in WELL_MARKED))
 OPERATIONS = {n: re.compile(m.operations) for m in KNOWN if m.operations for n in m.components}
 
 _CHUNK = 1 << 23
@@ -92,13 +107,24 @@ def _referring(elf: Elf, pointers: Pointers) -> Iterator[tuple[Addresses, Landma
     constants = list(_constants(elf))
     texts = [_texts(constants, marks) for marks in KNOWN]
     tables = [_tables(constants, marks) for marks in KNOWN]
+    every_table = [address for each in tables for address in each]
+    everything = [*every_table, *(address for each in texts for address in each)]
     for sites, targets, takes_address in _references(elf):
         # A table of texts is two pointers away: the offset table's entry, then its own first entry.
         taken = pointers.follow(pointers.follow(targets[takes_address]))
+        # Few of the references are to a landmark, so the others are dropped once for all libraries.
+        taking, taken = _among(everything, sites[takes_address], taken)
+        reading, read = _among(every_table, sites, targets)
         for marks, its_texts, its_tables in zip(KNOWN, texts, tables, strict=True):
-            yield sites[takes_address][np.isin(taken, its_texts + its_tables)], marks
+            yield taking[np.isin(taken, its_texts + its_tables)], marks
             # SIMD routines read their few tables in place.
-            yield sites[np.isin(targets, its_tables)], marks
+            yield reading[np.isin(read, its_tables)], marks
+
+
+def _among(wanted: list[int], sites: Addresses, targets: Addresses) -> tuple[Addresses, Addresses]:
+    """The sites whose targets are wanted, and those targets."""
+    kept = np.isin(targets, wanted)
+    return sites[kept], targets[kept]
 
 
 def _texts(constants: list[tuple[int, bytes]], marks: Landmarks) -> list[int]:
@@ -140,7 +166,9 @@ def _references(elf: Elf) -> Iterator[tuple[Addresses, Addresses, NDArray[np.boo
             size = min(_CHUNK + _LENGTH - 1, load.file_size - start)
             code = np.frombuffer(elf.slice(load.offset + start, size), np.uint8)
             at = np.flatnonzero(code[2 : 3 - _LENGTH] & 0xC7 == _RIP_RELATIVE)
-            distances = code[at[:, None] + np.arange(3, _LENGTH)].view("<i4").ravel()
+            # The four bytes from each offset on, as a number.
+            words = np.ndarray((max(size - 3, 0),), "<i4", code, strides=(1,))
+            distances, opcodes = words[at + 3], code[at + 1]
             sites = at + load.address + start
-            takes_address = (code[at] & 0xFB == _REX_W) & np.isin(code[at + 1], (_LEA, _MOV))
+            takes_address = (code[at] & 0xFB == _REX_W) & ((opcodes == _LEA) | (opcodes == _MOV))
             yield sites, sites + _LENGTH + distances, takes_address

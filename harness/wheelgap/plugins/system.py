@@ -33,7 +33,7 @@ def _desktop_library(subject: Subject) -> Iterator[Answer]:
 
 LIBRARY = Library(
     "system",
-    rules=(Rule("desktop-library", _desktop_library, "wheel", rank=200),),
+    rules=(Rule("desktop-library", _desktop_library, "wheel", rank=190),),
     machine_libraries=(
         MachineLibraries("driver", r"OpenCL|vulkan|EGL|ze_loader", "GPU"),
         MachineLibraries("runtime", r"tbb\w*|mpi\w*|jvm|ibverbs|rdmacm|amdhip64"),

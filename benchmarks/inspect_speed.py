@@ -103,7 +103,7 @@ def cpu_wheel() -> list[bool]:
     quick, check = (costs["auditwheel"].seconds / costs[n].seconds for n in ("quick", "check"))
     return [
         *met,
-        report("--quick's speed, over auditwheel's", quick, "×", 12, at_least=True),
+        report("--quick's speed, over auditwheel's", quick, "×", 15, at_least=True),
         report("check's speed, over auditwheel's", check, "×", 5, at_least=True),
     ]
 

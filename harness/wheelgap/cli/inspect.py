@@ -1,9 +1,13 @@
 """`wheelgap inspect` and `diff`: what is inside a target, and what differs between two."""
 
 import argparse
+import atexit
+import contextlib
+import gc
 import os
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from wheelgap import introspect, targets
@@ -46,11 +50,14 @@ def _inspect(args: argparse.Namespace) -> int:
     common.check_destinations(args, *((path, ".json") for path in _sbom_files(args)))
     # A bill of materials holds nothing from the host's tools.
     quick = args.quick or args.sbom == _STDOUT
+    atexit.register(_skip_last_collections)
     found, failures = [], []
     for typed in args.targets:
         try:
             target = targets.resolve(typed, args.matrix, args.project)
-            found.append((target.label, targets.fingerprint(target, quick=quick, follow=not quick)))
+            with _no_blas_threads():
+                fingerprint = targets.fingerprint(target, quick=quick, follow=not quick)
+            found.append((target.label, fingerprint))
         except WheelgapError as error:
             print(f"wheelgap: {printable(str(error))}", file=sys.stderr)
             failures.append((typed, error))
@@ -64,6 +71,25 @@ def _inspect(args: argparse.Namespace) -> int:
             errors=[{"target": typed, "message": str(error)} for typed, error in failures],
         )
     return min((error.exit_code for _, error in failures), default=0)
+
+
+def _skip_last_collections() -> None:
+    """Collecting garbage at exit takes a tenth of a quick inspection, and frees nothing of use."""
+    if "lief" not in sys.modules:  # which would list its objects as leaks, after a cell was built
+        gc.freeze()
+
+
+@contextlib.contextmanager
+def _no_blas_threads() -> Iterator[None]:
+    """If the block imports NumPy, that starts no threads. They would spin on the cores we need."""
+    name = "OPENBLAS_NUM_THREADS"
+    is_ours = name not in os.environ
+    os.environ.setdefault(name, "1")
+    try:
+        yield
+    finally:
+        if is_ours:
+            del os.environ[name]
 
 
 def _untangle_sbom(args: argparse.Namespace) -> None:

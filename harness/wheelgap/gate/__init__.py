@@ -1,6 +1,6 @@
 """Fingerprints and measurements to findings: whether a wheel may ship.
 
-Each name here is imported on first use, so that `wheelgap.plugins` can import the light modules.
+Each name here is imported on first use, so that plug-ins can import the light modules.
 """
 
 from typing import TYPE_CHECKING
@@ -14,13 +14,4 @@ if TYPE_CHECKING:
     from wheelgap.gate.model import Checked, Finding, NotChecked, Result
     from wheelgap.measure.model import Measuring
 else:
-    _HOMES = {
-        "check": "gate.checking",
-        "validate": "gate.checking",
-        "Checked": "gate.model",
-        "Finding": "gate.model",
-        "NotChecked": "gate.model",
-        "Result": "gate.model",
-        "Measuring": "measure.model",
-    }
-    __getattr__ = lazy_imports.getter(_HOMES)
+    __getattr__ = lazy_imports.as_typed(__file__)

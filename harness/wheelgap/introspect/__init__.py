@@ -1,6 +1,6 @@
 """Wheel to fingerprint: ELF files, ldd, auditwheel, embedded components and device code.
 
-Each name here is imported on first use, so that `wheelgap.plugins` can import the light modules.
+Each name here is imported on first use, so that plug-ins can import the light modules.
 """
 
 from typing import TYPE_CHECKING
@@ -15,13 +15,4 @@ if TYPE_CHECKING:
     from wheelgap.introspect.model import Change, Component, Fingerprint
     from wheelgap.wheelfile.archive import unpack
 else:
-    _HOMES = {
-        "unpack": "wheelfile.archive",
-        "diff": "introspect.changes",
-        "analyse": "introspect.inspection",
-        "fingerprint": "introspect.inspection",
-        "Change": "introspect.model",
-        "Component": "introspect.model",
-        "Fingerprint": "introspect.model",
-    }
-    __getattr__ = lazy_imports.getter(_HOMES)
+    __getattr__ = lazy_imports.as_typed(__file__)

@@ -83,7 +83,7 @@ def with_loaded(found: Fingerprint, mapped: Mapped, also: Iterable[Path] = ()) -
     new = [
         one
         for path, name in _reached(found, mapped, also).items()
-        # A GPU run time's are very large, and their sonames say enough.
+        # The libraries of a device's run time are very large, and their sonames say enough.
         if not runtimes.is_left_out(name)
         for one in _components(name, path)
     ]

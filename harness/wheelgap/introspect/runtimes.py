@@ -1,4 +1,4 @@
-"""GPU run times that wheels leave to their environment. The registry's topic is `runtimes`."""
+"""The run times of accelerators, which wheels leave to their environment."""
 
 import fnmatch
 from collections.abc import Callable, Sequence
@@ -13,13 +13,13 @@ from wheelgap.system.devices import Accelerator
 
 @dataclass(frozen=True)
 class Runtime:
-    """What is known of one, such as CUDA's.
+    """What is known of one. A library lists it under `runtimes`.
 
     - `left_out` has patterns for its libraries, which no wheel bundles.
-    - `supply` installs those that a target needs. Its flag says that a real GPU is to be used.
-    - `mismatch` says why a target cannot run on one of these GPUs, if it cannot.
+    - `supply` installs those that a target needs. Its flag says that a real device is to be used.
+    - `mismatch` says why a target cannot run on one of these devices, if it cannot.
     - `compiler_mismatch` says why code that a target compiles as it runs, with the libraries in
-      these folders, would not run on the GPU.
+      these folders, would not run on the device.
     """
 
     name: str
@@ -34,6 +34,7 @@ def known() -> tuple[Runtime, ...]:
 
 
 def left_out() -> list[str]:
+    """The glob patterns of all libraries that the environment supplies."""
     return [pattern for each in known() for pattern in each.left_out]
 
 

@@ -190,6 +190,8 @@ def _hurry(undo: contextlib.ExitStack) -> None:
 
     Where several wheels are unpacked at once, only the first call changes and restores anything.
     """
+    # Once glibc has freed a block this large, it reuses the chunks' memory and maps none anew.
+    bytes(_WINDOW // 2)
     if (usual := sys.getswitchinterval()) > 2 * _SWITCH_SECONDS:
         undo.callback(sys.setswitchinterval, usual)
         sys.setswitchinterval(_SWITCH_SECONDS)

@@ -22,7 +22,7 @@ class FeatureSet:
     - `find_patches` names the patches of wheelgap's that the main library calls.
     - `idle` features do not bear on speed, and `ranks` are as `families.TraitKind.rank`.
     - `renamed` maps a feature's old name to its present one.
-    - `gpu` is the feature without which the package cannot use a GPU.
+    - `device` is the feature without which the package cannot use an accelerator.
     - `owns_unnamed` claims the features of a fingerprint that has no `features_of`.
     """
 
@@ -34,7 +34,7 @@ class FeatureSet:
     idle: tuple[str, ...] = ()
     ranks: Mapping[str, int] = field(default_factory=dict)
     renamed: Mapping[str, str] = field(default_factory=dict)
-    gpu: str | None = None
+    device: str | None = None
     owns_unnamed: bool = False
 
 

@@ -83,7 +83,7 @@ def nvrtc_mismatch(release: str, gpu: Accelerator) -> str | None:
 def _built_for_gpus(inside: Fingerprint) -> bool | None:
     """What the package's own build features say, if it has any."""
     owner = feature_sets.of(inside)
-    return inside.features.get(owner.gpu) if owner and owner.gpu else None
+    return inside.features.get(owner.device) if owner and owner.device else None
 
 
 def _code(inside: Fingerprint, gpu: Accelerator) -> str | None:

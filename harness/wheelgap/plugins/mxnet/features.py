@@ -36,7 +36,7 @@ MXNET = FeatureSet(
     idle=("CAFFE", "CXX14", "DIST_KVSTORE", "PROFILER", "SIGNAL_HANDLER"),
     ranks={"TURBOJPEG": 30, "DEBUG": 40},
     renamed={"MKLDNN": "ONEDNN"},
-    gpu="CUDA",
+    device="CUDA",
     # Runs that were stored without `features_of` hold no features but MXNet's.
     owns_unnamed=True,
 )

@@ -25,18 +25,7 @@ if TYPE_CHECKING:
     from wheelgap.options import Options
     from wheelgap.report.run_record import Run
 else:
-    __getattr__ = lazy_imports.getter(
-        {
-            **dict.fromkeys(["Comparison", "Outputs", "Skipped"], "measure.model"),
-            **dict.fromkeys(["Bisected", "Cause", "Explained", "Gap"], "causes.model"),
-            **dict.fromkeys(["Finding", "NotChecked", "Result"], "gate.model"),
-            **dict.fromkeys(["Binary", "Change", "Component", "Fingerprint"], "introspect.model"),
-            **dict.fromkeys(["Cell", "Implementation"], "matrix"),
-            **dict.fromkeys(["Benched"], "measure.bench"),
-            **dict.fromkeys(["Run"], "report.run_record"),
-            **dict.fromkeys(["BuiltWheel", "Failure"], "builders.model"),
-        }
-    )
+    __getattr__ = lazy_imports.as_typed(__file__)
 
 __all__ = [
     "BadInput",
@@ -221,7 +210,7 @@ def run(
 ) -> Run:
     """The whole job, stored under `out`. A failed cell or gate shows in the run's `exit_code`."""
     from wheelgap import pipeline
-    from wheelgap.options import as_flags, measuring, several
+    from wheelgap.options import NAMES, as_flags, measuring, several
     from wheelgap.pipeline import planning
 
     _begin()
@@ -230,8 +219,9 @@ def run(
     options["setup"] = several(options.get("setup"))
     asked, chosen, names = measuring(**options), list(map(_typed, patterns)), several(compare)
     # Reports show the command that repeats a run.
-    given = {**options, "threads": asked.threads, "requirements": asked.requirements}
-    flags = as_flags(compare=names, matrix=matrix, out=out, jobs=jobs, scheduler=scheduler, **given)
+    given = {name: options.get(name) for name in NAMES}
+    given |= {"threads": asked.threads, "requirements": asked.requirements}
+    flags = as_flags(compare=names, matrix=matrix, **given, out=out, jobs=jobs, scheduler=scheduler)
     flags += [] if experiments else ["--no-experiments"]
     request = planning.Request(
         matrix=_path(matrix),

@@ -48,7 +48,7 @@ def measuring(**options: Unpack[Options]) -> Measuring:
     data = options.get("data")
     return Measuring(
         workloads=catalog.read(workloads, "\n".join(setup)),
-        device=devices.named((options.get("device") or "cpu").lower()).name,
+        device=devices.named((options.get("device") or devices.CPU.name).lower()).name,
         data=None if data is None else Path(data),
         threads=_thread_counts(options.get("threads")),
         budget=_seconds(options.get("budget")),
@@ -76,7 +76,7 @@ def as_flags(**options: object) -> list[str]:
 def several(given: File | Iterable[File] | None) -> tuple[str, ...]:
     """One value, many or none, as a tuple of text."""
     values: Iterable[File] = [given] if isinstance(given, str | os.PathLike) else given or ()
-    return tuple(map(os.fspath, values))
+    return tuple(os.fspath(each) for each in values)
 
 
 def gate_policy(matrix_file: Path | None) -> matrix.Policy:

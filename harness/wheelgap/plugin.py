@@ -44,8 +44,8 @@ if TYPE_CHECKING:
     from wheelgap.causes.model import Usage as Usage
     from wheelgap.cli.common import add_options as add_options
     from wheelgap.cli.common import emit as emit
+    from wheelgap.cli.doctor import Probe as Probe
     from wheelgap.cli.measuring import add_limits as add_limits
-    from wheelgap.cli.readiness import Probe as Probe
     from wheelgap.environments.wanted_dependencies import Pins as Pins
     from wheelgap.errors import BadInput as BadInput
     from wheelgap.errors import BuildFailed as BuildFailed

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests import package_index
-from wheelgap.cli import readiness
+from wheelgap.cli import doctor as readiness
 from wheelgap.system import disk
 
 

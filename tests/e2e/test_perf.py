@@ -9,7 +9,7 @@ import pytest
 from tests.toolchain import compile_library
 from wheelgap.causes.profiling import perf
 from wheelgap.causes.profiling.attribution import Attribution
-from wheelgap.cli import readiness
+from wheelgap.cli import doctor
 from wheelgap.system import process
 
 pytestmark = pytest.mark.e2e
@@ -56,5 +56,5 @@ def test_samples_name_the_function_and_its_caller(tmp_path):
 
 def test_doctor_tries_the_users_perf(monkeypatch):
     monkeypatch.setenv("WHEELGAP_PERF", str(perf.program()))
-    found = readiness.all_probes()["perf"].attempt()
+    found = doctor.all_probes()["perf"].attempt()
     assert found.startswith("perf version ") and os.environ["WHEELGAP_PERF"] in found

@@ -15,10 +15,11 @@ from wheelgap import builders, cache
 from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import ToolFailed
 from wheelgap.matrix import Cell, Implementation
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.pipeline import cached_cells, preparing, worker_calls
 from wheelgap.pipeline.cluster import file_transfer, serving
 from wheelgap.pipeline.cluster.remote import Remote
-from wheelgap.pipeline.executor import Gpus, this_host
+from wheelgap.pipeline.executor import this_host
 from wheelgap.pipeline.graph import Graph
 
 
@@ -45,7 +46,7 @@ def worker(tmp_path, monkeypatch):
                 del seen.root
 
     def make(name):
-        remote = Remote(line := Line(), name, serving.Greeting(name, this_host(), Gpus()))
+        remote = Remote(line := Line(), name, serving.Greeting(name, this_host(), {}))
         remote.asked = line.asked
         return remote
 
@@ -89,11 +90,12 @@ def test_a_script_takes_along_the_modules_that_it_imports_and_no_others(worker, 
         (path := tmp_path / "project" / name).parent.mkdir(exist_ok=True)
         path.write_text(source)
     remote, script = worker("w"), tmp_path / "project/work.py"
-    there = Path(worker_calls.send_workload(str(script), remote))
+    there = Path(worker_calls.send_workload(WorkloadSpec(str(script)), remote).text)
     arrived = {str(path.relative_to(there.parent)) for path in there.parent.rglob("*.py")}
     assert arrived == sources.keys() - {"unrelated.py", "pack/unused.py"}
     assert remote.call(str.format, "{} failed", there) == f"{script} failed"
-    assert worker_calls.send_workload("gemm:32x650x2600", remote) == "gemm:32x650x2600"
+    built_in = WorkloadSpec("gemm:32x650x2600")
+    assert worker_calls.send_workload(built_in, remote) == built_in
 
 
 def keys(cell):

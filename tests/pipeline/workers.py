@@ -3,9 +3,10 @@
 import contextlib
 from dataclasses import replace
 
-from wheelgap.pipeline.executor import Gpus, Host, ThisProcess
+from wheelgap.pipeline.executor import Accelerators, Host, ThisProcess
+from wheelgap.system.devices import NoDevice
 
-NO_GPU = "There is no usable GPU: none is fitted. Use a machine that has one, or --device cpu."
+NO_GPU = NoDevice("There is no usable GPU: none is fitted.")
 
 
 class Pretended(ThisProcess):
@@ -15,7 +16,8 @@ class Pretended(ThisProcess):
         super().__init__()
         self.name = name
         self.host = Host(host or name, host or name, replace(self.host.machine, cores=cores))
-        self.gpus = Gpus(tuple(gpus), "" if gpus else NO_GPU)
+        found = Accelerators(tuple(gpus)) if gpus else Accelerators((), NO_GPU.problem, str(NO_GPU))
+        self.accelerators = {"gpu": found}
 
 
 class Roster:

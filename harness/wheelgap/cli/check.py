@@ -87,7 +87,7 @@ def execute(args: argparse.Namespace) -> int:
         raise BadInput("--max-slowdown needs something to time. Add --baseline and --workload.")
     if asked.requirements and not policy.workloads:
         raise BadInput("--with applies to what is timed. Add --baseline and --workload.")
-    # Refuses bad data or a lacking GPU at once.
+    # Refuses bad data or a lacking device at once.
     requests.jobs(replace(asked, workloads=policy.workloads))
     result = gate.check(
         args.targets,

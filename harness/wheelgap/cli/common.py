@@ -24,6 +24,7 @@ class Handler(NamedTuple):
 
 
 def add_options(parser: argparse.ArgumentParser, *, out: str = _OUT_HELP) -> None:
+    """Add --json, --out and --matrix. `out` is the help of --out."""
     add_output_options(parser, out=out)
     parser.add_argument(
         "--matrix", type=Path, metavar="FILE", help="the matrix (default: ./matrix.yaml)"
@@ -31,6 +32,7 @@ def add_options(parser: argparse.ArgumentParser, *, out: str = _OUT_HELP) -> Non
 
 
 def add_project_option(parser: argparse.ArgumentParser) -> None:
+    """Add --project, for the commands that look into an installation."""
     parser.add_argument(
         "--project",
         metavar="NAME",
@@ -40,6 +42,7 @@ def add_project_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output_options(parser: argparse.ArgumentParser, *, out: str = _OUT_HELP) -> None:
+    """Add only --json and --out."""
     parser.add_argument("--json", action="store_true", help="print one JSON document")
     parser.add_argument("--out", type=_folder, metavar="DIR", help=out)
 

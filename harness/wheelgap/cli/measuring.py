@@ -7,11 +7,7 @@ from pathlib import Path
 from wheelgap import options
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.measure import catalog, data
-from wheelgap.measure.model import (
-    BUDGET_SECONDS,
-    MARGIN,
-    Measuring,
-)
+from wheelgap.measure.model import BUDGET_SECONDS, MARGIN, Measuring
 from wheelgap.system import devices
 
 _WORKLOAD_HELP = (
@@ -32,14 +28,18 @@ def add_options(
     budget: float | None = BUDGET_SECONDS,
     budget_help: str = "for each comparison",
 ) -> None:
+    """Add the options that say what to time and how. `budget` is the default of --budget."""
     group = parser.add_argument_group("measuring", _WORKLOAD_HELP)
+    names = ", ".join(catalog.built_in())
     group.add_argument(
         "--workload",
         dest="workloads",
         action="append",
         metavar="WORKLOAD",
-        help=f"a statement, a script's path, or one of {', '.join(catalog.built_in())}; may be "
-        "repeated. A name's arguments follow a colon: NAME:argument=value,argument=value",
+        help=f"a statement, a script's path, or one of {names}; may be repeated. A name's "
+        "arguments follow a colon: NAME:argument=value,argument=value"
+        if names
+        else "a statement or a script's path; may be repeated",
     )
     group.add_argument(
         "--setup",
@@ -64,8 +64,9 @@ def add_options(
     )
     group.add_argument(
         "--sustain",
-        metavar="IMAGES_PER_SECOND",
-        help="estimate the decode threads that each wheel needs for this rate",
+        metavar="RATE",
+        help="estimate the threads that each wheel needs for so many items a second, where the "
+        "workload can",
     )
     group.add_argument(
         "--data",
@@ -82,6 +83,7 @@ def add_limits(
     budget: float | None = BUDGET_SECONDS,
     budget_help: str = "for each comparison",
 ) -> None:
+    """Add only --budget and --margin."""
     group.add_argument(
         "--budget",
         default=budget,

@@ -12,7 +12,7 @@ from wheelgap.builders.model import Cost, Failure
 from wheelgap.introspect.model import Change
 from wheelgap.matrix import Cell
 from wheelgap.pipeline import cluster, fit_to_workers, gating, store
-from wheelgap.pipeline.executor import Worker
+from wheelgap.pipeline.executor import Worker, has_accelerator
 from wheelgap.pipeline.graph import Graph
 from wheelgap.pipeline.journal import Journal
 from wheelgap.pipeline.measuring import Measuring
@@ -20,7 +20,7 @@ from wheelgap.pipeline.planning import Plan
 from wheelgap.pipeline.preparing import Preparation, Ready
 from wheelgap.report import gaps as report
 from wheelgap.report.run_record import Difference, Run
-from wheelgap.system import machine, progress
+from wheelgap.system import devices, machine, progress
 from wheelgap.system.text import counted
 
 # Before a longer compile than this, the published wheels are timed and their answer is shown.
@@ -30,6 +30,11 @@ _NEW_WHEEL = Cost(core_seconds=30, megabytes=300)
 
 
 def run(plan: Plan) -> Run:
+    """Carry out a plan, store the run with its reports under `plan.out`, and return it.
+
+    A failed cell, gate or comparison is part of the result. `BadInput` or `EnvironmentLacks` is
+    raised if the run cannot start or go on, as without a device that the user asked for.
+    """
     started, clock = datetime.now(UTC), time.monotonic()
     gate.validate(plan.policy)
     store.prepare(plan.out)
@@ -134,10 +139,14 @@ def _forecast(plan: Plan, workers: Sequence[Worker]) -> str:
 def _forecast_on_cluster(plan: Plan, workers: Sequence[Worker]) -> str:
     """How long the builds take depends on caches and disks that are not this machine's."""
     hosts = len({worker.host.kernel for worker in workers})
-    with_gpu = sum(bool(worker.gpus.found) for worker in workers)
+    equipped = "".join(
+        f", {sum(has_accelerator(worker, each.name) for worker in workers)} with a {each.title}"
+        for each in devices.known().values()
+        if each.is_accelerator
+    )
     measuring = _minutes(plan.seconds if plan.timings else 0)
     return (
-        f"Workers: {len(workers)} on {counted(hosts, 'host')}, {with_gpu} with a GPU.\n"
+        f"Workers: {len(workers)} on {counted(hosts, 'host')}{equipped}.\n"
         f"  Cells: {len(plan.cells)}, whose wheels will come to {cache.root()}.\n"
         f"  Comparisons: {len(plan.timings)}, at most {measuring} to time and explain."
     )

@@ -42,6 +42,7 @@ def held(cells: Sequence[Cell]) -> Held:
 
 
 def note_arrival(cell: Cell, wheel: BuiltWheel) -> None:
+    """Remember that a worker built this cell's wheel, which is now in this machine's cache."""
     cache.remember(file_transfer.KIND, _arrival_key(cell), wheel)
 
 
@@ -55,6 +56,7 @@ def arrived(cell: Cell) -> BuiltWheel | None:
 
 
 def with_files(cell: Cell, files: dict[str, Path]) -> Cell:
+    """The cell with its paths replaced by these, by axis."""
     return cell.replaced(**{key: str(path) for key, path in files.items()})
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -35,6 +35,7 @@ class Host:
 
 
 def this_host() -> Host:
+    """The host on which this process runs."""
     name = kernel = os.uname().nodename
     with contextlib.suppress(OSError):
         kernel = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
@@ -42,18 +43,24 @@ def this_host() -> Host:
 
 
 @dataclass(frozen=True)
-class Gpus:
-    """The GPUs that one worker may use, or why it has none."""
+class Accelerators:
+    """What a worker has of one kind of device. If it has none, `problem` says why."""
 
     found: tuple[devices.Accelerator, ...] = ()
-    reason: str = ""
+    problem: str = ""
+    refusal: str = ""  # the problem, with what to do for a user who asked for the device
 
 
-def these_gpus() -> Gpus:
-    try:
-        return Gpus(devices.accelerators())
-    except EnvironmentLacks as error:
-        return Gpus(reason=str(error))
+def these_accelerators() -> dict[str, Accelerators]:
+    """What this process may use of each device but the CPU, by the device's name."""
+    answers = {}
+    for device in (each for each in devices.known().values() if each.is_accelerator):
+        try:
+            answers[device.name] = Accelerators(device.find())
+        except EnvironmentLacks as error:
+            problem = error.problem if isinstance(error, devices.NoDevice) else str(error)
+            answers[device.name] = Accelerators((), problem, str(error))
+    return answers
 
 
 class Worker(Protocol):
@@ -65,7 +72,7 @@ class Worker(Protocol):
     shares_files: bool
 
     @property
-    def gpus(self) -> Gpus: ...
+    def accelerators(self) -> Mapping[str, Accelerators]: ...
 
     def call(
         self, function: Callable[..., Result], *arguments: object, alone: bool = False
@@ -82,7 +89,14 @@ class Worker(Protocol):
         """Where this machine has a file or folder of the worker's."""
 
 
+def has_accelerator(worker: Worker, device: str | None = None) -> bool:
+    """Whether a worker has this device or, with none named, any device but the CPU."""
+    return any(each.found for name, each in worker.accelerators.items() if device in (None, name))
+
+
 class Executor(Protocol):
+    """The workers of a run: this process, or a cluster."""
+
     def workers(self) -> Sequence[Worker]:
         """Those alive now, at least one."""
 
@@ -91,6 +105,8 @@ class Executor(Protocol):
 
 
 class ThisProcess:
+    """A worker that calls functions directly, and so needs no file sent or fetched."""
+
     name = "this process"
     in_process = shares_files = True
 
@@ -98,8 +114,8 @@ class ThisProcess:
         self.host = this_host()
 
     @functools.cached_property
-    def gpus(self) -> Gpus:
-        return these_gpus()
+    def accelerators(self) -> Mapping[str, Accelerators]:
+        return these_accelerators()
 
     def call(
         self, function: Callable[..., Result], *arguments: object, alone: bool = False
@@ -117,6 +133,8 @@ class ThisProcess:
 
 
 class InProcess:
+    """The executor of a run without --jobs or --scheduler."""
+
     def __init__(self) -> None:
         self._workers = [ThisProcess() for _ in range(_TASKS_AT_ONCE)]
 

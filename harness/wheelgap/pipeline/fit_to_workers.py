@@ -1,4 +1,4 @@
-"""A plan fitted to the workers that will carry it out: to their GPUs, and to their cores."""
+"""A plan fitted to the workers that will carry it out: to their devices, and to their cores."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -7,32 +7,39 @@ from packaging.version import Version
 
 from wheelgap import builders
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.matrix import Cell, Pair
+from wheelgap.matrix import Cell
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Skipped
-from wheelgap.pipeline.executor import Worker
+from wheelgap.pipeline.executor import Accelerators, Worker, has_accelerator
 from wheelgap.pipeline.planning import Plan, Timing
 from wheelgap.system import devices
 
+_NOT_OFFERED = "It has no plug-in for that device."
+_NO_PLUG_IN = Accelerators((), _NOT_OFFERED, _NOT_OFFERED)
+
 
 def fit(plan: Plan, workers: Sequence[Worker]) -> tuple[Plan, list[Skipped]]:
-    """The plan without what cannot run, and the results that are missing for that."""
+    """The plan with its thread counts and without what cannot run, and a `Skipped` for the latter.
+
+    Raises `EnvironmentLacks` if the user asked for a device that no worker has.
+    """
     reasons = [_obstacle(timing, workers) for timing in plan.timings]
     for timing, reason in zip(plan.timings, reasons, strict=True):
-        if reason and not timing.optional and not _has_gpu(workers):
+        if reason and not timing.optional and not able(timing, workers):
             raise EnvironmentLacks(reason)
     timings: list[Timing] = []
     skipped = []
     for timing, reason in _one_release_each(plan.timings, reasons):
         if reason:
-            said = f"Not run on a GPU against {timing.pair.baseline.id}. {reason}"
+            title = devices.named(timing.job.device).title
+            said = f"Not run on a {title} against {timing.pair.baseline.id}. {reason}"
             label, cell = timing.pair.candidate_label, timing.pair.candidate.id
             skipped.append(Skipped(label, timing.job.workload, said, cell=cell))
         else:
             timings += _at_each_count(timing, able(timing, workers))
     unused = plan.spare - _needed(timings)
-    # A `default: gpu` cell that is not timed on a GPU is still built where there is one.
-    if (untimed := unused - _needed(plan.timings)) and _has_gpu(workers):
+    # A `default: DEVICE` cell that is not timed on its device is still built where there is one.
+    if (untimed := unused - _needed(plan.timings)) and any(map(has_accelerator, workers)):
         unused -= untimed
     cells = tuple(cell for cell in plan.cells if cell.id not in unused)
     kept = tuple(timing for timing in timings if not unused & _sides(timing))
@@ -40,35 +47,32 @@ def fit(plan: Plan, workers: Sequence[Worker]) -> tuple[Plan, list[Skipped]]:
 
 
 def able(timing: Timing, workers: Sequence[Worker]) -> list[Worker]:
-    """The workers that can make a timing. Those whose GPU should fit it leave out the others."""
-    if not devices.is_accelerator(timing.job.device):
+    """The workers that have a timing's device: those whose device fits its wheels, or else all."""
+    if not timing.is_accelerated:
         return list(workers)
-    with_gpu = [worker for worker in workers if worker.gpus.found]
-    return [worker for worker in with_gpu if not _misfit(timing.pair, worker)] or with_gpu
-
-
-def _has_gpu(workers: Sequence[Worker]) -> bool:
-    return any(worker.gpus.found for worker in workers)
+    equipped = [worker for worker in workers if has_accelerator(worker, timing.job.device)]
+    return [worker for worker in equipped if not _misfit(timing, worker)] or equipped
 
 
 def _obstacle(timing: Timing, workers: Sequence[Worker]) -> str | None:
-    if not devices.is_accelerator(timing.job.device):
+    """Why no worker can make a timing, if none can."""
+    if not timing.is_accelerated:
         return None
     if not (chosen := able(timing, workers)):
-        first = workers[0]
-        where = "" if first.shares_files else f"No worker has a GPU. On {first.name}: "
-        # Its advice, to use --device cpu, is for those who typed --device gpu.
-        reason = first.gpus.reason
-        return where + (f"{reason.rpartition('. ')[0] or reason}." if timing.optional else reason)
+        first, device = workers[0], devices.named(timing.job.device)
+        where = "" if first.shares_files else f"No worker has a {device.title}. On {first.name}: "
+        lack = first.accelerators.get(device.name, _NO_PLUG_IN)
+        return where + (lack.problem if timing.optional else lack.refusal)
     # Cells that were asked for are downloaded, and judged by their own code.
-    return _misfit(timing.pair, chosen[0]) if timing.offered else None
+    return _misfit(timing, chosen[0]) if timing.offered else None
 
 
-def _misfit(pair: Pair, worker: Worker) -> str | None:
-    """Why a published wheel of the pair is not to be expected to run on the worker's GPU."""
+def _misfit(timing: Timing, worker: Worker) -> str | None:
+    """Why a published wheel of the pair is not expected to run on the worker's device."""
+    found = worker.accelerators[timing.job.device].found
     try:
-        for cell in (pair.baseline, pair.candidate):
-            builders.builder(cell).check_gpus(cell, worker.gpus.found)
+        for cell in (timing.pair.baseline, timing.pair.candidate):
+            builders.builder(cell).check_gpus(cell, found)
     except EnvironmentLacks as error:
         return str(error)
     return None
@@ -77,7 +81,7 @@ def _misfit(pair: Pair, worker: Worker) -> str | None:
 def _one_release_each(
     timings: Sequence[Timing], reasons: Sequence[str | None]
 ) -> list[tuple[Timing, str | None]]:
-    """Of the timings offered for several GPU releases, the newest that fits, if any does."""
+    """Of the timings offered for several releases, the newest that fits, if any does."""
     choices: dict[Hashable, list[tuple[Timing, str | None]]] = {}
     for at, (timing, reason) in enumerate(zip(timings, reasons, strict=True)):
         choices.setdefault(_but_for_release(timing) or at, []).append((timing, reason))
@@ -87,14 +91,11 @@ def _one_release_each(
 
 
 def _but_for_release(timing: Timing) -> Hashable:
+    """A key for timings that differ only in the release that the device chooses, or `None`."""
     pair = timing.pair
     a, b = pair.baseline, pair.candidate
     chosen = _chosen_by_device(a)
-    if not (
-        timing.offered
-        and devices.is_accelerator(timing.job.device)
-        and chosen == _chosen_by_device(b) != {}
-    ):
+    if not (timing.offered and timing.is_accelerated and chosen == _chosen_by_device(b) != {}):
         return None
     blank = dict.fromkeys(chosen)
     plain = replace(pair, baseline=a.replaced(**blank), candidate=b.replaced(**blank))
@@ -117,10 +118,8 @@ def _at_each_count(timing: Timing, workers: Sequence[Worker]) -> Iterator[Timing
 
 
 def _needed(timings: Sequence[Timing]) -> set[str]:
-    """A pattern such as relink-* in a CPU comparison does not ask for the `default: gpu` cells."""
-    asking = [
-        each for each in timings if devices.is_accelerator(each.job.device) or not each.offered
-    ]
+    """The cells that timings ask for. A pattern on the CPU asks for no `default: DEVICE` cell."""
+    asking = [each for each in timings if each.is_accelerated or not each.offered]
     return {cell for each in asking for cell in _sides(each)}
 
 

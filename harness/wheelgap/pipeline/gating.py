@@ -18,6 +18,7 @@ from wheelgap.targets import Target
 
 
 def check(plan: Plan, ready: Mapping[str, Ready], graph: Graph) -> gate.Result:
+    """Apply the plan's policy to the wheels. Raises `BuildFailed` if its baseline has no wheel."""
     if not ready:
         return gate.Result.of([], [], [])
     reference, measuring = (

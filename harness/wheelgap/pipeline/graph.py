@@ -17,6 +17,7 @@ from wheelgap.pipeline.executor import Executor, InProcess, Lost, Result, Worker
 from wheelgap.report.run_record import Placement
 from wheelgap.system import progress
 
+# A task that has lost this many workers is probably what kills them.
 ATTEMPTS = 3
 # Long enough for a supervisor to start a lost worker again.
 PATIENCE_SECONDS = 30.0
@@ -53,7 +54,7 @@ class _Attempt:
 
 
 class Graph:
-    """Grows as the run goes: what to time follows from the builds, and so on."""
+    """Runs batches of tasks on an executor's workers, and records where each task ran."""
 
     def __init__(self, executor: Executor | None = None) -> None:
         self.executor = executor or InProcess()

@@ -1,4 +1,4 @@
-"""The stored runs, read one at a time into each ratio's course. A damaged run costs only itself."""
+"""The stored runs, and how each ratio changed from one to the next."""
 
 import fnmatch
 from collections import defaultdict
@@ -19,6 +19,7 @@ from wheelgap.system import progress
 
 
 def read(out: Path) -> History:
+    """All runs under `out`, oldest first. A damaged one is listed as such, and raises nothing."""
     runs: list[Listed] = []
     damaged: list[Damaged] = []
     points: dict[Series, list[Point]] = defaultdict(list)

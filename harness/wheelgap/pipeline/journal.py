@@ -15,12 +15,15 @@ _FRESH_SECONDS = 12 * 3600
 
 
 class Journal:
+    """Finished gaps under `out`, each filed by its inputs and by the host that measured it."""
+
     def __init__(self, out: Path) -> None:
         self._folder = out / ".unfinished"
         self._used: list[Path] = []
         self._version = metadata.version("wheelgap")
 
     def has(self, inputs: object, host: Host | None = None) -> bool:
+        """Whether a recent result is kept for these inputs on that host."""
         return _is_fresh(self._path(inputs, host))
 
     def kept(self, inputs: object, host: Host | None = None) -> Gap | None:
@@ -31,6 +34,7 @@ class Journal:
         return None
 
     def keep(self, result: Gap, inputs: object, host: Host | None = None) -> None:
+        """Store a result, if the disk allows."""
         self._used.append(path := self._path(inputs, host))
         # The disk may be full, or another run may just have removed the empty folder. The
         # measurement is in hand all the same.

@@ -37,6 +37,8 @@ _Series = list[int]
 
 
 class Measuring:
+    """The timings of a plan. `measure` may be called again when more wheels are ready."""
+
     def __init__(self, plan: Plan, journal: Journal, graph: Graph) -> None:
         self._plan, self._journal, self._graph = plan, journal, graph
         self._budget = Budget(plan.seconds, len(plan.timings))
@@ -76,12 +78,9 @@ class Measuring:
         if workers[0].in_process:
             return [[at for each in series for at in each]] if series else []
         groups = self._connected(series, len({each.host for each in workers}))
-        # Only some workers can do the GPU's work, so it goes first. Then come the small groups,
-        # whose unused time passes to the large ones.
-        return sorted(
-            groups,
-            key=lambda each: (not devices.is_accelerator(timings[each[0]].job.device), len(each)),
-        )
+        # Only some workers have an accelerator, so its work goes first. Then come the small
+        # groups, whose unused time passes to the large ones.
+        return sorted(groups, key=lambda each: (not timings[each[0]].is_accelerated, len(each)))
 
     def _connected(self, series: Sequence[_Series], hosts: int) -> Iterator[list[int]]:
         """Series of one job that are connected by their cells. Each host gets some, if it can."""
@@ -158,8 +157,8 @@ class Measuring:
         timing = self._plan.timings[at]
         (a, b), job = self._sides(at), timing.job
         files = (a.wheel, b.wheel, *worker_calls.workload_files(job.workload))
-        images = job.data and catalog.data_kind(job).prepare(job.data, timing.threads).folder.name
-        contents = [*map(cache.sha256, files), images]
+        data_set = job.data and catalog.data_kind(job).prepare(job.data, timing.threads).folder.name
+        contents = [*map(cache.sha256, files), data_set]
         return a, b, job, contents, self._plan.margin, self._plan.budget, self._plan.experiments
 
     def _absent(self, timing: Timing) -> str:

@@ -87,7 +87,7 @@ def _current(runs: Sequence[Run]) -> list[Run]:
     ids = {run.id for run in runs if not run.merged_from}
     own = [run for run in runs if not (run.merged_from and ids >= set(run.merged_from))]
     in_order = sorted(own, key=lambda run: (_began(run), run.id))
-    # Which other cells a job takes depends on its runner's GPU.
+    # Which other cells a job takes depends on its runner's devices.
     latest = _latest(in_order, lambda r: (r.command or id(r), r.candidate or tuple(r.cells)))
     return sorted(latest, key=_began)
 

@@ -15,6 +15,7 @@ from wheelgap.system import devices
 from wheelgap.system.secrets import redact
 from wheelgap.targets import same_python
 
+# The default budget: enough to time and explain a typical gap, with a floor for small matrices.
 SECONDS_A_TIMING, LEAST_SECONDS = 33.0, 240.0
 
 
@@ -26,14 +27,21 @@ class Timing:
     job: Job
     threads: int
     scales: bool = False
-    # Without a GPU that suits it, it is listed as not run, and the run goes on.
+    # Without a device that suits it, it is listed as not run, and the run goes on.
     optional: bool = False
-    # It is there only by `default: gpu`, so nothing is downloaded unless it should fit the GPU.
+    # It is there only by `default: DEVICE`, so nothing is downloaded unless it should fit.
     offered: bool = False
+
+    @property
+    def is_accelerated(self) -> bool:
+        """Whether it runs on any device but the CPU."""
+        return devices.is_accelerator(self.job.device)
 
 
 @dataclass(frozen=True)
 class Plan:
+    """All that a run will do: the cells to get, the timings to make and the gate's policy."""
+
     cells: tuple[Cell, ...]
     timings: tuple[Timing, ...]
     policy: Policy
@@ -65,7 +73,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Request:
-    """The options of `wheelgap run`. With no `device`, a GPU is used where the matrix says so."""
+    """The options of `wheelgap run`. With no `device`, the matrix says where to use one."""
 
     matrix: Path | None = None
     cells: Sequence[str] = ()
@@ -91,13 +99,15 @@ class Request:
 
 
 def plan(request: Request) -> Plan:
+    """The plan for a request. Raises `BadInput` if the matrix or an option cannot be used."""
     cluster.check(request.jobs, request.scheduler)
     loaded = matrix.load(request.matrix)
     _check_workloads(loaded)
-    # Workloads typed in place of the matrix's are for the CPU, unless the GPU is typed too.
-    gpu = devices.is_accelerator(request.device) or not (request.device or request.workloads)
-    cells, spare = _cells(loaded, request, gpu)
-    pairs = matrix.pairs(loaded, cells, request.compare, accelerated=gpu)
+    # Workloads typed in place of the matrix's are for the CPU, unless a device is typed too.
+    is_left_open = not (request.device or request.workloads)
+    accelerated = is_left_open or devices.is_accelerator(request.device)
+    cells, spare = _cells(loaded, request, accelerated)
+    pairs = matrix.pairs(loaded, cells, request.compare, accelerated=accelerated)
     if not request.workloads:
         _require_workloads(loaded, pairs)
     # Before the run is cut into jobs, so that every job takes the same wheel for a cell.
@@ -106,7 +116,7 @@ def plan(request: Request) -> Plan:
     if request.candidate is not None:
         selection = tuple(cell.id for cell in cells if cell.id not in spare or request.compare)
         candidate = request.candidate.lower()
-        # The `default: gpu` cells have no jobs of their own, so the first job answers for them.
+        # The `default: DEVICE` cells have no jobs of their own, so the first job answers for them.
         adopted = spare if selection[:1] == (candidate,) and not request.compare else frozenset()
         cells, pairs = _one_job(candidate, adopted, cells, pairs)
     # Looked up here, since a worker has no matrix.
@@ -136,12 +146,14 @@ def plan(request: Request) -> Plan:
     )
 
 
-def _cells(loaded: Matrix, request: Request, gpu: bool) -> tuple[tuple[Cell, ...], frozenset[str]]:
+def _cells(
+    loaded: Matrix, request: Request, accelerated: bool
+) -> tuple[tuple[Cell, ...], frozenset[str]]:
     """The cells, and the ids of those that were asked for only through a comparison."""
     compared = matrix.compared_cells(loaded, request.compare)
     if compared and not request.cells:
         return compared, frozenset(cell.id for cell in compared)
-    cells = matrix.select(loaded, request.cells, accelerated=gpu)
+    cells = matrix.select(loaded, request.cells, accelerated=accelerated)
     return cells, frozenset(cell.id for cell in cells if not (request.cells or cell.default))
 
 
@@ -164,7 +176,7 @@ def _one_job(
 
 
 def _timings(pair: Pair, request: Request, spare: frozenset[str]) -> Iterator[Timing]:
-    device = pair.device or request.device or "cpu"
+    device = pair.device or request.device or devices.CPU.name
     optional = devices.is_accelerator(device) and not devices.is_accelerator(request.device)
     offered = not request.compare and bool(spare & {pair.baseline.id, pair.candidate.id})
     named = request.workloads or pair.workloads

@@ -14,7 +14,7 @@ from wheelgap.introspect.model import Fingerprint
 from wheelgap.matrix import Cell
 from wheelgap.pipeline import cached_cells
 from wheelgap.pipeline.cached_cells import PACKAGES
-from wheelgap.pipeline.executor import Lost, Worker
+from wheelgap.pipeline.executor import Lost, Worker, has_accelerator
 from wheelgap.pipeline.graph import Graph, Task
 from wheelgap.pipeline.planning import Plan
 from wheelgap.system import progress
@@ -22,6 +22,8 @@ from wheelgap.system import progress
 
 @dataclass(frozen=True)
 class Ready:
+    """A cell that has its wheel, and has been inspected."""
+
     wheel: BuiltWheel
     fingerprint: Fingerprint
     python: str | None = None  # the one that the cell names
@@ -54,6 +56,7 @@ class Preparation:
 
 
 def prepare_cells(cells: Sequence[Cell], graph: Graph) -> list[Ready | Failure]:
+    """Build and inspect cells that are in no plan. Returns their outcomes in the same order."""
     return _Builds(cells, graph).prepare(cells)
 
 
@@ -130,8 +133,9 @@ class _Builds:
 
 
 def _builders(cell: Cell, workers: Sequence[Worker]) -> Sequence[Worker]:
-    by_a_gpu = builders.builder(cell).prefers_gpu_worker(cell)
-    return [worker for worker in workers if by_a_gpu and worker.gpus.found] or workers
+    """The workers that should build a cell."""
+    is_preferred = builders.builder(cell).prefers_gpu_worker(cell)
+    return [worker for worker in workers if is_preferred and has_accelerator(worker)] or workers
 
 
 def _check_available(cells: Sequence[Cell], builds_all: bool) -> None:

@@ -31,7 +31,7 @@ def prepare(out: Path) -> None:
 
 
 def new_id(out: Path, started: datetime) -> str:
-    """Claim a folder whose name sorts by time."""
+    """Create a new run's folder and return its name, such as "20250131-120000"."""
     stem = started.strftime("%Y%m%d-%H%M%S")
     for name in (f"{stem}-{number}" if number > 1 else stem for number in count(1)):
         try:
@@ -43,6 +43,7 @@ def new_id(out: Path, started: datetime) -> str:
 
 
 def document(run: Run) -> str:
+    """The text of a run's run.json."""
     return records.document(**records.plain(run), exit_code=run.exit_code)
 
 
@@ -88,6 +89,7 @@ def find(out: Path, typed: str | None) -> Path:
 
 
 def none_in(out: Path, typed: str | None = None) -> BadInput:
+    """The error for a folder that holds no run."""
     sought = f"Nothing is stored at '{typed}', and " if typed else ""
     return BadInput(
         f"{sought}{out} holds no stored run. Make one with `wheelgap run`, or give --out."
@@ -107,6 +109,7 @@ def find_any(out: Path, typed: str | None) -> Path:
 
 
 def load(path: Path) -> Run:
+    """The run in a run.json of any release. Raises `BadInput` if it holds anything else."""
     stored = reading.read(path)
     if not isinstance(stored, Run):
         raise BadInput(f"{path} holds the timings of `bench` or `explain`, not a whole run.")

@@ -23,6 +23,8 @@ _POLL_SECONDS = 0.5
 
 
 class Dask:
+    """An `Executor` on a connected client. It admits only workers that have this same wheelgap."""
+
     def __init__(self, client: Any, address: str, *, shares_files: bool) -> None:
         self.shares_files = shares_files
         self.topic = f"wheelgap-{uuid.uuid4().hex}"
@@ -127,11 +129,13 @@ class Dask:
 
 
 class Remote:
+    """A `Worker` of a Dask cluster. Files travel to and from it through the client."""
+
     in_process = False
 
     def __init__(self, dask: Dask, address: str, greeting: serving.Greeting) -> None:
         self.name = f"worker {greeting.name}"
-        self.host, self.gpus = greeting.host, greeting.gpus
+        self.host, self.accelerators = greeting.host, greeting.accelerators
         self.shares_files = dask.shares_files
         self._dask = dask
         self._address = address

@@ -14,7 +14,7 @@ from distributed.worker import WORKER_ANY_RUNNING
 from wheelgap import cache
 from wheelgap.cache import in_use
 from wheelgap.pipeline.cluster import file_transfer, task_subprocess
-from wheelgap.pipeline.executor import Gpus, Host, Lost, these_gpus, this_host
+from wheelgap.pipeline.executor import Accelerators, Host, Lost, these_accelerators, this_host
 from wheelgap.pipeline.executor import edition as edition
 
 _ABANDONED_SECONDS = 3600
@@ -22,9 +22,11 @@ _ABANDONED_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Greeting:
+    """What a worker says of itself when it joins a run."""
+
     name: str
     host: Host
-    gpus: Gpus
+    accelerators: dict[str, Accelerators]
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ def serve(request: bytes) -> bytes:
 
 
 def greet() -> Greeting:
-    return Greeting(str(get_worker().name), this_host(), these_gpus())
+    """Describe this worker to the client."""
+    return Greeting(str(get_worker().name), this_host(), these_accelerators())
 
 
 def call(pickled: bytes, alone: bool, topic: str, label: str, is_client: bool) -> object:

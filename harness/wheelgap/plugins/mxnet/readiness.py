@@ -2,7 +2,7 @@
 
 from packaging.version import Version
 
-from wheelgap.cli.readiness import Probe
+from wheelgap.cli.doctor import Probe
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.plugins.gpu import needs as cuda_needs
 from wheelgap.plugins.gpu import nvidia

@@ -6,7 +6,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-TARGET_MB = 550
+TARGET_MB = 350
 _SHOWN = 10
 
 

@@ -18,7 +18,7 @@ from wheelgap import builders, cache
 from wheelgap.builders import condabuild, pins, rebuilding
 from wheelgap.environments import conda, creating
 from wheelgap.errors import BuildFailed
-from wheelgap.index import published as index
+from wheelgap.index import published
 from wheelgap.introspect import fingerprint, unpack
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import open_elf
@@ -61,8 +61,8 @@ def test_it_carries_licences_a_notice_and_its_inputs(wheel):
         record = json.loads(archive.read(names["wheelgap.json"]))
     licensed = {name.split("/")[1] for name in names if name.startswith("licenses/")}
     assert licensed >= {"NOTICE.wheelgap", "opencv", "libjpeg-turbo", "libgomp", "libopenblas"}
-    published = index.wheel("mxnet==1.9.1")
-    assert record["inputs"][0]["sha256"] == fingerprint(published, quick=True).sha256
+    original = published.wheel("mxnet==1.9.1")
+    assert record["inputs"][0]["sha256"] == fingerprint(original, quick=True).sha256
 
 
 def test_nothing_in_it_says_where_or_when_it_was_built(wheel):
@@ -152,7 +152,7 @@ def test_an_old_release_loses_its_defects_and_keeps_turbojpeg():
 
 
 def test_the_locator_agrees_with_a_published_symbol_table(tmp_path):
-    unpack(index.wheel("mxnet==1.7.0.post2"), tmp_path)
+    unpack(published.wheel("mxnet==1.7.0.post2"), tmp_path)
     with open_elf(tmp_path / plan.LIBRARY) as elf:
         found = entrypoints.opencv(Code(elf)) | entrypoints.turbojpeg(Code(elf))
         symbols = elf.static_symbols

@@ -9,8 +9,7 @@ from tests import package_index
 from tests.wheels import build_wheel
 from wheelgap import cache
 from wheelgap.errors import BadInput, EnvironmentLacks
-from wheelgap.index import published as index
-from wheelgap.index import sdists
+from wheelgap.index import published, sdists
 
 
 @pytest.fixture
@@ -34,17 +33,17 @@ def project(tmp_path, monkeypatch):
 
 
 def test_a_wheel_that_wheelgap_built_is_taken_only_by_its_label(project, capfd):
-    wheel = index.wheel("demo>=1")
+    wheel = published.wheel("demo>=1")
     assert wheel.name.startswith("demo-1.10.0-")
-    assert index.wheel("demo==1.10.0") == wheel
+    assert published.wheel("demo==1.10.0") == wheel
     assert "which wheelgap built. To use it, name demo==1.10.0+own." in capfd.readouterr().err
-    assert index.versions("demo") == ["1.9.1", "1.10.0"]
-    assert index.wheel("demo==1.10.0+own").name.startswith("demo-1.10.0+own-")
+    assert published.versions("demo") == ["1.9.1", "1.10.0"]
+    assert published.wheel("demo==1.10.0+own").name.startswith("demo-1.10.0+own-")
 
 
 def test_an_unknown_version_gets_a_suggestion(project):
     with pytest.raises(BadInput, match=r"no demo==1\.9\.2\. Did you mean '1\.9\.1'"):
-        index.wheel("demo==1.9.2")
+        published.wheel("demo==1.9.2")
 
 
 def test_a_source_distribution_comes_from_pips_index(project):
@@ -74,36 +73,36 @@ def test_a_wheel_rebuilt_under_its_name_is_fetched_again(served, monkeypatch, ki
         monkeypatch.setenv("PIP_FIND_LINKS", str(served.folder))
     identities = set()
     for source in ("one = 1", "two = 2"):
-        published = served.publish(source=source)
-        assert index.cached_wheel("demo==1.0") is None
-        assert index.wheel("demo==1.0").read_bytes() == published.read_bytes()
-        identities.add(index.identity("demo==1.0"))
+        uploaded = served.publish(source=source)
+        assert published.cached_wheel("demo==1.0") is None
+        assert published.wheel("demo==1.0").read_bytes() == uploaded.read_bytes()
+        identities.add(published.identity("demo==1.0"))
     assert len(identities) == 2
     package_index.cut_network(monkeypatch)
-    assert index.wheel("demo==1.0").read_bytes() == published.read_bytes()
+    assert published.wheel("demo==1.0").read_bytes() == uploaded.read_bytes()
 
 
 def test_the_cache_serves_only_what_this_index_offers_now(served, tmp_path, monkeypatch):
     first = served.publish()
-    assert index.wheel("demo==1.0") == index.wheel("demo==1.0")
+    assert published.wheel("demo==1.0") == published.wheel("demo==1.0")
     assert served.downloads == 1
     rebuilt = served.folder / "demo-1.0-2-py3-none-any.whl"
     rebuilt.write_bytes(first.read_bytes())
-    assert index.wheel("demo==1.0").name == rebuilt.name
+    assert published.wheel("demo==1.0").name == rebuilt.name
     monkeypatch.setenv("PIP_INDEX_URL", tmp_path.as_uri())
     with pytest.raises(BadInput, match="no project 'demo'"):
-        index.wheel("demo==1.0")
+        published.wheel("demo==1.0")
 
 
 def test_a_yanked_release_is_taken_only_by_its_pin(served, capfd):
     served.publish()
     served.marks[served.publish(version="2.0").name] = 'data-yanked=""'
-    assert index.versions("demo") == ["1.0"]
-    assert index.wheel("demo").name.startswith("demo-1.0-")
-    assert index.wheel("demo==2.0").name.startswith("demo-2.0-")
+    assert published.versions("demo") == ["1.0"]
+    assert published.wheel("demo").name.startswith("demo-1.0-")
+    assert published.wheel("demo==2.0").name.startswith("demo-2.0-")
     assert "is yanked" in capfd.readouterr().err
     with pytest.raises(BadInput, match="yanked"):
-        index.wheel("demo>1")
+        published.wheel("demo>1")
 
 
 def test_wheels_are_chosen_by_python_and_platform(served):
@@ -112,20 +111,23 @@ def test_wheels_are_chosen_by_python_and_platform(served):
         served.publish(version=version, tag=f"{tag}-{here}")
     served.marks[served.publish(version="3").name] = 'data-requires-python="&gt;=3.13"'
     served.publish(version="4", tag="cp39-cp39-musllinux_1_1_s390x")
-    assert index.versions("demo") == ["1", "2", "3"]
-    assert index.wheel("demo", python="3.12").name.startswith("demo-2-")
-    assert "cp37m" in index.wheel("demo==1").name
-    assert index.common_python(["demo==1", "demo==2"]) == "3.9"
-    assert index.common_python(["demo==2", served.folder / f"demo-1-cp39-cp39-{here}.whl"]) == "3.9"
-    assert index.common_python(["demo==1", "demo"]) is None
-    assert index.versions("demo", like=parse_tag("cp39-cp39-musllinux_1_2_s390x")) == ["4"]
+    assert published.versions("demo") == ["1", "2", "3"]
+    assert published.wheel("demo", python="3.12").name.startswith("demo-2-")
+    assert "cp37m" in published.wheel("demo==1").name
+    assert published.common_python(["demo==1", "demo==2"]) == "3.9"
+    assert (
+        published.common_python(["demo==2", served.folder / f"demo-1-cp39-cp39-{here}.whl"])
+        == "3.9"
+    )
+    assert published.common_python(["demo==1", "demo"]) is None
+    assert published.versions("demo", like=parse_tag("cp39-cp39-musllinux_1_2_s390x")) == ["4"]
     with pytest.raises(BadInput, match=r"no wheel for Python 3\.11\. It has one for 3\.7, 3\.9\."):
-        index.wheel("demo==1", python="3.11")
+        published.wheel("demo==1", python="3.11")
 
 
 def test_a_page_cannot_name_a_file_outside_the_cache_or_on_this_machine(served, tmp_path):
     mine = build_wheel(tmp_path, {"demo.py": ""}, version="2.0")
     escaping = "/files/..%2F..%2Fdemo-3.0-py3-none-any.whl%2F.."
     served.marks[served.publish().name] = f'><a href="{mine.as_uri()}"><a href="{escaping}"'
-    assert index.versions("demo") == ["1.0"]
-    assert index.wheel("demo").is_relative_to(cache.root())
+    assert published.versions("demo") == ["1.0"]
+    assert published.wheel("demo").is_relative_to(cache.root())

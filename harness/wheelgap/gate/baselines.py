@@ -16,8 +16,7 @@ from packaging.version import InvalidVersion, Version
 from wheelgap import cache, targets
 from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.gate.rule import Inspected, Undecided
-from wheelgap.index import published as index
-from wheelgap.index import pythons, wheel_choice
+from wheelgap.index import published, pythons, wheel_choice
 from wheelgap.introspect.model import Wheel
 from wheelgap.targets import Target, same_python
 
@@ -113,8 +112,8 @@ def _published(label: str, requirement: str, wheel: Wheel, candidate: Target) ->
     *preferred, last = _pythons(wheel, candidate)
     for python in preferred:
         with contextlib.suppress(BadInput):
-            return Target(label, index.wheel(requirement, python=python, like=_tags(wheel)))
-    return Target(label, index.wheel(requirement, python=last, like=_tags(wheel)))
+            return Target(label, published.wheel(requirement, python=python, like=_tags(wheel)))
+    return Target(label, published.wheel(requirement, python=last, like=_tags(wheel)))
 
 
 def _release_before(wheel: Wheel, candidate: Target) -> Target | Undecided:
@@ -126,12 +125,12 @@ def _release_before(wheel: Wheel, candidate: Target) -> Target | Undecided:
         own = Version(wheel.version)
     except InvalidVersion:
         return Undecided(f"No baseline: no release comes before the version '{wheel.version}'.")
-    published = {
+    releases = {
         Version(version)
         for python in _pythons(wheel, candidate)
-        for version in index.versions(wheel.name, python=python, like=_tags(wheel))
+        for version in published.versions(wheel.name, python=python, like=_tags(wheel))
     }
-    earlier = [version for version in published if version <= own]
+    earlier = [version for version in releases if version <= own]
     for version in sorted(earlier, key=lambda each: (not each.is_prerelease, each), reverse=True):
         label = f"{canonicalize_name(wheel.name).replace('-', '_')}=={version}"
         with contextlib.suppress(BadInput):  # the index has only wheelgap's own builds of it

@@ -10,8 +10,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from wheelgap.errors import BadInput
-from wheelgap.index import published as index
-from wheelgap.index import requirements, sdists
+from wheelgap.index import published, requirements, sdists
 from wheelgap.index.pythons import PYTHONS, is_free_threaded, oldest_first
 from wheelgap.matrix import Cell, Distribution, schema
 
@@ -57,7 +56,7 @@ def files(project: Distribution) -> dict[str, str]:
 
 def _releases(name: str) -> _Releases:
     """The newest release that has a wheel here, or else the newest sdist."""
-    by_python = {python: index.versions(name, python=python) for python in PYTHONS}
+    by_python = {python: published.versions(name, python=python) for python in PYTHONS}
     with_wheels = {version for versions in by_python.values() for version in versions}
     if not (known := _final(with_wheels or sdists.versions(name))):
         raise BadInput(
@@ -68,8 +67,8 @@ def _releases(name: str) -> _Releases:
     newest_first = oldest_first(PYTHONS)[::-1]
     preferred = [PYTHONS[0], *sorted(newest_first, key=is_free_threaded)]
     python = next((each for each in preferred if known[-1] in by_python[each]), PYTHONS[0])
-    published = [version for version in known if version in by_python[python]]
-    return _Releases(known[-1], python, tuple(published[-2:]))
+    versions = [version for version in known if version in by_python[python]]
+    return _Releases(known[-1], python, tuple(versions[-2:]))
 
 
 def _final(versions: set[str] | list[str]) -> list[str]:
@@ -81,9 +80,13 @@ def _final(versions: set[str] | list[str]) -> list[str]:
 def _matrix(project: Distribution, releases: _Releases) -> str:
     key, python = project.axes[0].name, f'python: "{releases.python}"'
     choices = _source_choices(project, releases)
-    published = releases.published if choices is None else releases.published[-1:]
-    listed = ", ".join(f'"{version}"' for version in published)
-    pip = ["- route: pip", f"  {key}: {f'[{listed}]' if published[1:] else listed}", f"  {python}"]
+    versions = releases.published if choices is None else releases.published[-1:]
+    listed = ", ".join(f'"{version}"' for version in versions)
+    pip = [
+        "- route: pip",
+        f"  {key}: {f'[{listed}]' if versions[1:] else listed}",
+        f"  {python}",
+    ]
     source = [f'{key}: "{releases.newest}"', python, *(choices or ())]
     builds = ["# As published.", *pip, ""] if published else []
     builds += [
@@ -95,14 +98,14 @@ def _matrix(project: Distribution, releases: _Releases) -> str:
             for line in ["- route: source", *(f"  {each}" for each in source)]
         ),
     ]
-    if published:
-        baseline = Cell("pip", published[0], project=project.name, python=releases.python).id
+    if versions:
+        baseline = Cell("pip", versions[0], project=project.name, python=releases.python).id
     else:
         flags = {"cflags": "-O3"} if choices == _ANY_SOURCE else {}
         named = {"project": project.name, "python": releases.python, **flags}
         baseline = Cell("source", releases.newest, **named).id
     compare = [f"- baseline: {baseline}"]
-    if len(published) == 2 or (published and choices is not None) or choices:
+    if len(versions) == 2 or (versions and choices is not None) or choices:
         compare += [f"  candidates: {'pip' if choices is None else 'source'}-*"]
     else:
         compare += [
@@ -162,4 +165,4 @@ def _script(project: Distribution, releases: _Releases) -> str:
 
 
 def _wheel(name: str, releases: _Releases) -> Path:
-    return index.wheel(f"{name}=={releases.newest}", python=releases.python)
+    return published.wheel(f"{name}=={releases.newest}", python=releases.python)

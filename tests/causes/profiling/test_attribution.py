@@ -7,7 +7,7 @@ import pytest
 
 from tests.toolchain import compile_library
 from wheelgap.causes.profiling import attribution, codemap, landmarks, names
-from wheelgap.causes.profiling.perf import Frame
+from wheelgap.causes.profiling.stacks import Frame
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.introspect.model import Component, ElfFile

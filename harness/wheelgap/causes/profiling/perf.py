@@ -21,7 +21,6 @@ from pathlib import Path
 
 from wheelgap import cache
 from wheelgap.causes.profiling import stacks
-from wheelgap.causes.profiling.stacks import Frame as Frame
 from wheelgap.causes.profiling.stacks import Stack
 from wheelgap.environments import conda
 from wheelgap.errors import EnvironmentLacks, ToolFailed

@@ -97,7 +97,7 @@ def test_arguments_come_on_top_of_the_devices_defaults(name, device, expected):
 
 def test_opencvs_arguments_are_read_with_their_defaults():
     found = catalog.find(WorkloadSpec("cv2-input:opencv_threads=0"))
-    assert [found.argument(name, {}) for name in ("opencv_threads", "size", "x")] == [0, 224, None]
+    assert found.read_arguments(found.arguments) == {"opencv_threads": 0, "size": 224}
 
 
 def test_a_mistyped_argument_is_refused_before_any_wheel_is_looked_for(wheelgap):

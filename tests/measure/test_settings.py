@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wheelgap.errors import BadInput
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import settings
 from wheelgap.measure.settings import Settings
 
@@ -37,5 +38,5 @@ def test_any_arguments_read_back(arguments):
 
 @pytest.mark.parametrize("name", ["a[1:]  # setup: a = []", "for x in a: f(x)", "try: f()", "lstm"])
 def test_only_a_names_arguments_are_cut_from_its_family(name):
-    assert settings.family(name) == name
-    assert settings.family("gemm:32x650x2600,dtype=fp16") == "gemm"
+    assert WorkloadSpec(name).family == name
+    assert WorkloadSpec("gemm:32x650x2600,dtype=fp16").family == "gemm"

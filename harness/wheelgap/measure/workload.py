@@ -80,10 +80,6 @@ class Workload:
             return tuple(sorted(self.script.parent.glob("*.py")))
         return (self.script,)
 
-    def argument(self, name: str, own: dict[str, str]) -> object:
-        """What a side with these arguments runs with on the CPU; None if there is no such one."""
-        return self.read_arguments(self.arguments | own).get(name) if self.read_arguments else None
-
     def runs_on(self, device: str) -> bool:
         """Whether choosing that device makes it run there."""
         return not (self.cpu_only and devices.is_accelerator(device))

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from wheelgap import builders, cache
 from wheelgap.index import published
-from wheelgap.introspect import unpack
 from wheelgap.matrix import Cell, Implementation
 from wheelgap.plugins.mxnet import frontend, opencv
 from wheelgap.plugins.mxnet.relink import plan
 from wheelgap.system import process
+from wheelgap.wheelfile.archive import unpack
 
 CELL = Cell("relink", "1.9.1", "4.10.0", Implementation("turbo", "3.1.2"), cuda="11.7")
 MATRIX = "builds: {route: relink, mxnet: 1.9.1, opencv: 4.10.0, libjpeg: turbo-3.1.2, cuda: 11.7}"

@@ -16,9 +16,8 @@ from typing import NamedTuple
 
 from wheelgap import cache
 from wheelgap.index import published
-from wheelgap.introspect import unpack
 from wheelgap.system import process
-from wheelgap.wheelfile.archive import Archive
+from wheelgap.wheelfile.archive import Archive, unpack
 
 REPEATS = 3
 SCALES = (1, 2, 5, 10)

@@ -23,6 +23,7 @@ from wheelgap import cache, introspect
 from wheelgap.gate.rules.code import is_cpu_variant
 from wheelgap.index import published
 from wheelgap.system import process
+from wheelgap.wheelfile.archive import unpack
 
 LIST = Path(__file__).with_suffix(".txt")
 EMULATOR = "qemu-x86_64"
@@ -67,7 +68,7 @@ def emulated(wheel: Path) -> Counter[str]:
     needed = {b.file for b in introspect.fingerprint(wheel, quick=True).binaries if b.loaded_by}
     files = [file for file in files if file not in needed]
     with cache.scratch() as folder:
-        introspect.unpack(wheel, folder)
+        unpack(wheel, folder)
         python = os.path.realpath(sys.executable)
         command = [EMULATOR, "-cpu", "Nehalem", python, "-IS", "-c", LOAD, *files]
         lines = process.run(command, what=EMULATOR, cwd=folder).stdout.splitlines()

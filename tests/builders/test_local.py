@@ -14,9 +14,10 @@ from tests.wheels import build_wheel
 from wheelgap import builders, targets
 from wheelgap.builders import own_builds
 from wheelgap.errors import BadInput
-from wheelgap.introspect import fingerprint, unpack
+from wheelgap.introspect import fingerprint
 from wheelgap.matrix import Cell
 from wheelgap.plugins.mxnet.local import survey
+from wheelgap.wheelfile.archive import unpack
 
 MAIN = """
 int answer(void);

@@ -8,9 +8,10 @@ from packaging.tags import parse_tag
 
 from tests.toolchain import shared_environment
 from wheelgap.index import published
-from wheelgap.introspect import diff, fingerprint, unpack
+from wheelgap.introspect import diff, fingerprint
 from wheelgap.introspect.binaries import elf
 from wheelgap.plugins.gpu import fatbin
+from wheelgap.wheelfile.archive import unpack
 
 pytestmark = pytest.mark.e2e
 

@@ -17,9 +17,10 @@ from wheelgap import builders
 from wheelgap.builders import condabuild, installed, own_builds
 from wheelgap.environments import conda
 from wheelgap.index import published
-from wheelgap.introspect import fingerprint, unpack
+from wheelgap.introspect import fingerprint
 from wheelgap.matrix import Cell, Implementation
 from wheelgap.system import process
+from wheelgap.wheelfile.archive import unpack
 
 pytestmark = pytest.mark.e2e
 

@@ -19,13 +19,14 @@ from wheelgap.builders import condabuild, pins, rebuilding
 from wheelgap.environments import conda, creating
 from wheelgap.errors import BuildFailed
 from wheelgap.index import published
-from wheelgap.introspect import fingerprint, unpack
+from wheelgap.introspect import fingerprint
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.matrix import Cell, Implementation
 from wheelgap.plugins.mxnet import entrypoints, opencv
 from wheelgap.plugins.mxnet.relink import plan
 from wheelgap.system import process
+from wheelgap.wheelfile.archive import unpack
 
 pytestmark = pytest.mark.e2e
 

@@ -7,8 +7,9 @@ import pytest
 
 from tests.wheels import build_wheel
 from wheelgap.errors import BadInput
-from wheelgap.introspect import fingerprint, unpack
+from wheelgap.introspect import fingerprint
 from wheelgap.wheelfile import archive
+from wheelgap.wheelfile.archive import unpack
 
 NAME = "demo-1.0-py3-none-any.whl"
 

@@ -9,7 +9,6 @@ from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from wheelgap import introspect
 from wheelgap.builders import checkouts, condabuild, packing, pins
 from wheelgap.builders.condabuild import Package
 from wheelgap.environments import conda
@@ -18,6 +17,7 @@ from wheelgap.introspect import runtimes
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.matrix import Cell
 from wheelgap.system import records
+from wheelgap.wheelfile.archive import unpack
 from wheelgap.wheelfile.dist_info import RECORD_OF_INPUTS
 
 # The distributions that shape every wheel. auditwheel's policy files decide what is bundled.
@@ -56,7 +56,7 @@ class WheelDraft:
 
     def start_from(self, wheel: Path) -> None:
         """Unpack a wheel, and add the cell's label to its version."""
-        introspect.unpack(wheel, self.tree)
+        unpack(wheel, self.tree)
         _, version, _, tags = parse_wheel_filename(wheel.name)
         # Its own local part, such as a commit's hash, stays in front.
         packing.set_label(self.tree, ".".join(filter(None, [version.local, label(self._cell)])))

@@ -8,11 +8,11 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import parse_wheel_filename
 
-from wheelgap import builders, cache, introspect
+from wheelgap import builders, cache
 from wheelgap.builders import base, packing
 from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import BadInput
-from wheelgap.wheelfile.archive import Archive
+from wheelgap.wheelfile.archive import Archive, unpack
 from wheelgap.wheelfile.dist_info import DistInfo
 
 
@@ -36,7 +36,7 @@ def unlabelled(wheel: BuiltWheel) -> BuiltWheel:
 
     def make(folder: Path) -> None:
         with cache.scratch() as scratch:
-            introspect.unpack(wheel.path, tree := scratch / "wheel")
+            unpack(wheel.path, tree := scratch / "wheel")
             packing.set_label(tree, own)
             packing.pack(tree, tags, folder)
 

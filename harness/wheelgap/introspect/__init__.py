@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 from wheelgap import lazy_imports
 
-__all__ = ["Change", "Component", "Fingerprint", "analyse", "diff", "fingerprint", "unpack"]
+__all__ = ["Change", "Component", "Fingerprint", "analyse", "diff", "fingerprint"]
 
 if TYPE_CHECKING:
     from wheelgap.introspect.changes import diff
     from wheelgap.introspect.inspection import analyse, fingerprint
     from wheelgap.introspect.model import Change, Component, Fingerprint
-    from wheelgap.wheelfile.archive import unpack
 else:
     __getattr__ = lazy_imports.as_typed(__file__)

@@ -36,7 +36,7 @@ _SITE = "lib/python3/site-packages"
 _SCHEMES = {"purelib": _SITE, "platlib": _SITE, "scripts": "bin", "headers": "include", "data": ""}
 _SUFFIX = re.compile(r"\.[^/]*$")
 # A smaller member is inflated sooner than it is handed to another thread.
-_LARGE_BYTES = 4 << 20
+_LARGE_BYTES = 256 << 10
 # More threads would only wait for the disk.
 _MOST_THREADS = 4
 # A written file is hashed in mapped windows, which keeps a huge one out of the memory in use.

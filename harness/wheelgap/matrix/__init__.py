@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from wheelgap.errors import BadInput
-from wheelgap.matrix import builds, comparisons, document, policy
+from wheelgap.matrix import builds, comparisons, policy
 from wheelgap.matrix.axes import Implementation
 from wheelgap.matrix.cell import Cell
 from wheelgap.matrix.definitions import Distribution
@@ -43,6 +43,8 @@ def load(path: Path | None = None) -> Matrix:
 
     Raises `BadInput` with the file's line and the fix.
     """
+    from wheelgap.matrix import document  # loads PyYAML, which a plug-in's axes can do without
+
     path = path or DEFAULT_PATH
     text = document.decoded(path)
     fields = document.read(path, text).fields("the matrix", KEYS)
@@ -71,6 +73,8 @@ def load(path: Path | None = None) -> Matrix:
 
 def project_at(path: Path | None = None) -> Distribution:
     """The project that a matrix names, even if its builds are wrong; else the default one."""
+    from wheelgap.matrix import document
+
     with contextlib.suppress(BadInput):
         return _project(document.read(path or DEFAULT_PATH).fields("it", KEYS).get("project"))
     return project()

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelgap import cache, introspect
+from wheelgap import cache
 from wheelgap.environments import conda
 from wheelgap.errors import BadInput
 from wheelgap.index import published
 from wheelgap.plugins.gpu import packages
 from wheelgap.plugins.gpu.releases import TOOLKITS, major
 from wheelgap.system import progress
+from wheelgap.wheelfile.archive import unpack
 
 _VERSION = re.compile(r"(?:cuda[-=]*)?(\d{1,2}\.\d{1,2})(?:\.\d+)?", re.I)
 _LIBRARY = re.compile(r"libcublas(-[0-9a-f]{8})?\.so[.\d]*")
@@ -64,7 +65,7 @@ def _from_conda(release: str) -> Path:
 def _in_wheel(wheel: Path, typed: str) -> Path:
     def fill(folder: Path) -> None:
         with progress.step(f"Unpacking {wheel.name}"):
-            introspect.unpack(wheel, folder)
+            unpack(wheel, folder)
         _in_folder(folder, typed)
 
     name = cache.key(wheel.stem, cache.sha256(wheel))

@@ -21,8 +21,22 @@ from wheelgap.registry import Lazy as Lazy
 if TYPE_CHECKING:
     from wheelgap import cache as cache
     from wheelgap.builders import cell_of as cell_of
+    from wheelgap.builders import installed as installed
     from wheelgap.builders import relinked_from as relinked_from
-    from wheelgap.builders.gpu_advice import GpuAdvice as GpuAdvice
+    from wheelgap.builders.availability import Catalogue as Catalogue
+    from wheelgap.builders.availability import Sdist as Sdist
+    from wheelgap.builders.availability import download as download
+    from wheelgap.builders.base import CachedBuilder as CachedBuilder
+    from wheelgap.builders.checkouts import CMakeSource as CMakeSource
+    from wheelgap.builders.condabuild import CondaPackage as CondaPackage
+    from wheelgap.builders.draft import WheelDraft as WheelDraft
+    from wheelgap.builders.draft import conda_libraries as conda_libraries
+    from wheelgap.builders.draft import missing_libraries as missing_libraries
+    from wheelgap.builders.installed import DeviceAdvice as DeviceAdvice
+    from wheelgap.builders.machine_libraries import loaded_libraries as loaded_libraries
+    from wheelgap.builders.model import BuiltWheel as BuiltWheel
+    from wheelgap.builders.model import Cost as Cost
+    from wheelgap.builders.prebuilt import PipBuilder as PipBuilder
     from wheelgap.cache import scratch as scratch
     from wheelgap.causes.difference import Difference as Difference
     from wheelgap.causes.difference import Edit as Edit
@@ -46,11 +60,16 @@ if TYPE_CHECKING:
     from wheelgap.cli.common import emit as emit
     from wheelgap.cli.doctor import Probe as Probe
     from wheelgap.cli.measuring import add_limits as add_limits
+    from wheelgap.environments import conda as conda
+    from wheelgap.environments.creating import Environment as Environment
+    from wheelgap.environments.creating import Libraries as Libraries
+    from wheelgap.environments.creating import newest_working as newest_working
     from wheelgap.environments.wanted_dependencies import Pins as Pins
     from wheelgap.errors import BadInput as BadInput
     from wheelgap.errors import BuildFailed as BuildFailed
     from wheelgap.errors import EnvironmentLacks as EnvironmentLacks
     from wheelgap.errors import ToolFailed as ToolFailed
+    from wheelgap.errors import WheelgapError as WheelgapError
     from wheelgap.errors import did_you_mean as did_you_mean
     from wheelgap.gate import scope as scope
     from wheelgap.gate.rule import FAILS as FAILS
@@ -63,6 +82,9 @@ if TYPE_CHECKING:
     from wheelgap.gate.rule import Subject as Subject
     from wheelgap.gate.rule import Undecided as Undecided
     from wheelgap.gate.rule import listed as listed
+    from wheelgap.index import published as published
+    from wheelgap.introspect import fingerprint as fingerprint
+    from wheelgap.introspect.binaries import elf as elf
     from wheelgap.introspect.binaries import functions as functions
     from wheelgap.introspect.binaries.code import Code as Code
     from wheelgap.introspect.binaries.constants import Image as Image
@@ -82,6 +104,7 @@ if TYPE_CHECKING:
     from wheelgap.introspect.model import Kernels as Kernels
     from wheelgap.introspect.model import Trait as Trait
     from wheelgap.introspect.runtimes import Runtime as Runtime
+    from wheelgap.introspect.signatures import families as families
     from wheelgap.introspect.signatures import feature_sets as feature_sets
     from wheelgap.introspect.signatures.families import UNDECIDED as UNDECIDED
     from wheelgap.introspect.signatures.families import Family as Family
@@ -95,14 +118,20 @@ if TYPE_CHECKING:
     from wheelgap.introspect.signatures.families import in_soname as in_soname
     from wheelgap.introspect.signatures.feature_sets import FeatureSet as FeatureSet
     from wheelgap.introspect.signatures.import_names import ImportName as ImportName
+    from wheelgap.matrix import Cell as Cell
     from wheelgap.matrix.axes import Axis as Axis
+    from wheelgap.matrix.axes import FlagAxis as FlagAxis
     from wheelgap.matrix.axes import Implementation as Implementation
     from wheelgap.matrix.axes import Linking as Linking
+    from wheelgap.matrix.axes import PathAxis as PathAxis
+    from wheelgap.matrix.axes import SubsetAxis as SubsetAxis
     from wheelgap.matrix.axes import one_of as one_of
     from wheelgap.matrix.axes import three_parts as three_parts
     from wheelgap.matrix.definitions import Distribution as Distribution
     from wheelgap.matrix.definitions import Route as Route
     from wheelgap.matrix.definitions import Starter as Starter
+    from wheelgap.matrix.options import OptionsAxis as OptionsAxis
+    from wheelgap.matrix.projects import VERSION as VERSION
     from wheelgap.matrix.projects import distribution as distribution
     from wheelgap.matrix.workload_spec import WorkloadSpec as WorkloadSpec
     from wheelgap.measure.bench import time_script as time_script
@@ -136,11 +165,13 @@ if TYPE_CHECKING:
     from wheelgap.system.devices import Clocks as Clocks
     from wheelgap.system.devices import Device as Device
     from wheelgap.system.devices import NoDevice as NoDevice
+    from wheelgap.system.machine import allowed_cores as allowed_cores
     from wheelgap.system.text import counted as counted
     from wheelgap.system.text import decode as decode
     from wheelgap.system.text import some as some
     from wheelgap.system.variables import Variables as Variables
     from wheelgap.wheelfile.archive import Archive as Archive
+    from wheelgap.wheelfile.archive import unpack as unpack
 else:
     __getattr__ = lazy_imports.as_typed(__file__)
 
@@ -197,7 +228,8 @@ class Project(_Subject):
     features: tuple[FeatureSet | Lazy, ...] = ()
     # Further differences between two of its wheels, for `explain` to swap.
     differences: tuple[Finder | Lazy, ...] = ()
-    gpu_advice: tuple[GpuAdvice | Lazy, ...] = ()
+    # What to do where its wheels fit an accelerator badly.
+    device_advice: tuple[DeviceAdvice | Lazy, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,17 +36,17 @@ def test_it_imports_on_its_run_time_and_the_stub_but_never_on_the_stub_for_a_gpu
     assert tmp_path / "stub" in found.library_path
 
     pretend.smi(tmp_path, monkeypatch, "echo 'Tesla V100, 535.1, 7.0'")
-    (lacking,) = installed.for_wheels([wheel], gpu=True)
+    (lacking,) = installed.for_wheels([wheel], on_device=True)
     assert "libcuda.so.1" in lacking.reason
     shutil.copy(tmp_path / "stub/libcuda.so.1", tmp_path / "11.7 cudnn=8/lib")  # as the driver
-    (found,) = installed.for_wheels([wheel], gpu=True)
+    (found,) = installed.for_wheels([wheel], on_device=True)
     assert found.library_path[1:] == (tmp_path / "11.7 cudnn=8/lib",)
 
 
 def test_a_wheel_that_does_not_fit_the_gpu_is_not_installed(wheel, tmp_path, monkeypatch):
     pretend.smi(tmp_path, monkeypatch, "echo 'H100, 550.1, 9.0'")
     monkeypatch.delattr(packages, "runtime")
-    (found,) = installed.for_wheels([wheel], gpu=True)
+    (found,) = installed.for_wheels([wheel], on_device=True)
     assert "cannot run on H100 (sm_90)" in found.reason
 
 
@@ -83,7 +83,7 @@ def test_fusion_is_off_on_both_sides_where_one_could_not_compile_it(
     like_mxnet, tmp_path, monkeypatch, gpu, reason
 ):
     pretend.smi(tmp_path, monkeypatch, f"echo '{gpu}'")
-    for side in installed.for_wheels([Path(sys.executable), like_mxnet], gpu=True):
+    for side in installed.for_wheels([Path(sys.executable), like_mxnet], on_device=True):
         assert side.variables().get("MXNET_USE_FUSION") == ("0" if reason else None)
         notes = [note for note in side.notes if "fusion is off on both sides" in note]
         assert [note.partition("): ")[2] for note in notes] == [f"{reason}."] * bool(reason)
@@ -94,5 +94,5 @@ def test_an_mxnet_without_code_for_the_gpu_names_the_cell_that_has_it(
     like_mxnet, tmp_path, monkeypatch
 ):
     pretend.smi(tmp_path, monkeypatch, "echo 'H100, 550.1, 9.0'")
-    (found,) = installed.for_wheels([like_mxnet], gpu=True)
+    (found,) = installed.for_wheels([like_mxnet], on_device=True)
     assert "The cell source-1.9.1-cv4.10.0-turbo3.1.2-cu118 has code" in found.reason

@@ -22,7 +22,6 @@ from wheelgap.plugins.images import recordio
 from wheelgap.plugins.mxnet import entrypoints, redirects
 from wheelgap.plugins.mxnet.patches import cases, catalog, choosing, hooks, identity
 from wheelgap.plugins.mxnet.relink import plan, rewrite
-from wheelgap.system import machine
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="relinking is for x86-64")
 STEM = "relink-1.9.1-cv4.10.0-turbo3.1.2"
@@ -165,7 +164,7 @@ def test_the_cases_repeat_and_reach_every_kind_of_image_and_argument(tmp_path):
 
 
 def test_one_unequal_output_or_one_idle_patch_is_a_fault(monkeypatch):
-    monkeypatch.setattr(machine, "allowed_cores", lambda: [0, 1, 2, 3])
+    monkeypatch.setattr(identity, "allowed_cores", lambda: [0, 1, 2, 3])
     listed = {"iterators": [{"pad": 1}, {"pad": 2}], "normalize": [{"way": "forward"}]}
     before = {"iterators": ["a", "b"], "normalize": ["c"], "others": {"v1": "d"}, "threads": 2}
     assert not list(identity.differences(listed, before, before))

@@ -79,7 +79,7 @@ def test_opencv_is_built_from_what_the_index_offers_now_or_from_the_recorded_sdi
 
 
 def test_a_pinned_package_is_never_served_an_unpinned_build():
-    package = condabuild.Package("opencv", "OpenCV", {})
+    package = condabuild.CondaPackage("opencv", "OpenCV", {})
     keys = [package.key]
     for compiler in ("gcc 12.3.0 0", "gcc 12.4.0 0"):
         with pins.using({"opencv.build": [compiler]}):

@@ -232,7 +232,7 @@ def test_cuda_10_may_keep_its_cublas_outside_the_toolkit(
     monkeypatch.setattr(opencv, "build", lambda *_: None)
     told = {}
     monkeypatch.setattr(
-        condabuild.Package, "unpack", lambda self, to, _: told.update(self.environment) or to
+        condabuild.CondaPackage, "unpack", lambda self, to, _: told.update(self.environment) or to
     )
 
     if is_whole:

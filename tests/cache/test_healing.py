@@ -50,7 +50,7 @@ def test_a_compiled_conda_package(monkeypatch, capfd):
         (channel / "linux-64/opencv-1-0.tar.bz2").write_bytes(b"the package")
 
     monkeypatch.setattr(condabuild, "_conda_build", compile_package)
-    assert_heals(lambda: condabuild.Package("opencv", "OpenCV", {}).build(), capfd)
+    assert_heals(lambda: condabuild.CondaPackage("opencv", "OpenCV", {}).build(), capfd)
 
 
 def test_a_built_wheel(tmp_path, capfd):

@@ -45,7 +45,7 @@ def test_only_the_mirror_and_its_credentials_reach_a_build(tmp_path, monkeypatch
         alias = mirror.url.replace("//", f"//robot:{SECRET}@") + f"/t/{SECRET}"
         monkeypatch.setenv("MIRROR_OF_OURS", alias)
         (home / ".condarc").write_text(f"channel_alias: $MIRROR_OF_OURS{STEERING}")
-        unpacked = condabuild.Package("probe", "a probe", {}).unpack(tmp_path / "unpacked")
+        unpacked = condabuild.CondaPackage("probe", "a probe", {}).unpack(tmp_path / "unpacked")
     assert (unpacked / "share/copied").read_text() == "from the mirror"
     assert (unpacked / "share/flavour").read_text() == "plain\n"
     assert (unpacked / "info/recipe/meta.yaml").exists()

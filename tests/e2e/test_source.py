@@ -128,7 +128,7 @@ def test_conda_build_works_from_a_cache_with_spaces_and_accents(tmp_path, monkey
     (recipe.parent / "conda_build_config.yaml").write_text("unused: value")
     (recipe / "meta.yaml").write_text(COPYING)
     monkeypatch.setattr(condabuild, "recipes", lambda: recipe.parent)
-    built = condabuild.Package("copy", "a copy", {}).unpack(
+    built = condabuild.CondaPackage("copy", "a copy", {}).unpack(
         tmp_path / "package", lambda: archive(FIXTURE)
     )
     assert built.is_relative_to(odd)

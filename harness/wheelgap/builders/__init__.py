@@ -9,7 +9,7 @@ from pathlib import Path
 from wheelgap.builders import condabuild
 from wheelgap.builders.availability import Catalogue
 from wheelgap.builders.base import Builder
-from wheelgap.builders.condabuild import Package
+from wheelgap.builders.condabuild import CondaPackage
 from wheelgap.builders.model import BuiltWheel, Cost, Failure, record_of_inputs
 from wheelgap.cache import failure_reasons
 from wheelgap.errors import BadInput
@@ -66,7 +66,7 @@ def is_cached(cell: Cell) -> bool:
     return not builder(cell).pending(cell)
 
 
-def packages(cell: Cell) -> list[Package]:
+def packages(cell: Cell) -> list[CondaPackage]:
     """The conda packages that are compiled for a cell, in that order."""
     return builder(cell).packages(cell)
 

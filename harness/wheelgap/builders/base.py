@@ -11,7 +11,7 @@ from typing import ClassVar
 from wheelgap import cache
 from wheelgap.builders import condabuild, pins
 from wheelgap.builders.availability import Catalogue
-from wheelgap.builders.condabuild import Package
+from wheelgap.builders.condabuild import CondaPackage
 from wheelgap.builders.draft import TOOLS, WheelDraft
 from wheelgap.builders.model import BuiltWheel, Cost
 from wheelgap.introspect import runtimes
@@ -46,11 +46,11 @@ class Builder(abc.ABC):
         """For a published wheel whose Python the cell leaves open, its requirement."""
         return None
 
-    def packages(self, cell: Cell) -> list[Package]:
+    def packages(self, cell: Cell) -> list[CondaPackage]:
         """The conda packages that are compiled for the cell, in that order."""
         return []
 
-    def shared(self, cell: Cell) -> list[Package]:
+    def shared(self, cell: Cell) -> list[CondaPackage]:
         """Those of its packages that other cells may be built against too, in that order."""
         return []
 
@@ -66,11 +66,11 @@ class Builder(abc.ABC):
         """For each of the cell's paths, one file that can take its place on another machine."""
         return cell.files
 
-    def prefers_gpu_worker(self, cell: Cell) -> bool:
-        """Whether the build needs tools that are likeliest to be where the GPUs are."""
+    def prefers_accelerator_worker(self, cell: Cell) -> bool:
+        """Whether the build needs tools that are likeliest to be where the accelerators are."""
         return False
 
-    def check_gpus(self, cell: Cell, gpus: Sequence[Accelerator]) -> None:
+    def check_accelerators(self, cell: Cell, found: Sequence[Accelerator]) -> None:
         """Raise `EnvironmentLacks` if the wheel is known, before any download, not to fit them."""
         return
 

@@ -48,7 +48,7 @@ class Linked:
 
 
 @dataclass(frozen=True)
-class Libraries:
+class Bundle:
     """What to bundle.
 
     `needed` gives the file for each name under which it is needed. `companions` are files that
@@ -87,7 +87,7 @@ def linked_files(tree: Path) -> list[Linked]:
 
 def needed_from(
     prefix: Path, tree: Path, companions: Sequence[str] = (), advice: str = ""
-) -> Libraries:
+) -> Bundle:
     """What a tree's files need of a conda environment. `companions` are patterns in its lib/.
 
     Raises `BuildFailed`, ending in `advice`, for a library that is neither in the tree, nor in
@@ -95,10 +95,10 @@ def needed_from(
     """
     extra = sorted({path for pattern in companions for path in (prefix / "lib").glob(pattern)})
     needs = _needs(linked_files(tree), list(filter(None, map(read, extra))), prefix / "lib", advice)
-    return Libraries(dict(needs), extra, prefix)
+    return Bundle(dict(needs), extra, prefix)
 
 
-def bundle(tree: Path, libraries: Libraries, site_packages: str, log: Path) -> None:
+def bundle(tree: Path, libraries: Bundle, site_packages: str, log: Path) -> None:
     """Copy libraries into a tree's NAME.libs, and point all its files at the copies.
 
     A copy's name holds its digest, so no other package's copy can stand in for it. Search paths

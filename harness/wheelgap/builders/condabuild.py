@@ -33,7 +33,7 @@ _ENVIRONMENTS = ("build", "host")
 
 
 @dataclass(frozen=True)
-class Package:
+class CondaPackage:
     """A recipe with its variables, and the packages of other recipes that it is built against.
 
     `options` are CMake's, as NAME=value. `source` tells a source apart that the variables do not
@@ -46,7 +46,7 @@ class Package:
     recipe: str
     title: str
     variables: Mapping[str, str]
-    needs: Sequence["Package"] = field(default=())
+    needs: Sequence["CondaPackage"] = field(default=())
     options: Sequence[str] = ()
     source: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -141,13 +141,13 @@ def recipe_sha256(recipe: str) -> str:
     return digest.hexdigest()
 
 
-def log_of(package: Package) -> Path | None:
+def log_of(package: CondaPackage) -> Path | None:
     """The log of its build, unless that has been pruned."""
     log = cache.location("logs") / f"{package.key}.log"
     return log if log.is_file() else None
 
 
-def solved_for(package: Package) -> dict[str, list[str]]:
+def solved_for(package: CondaPackage) -> dict[str, list[str]]:
     """The exact packages behind a built one, by environment, as "RECIPE.build".
 
     Those of our own recipes are left out, since their build strings hash a path.
@@ -164,7 +164,7 @@ def solved_for(package: Package) -> dict[str, list[str]]:
     }
 
 
-def solve(packages: Sequence[Package]) -> list[dict[str, list[str]]]:
+def solve(packages: Sequence[CondaPackage]) -> list[dict[str, list[str]]]:
     """What conda-build would install for each package, by environment. Nothing is built.
 
     The packages that one needs from our own recipes are left out of its environments.
@@ -190,7 +190,7 @@ def solve(packages: Sequence[Package]) -> list[dict[str, list[str]]]:
         return [json.loads((folder / "solved.json").read_bytes()) for folder in folders]
 
 
-def _lay_out(package: Package, archive: Path | None, croot: Path) -> Path:
+def _lay_out(package: CondaPackage, archive: Path | None, croot: Path) -> Path:
     """Write the recipe, its variables and its options into a folder. Returns the recipe's."""
     recipe = shutil.copytree(
         recipes() / package.recipe,
@@ -220,7 +220,7 @@ def _lay_out(package: Package, archive: Path | None, croot: Path) -> Path:
     return recipe
 
 
-def _conda_build(package: Package, archive: Path | None, channel: Path) -> None:
+def _conda_build(package: CondaPackage, archive: Path | None, channel: Path) -> None:
     workshop = _workshop()
     tools = conda.build_tools()
     # One fixed build folder keeps the compiler's command lines equal, which ccache needs.
@@ -264,7 +264,7 @@ def _conda_build(package: Package, archive: Path | None, channel: Path) -> None:
         cache.remove(croot)
 
 
-def _drop_damaged(package: Package) -> bool:
+def _drop_damaged(package: CondaPackage) -> bool:
     """Whether a failed build met half-unpacked packages, which conda never mends. They go."""
     log = log_of(package)
     names = build_log.damaged_packages(log.read_text(errors="replace")) if log else set()

@@ -10,7 +10,7 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from wheelgap.builders import checkouts, condabuild, packing, pins
-from wheelgap.builders.condabuild import Package
+from wheelgap.builders.condabuild import CondaPackage
 from wheelgap.environments import conda
 from wheelgap.errors import BuildFailed
 from wheelgap.introspect import runtimes
@@ -112,7 +112,7 @@ class WheelDraft:
         """
         from wheelgap.builders import bundling, machine_libraries
 
-        bundling.bundle(self.tree, bundling.Libraries(libraries), "site-packages", self.log)
+        bundling.bundle(self.tree, bundling.Bundle(libraries), "site-packages", self.log)
         self._platforms = [machine_libraries.platform(self.tree)]
         folders = {}
         for name, library in libraries.items():
@@ -141,7 +141,7 @@ class WheelDraft:
     def record_inputs(
         self,
         files: Sequence[Path],
-        built: Sequence[Package] = (),
+        built: Sequence[CondaPackage] = (),
         more_pins: Mapping[str, list[str]] | None = None,
         **more: object,
     ) -> None:

@@ -3,7 +3,6 @@
 import fnmatch
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from wheelgap import registry
 from wheelgap.environments.creating import Libraries
@@ -18,15 +17,12 @@ class Runtime:
     - `left_out` has patterns for its libraries, which no wheel bundles.
     - `supply` installs those that a target needs. Its flag says that a real device is to be used.
     - `mismatch` says why a target cannot run on one of these devices, if it cannot.
-    - `compiler_mismatch` says why code that a target compiles as it runs, with the libraries in
-      these folders, would not run on the device.
     """
 
     name: str
     left_out: tuple[str, ...]
     supply: Callable[[Fingerprint, bool], Libraries]
     mismatch: Callable[[Fingerprint, Sequence[Accelerator]], str | None]
-    compiler_mismatch: Callable[[Fingerprint, Sequence[Path], Accelerator], str | None]
 
 
 def known() -> tuple[Runtime, ...]:

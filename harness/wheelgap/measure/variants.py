@@ -61,7 +61,7 @@ class VariantSet:
         found = installed.for_wheels(
             [side.wheel for side in sides],
             split_path(typed),
-            gpu=self.device.is_accelerator,
+            on_device=self.device.is_accelerator,
             pythons=[side.python for side in sides],
             dependencies=[self.job.dependencies_of(side) for side in sides],
         )

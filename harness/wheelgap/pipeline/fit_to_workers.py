@@ -72,7 +72,7 @@ def _misfit(timing: Timing, worker: Worker) -> str | None:
     found = worker.accelerators[timing.job.device].found
     try:
         for cell in (timing.pair.baseline, timing.pair.candidate):
-            builders.builder(cell).check_gpus(cell, found)
+            builders.builder(cell).check_accelerators(cell, found)
     except EnvironmentLacks as error:
         return str(error)
     return None

@@ -134,7 +134,7 @@ class _Builds:
 
 def _builders(cell: Cell, workers: Sequence[Worker]) -> Sequence[Worker]:
     """The workers that should build a cell."""
-    is_preferred = builders.builder(cell).prefers_gpu_worker(cell)
+    is_preferred = builders.builder(cell).prefers_accelerator_worker(cell)
     return [worker for worker in workers if is_preferred and has_accelerator(worker)] or workers
 
 

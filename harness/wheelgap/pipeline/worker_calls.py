@@ -78,7 +78,7 @@ def _unchanged(ask: Ask, inputs: list[Inputs]) -> bool:
     a, b = ask.a, ask.b
     places = installed.for_wheels(
         [a.wheel, b.wheel],
-        gpu=devices.is_accelerator(ask.job.device),
+        on_device=devices.is_accelerator(ask.job.device),
         pythons=[a.python, b.python],
         dependencies=[ask.job.dependencies_of(a), ask.job.dependencies_of(b)],
     )

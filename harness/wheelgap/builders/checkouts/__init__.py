@@ -80,7 +80,7 @@ class Source(abc.ABC):
 
 
 @dataclass(frozen=True)
-class Layout(Source):
+class CMakeSource(Source):
     """A CMake project. Each of `version_patterns` finds one part of the version in the file."""
 
     version_file: str

@@ -15,7 +15,7 @@ from wheelgap import cache, introspect
 from wheelgap.builders import condabuild
 from wheelgap.builders.availability import Catalogue
 from wheelgap.builders.base import CachedBuilder
-from wheelgap.builders.condabuild import Package
+from wheelgap.builders.condabuild import CondaPackage
 from wheelgap.builders.draft import WheelDraft, missing_libraries
 from wheelgap.builders.model import Cost
 from wheelgap.builders.source import project_source, recipe, request
@@ -97,7 +97,7 @@ class SourceBuilder(CachedBuilder):
                     catalogue.expect_conda(cell, "host", spec.split()[0], None)
                 raise cell.refused("host", f"{cell.id} cannot be built. {error}") from None
 
-    def packages(self, cell: Cell) -> list[Package]:
+    def packages(self, cell: Cell) -> list[CondaPackage]:
         return [_package(cell)]
 
     def shipment(self, cell: Cell) -> dict[str, Path]:
@@ -122,7 +122,7 @@ def remove_build_paths(tree: Path, folders: Mapping[str, str]) -> None:
             file.write_bytes(cleaned)
 
 
-def _package(cell: Cell) -> Package:
+def _package(cell: Cell) -> CondaPackage:
     source = project_source.archive(cell)
     title, fortran = f"{cell.project} {cell.id}", project_source.has_fortran(source)
     return recipe.package(request.of(cell), title, source, fortran=fortran)

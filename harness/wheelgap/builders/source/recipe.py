@@ -14,7 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from wheelgap import cache
 from wheelgap.builders import pins
 from wheelgap.builders.checkouts import archives, git
-from wheelgap.builders.condabuild import Package
+from wheelgap.builders.condabuild import CondaPackage
 from wheelgap.builders.source.request import DEFAULT_VERSIONS, Request
 from wheelgap.environments import installer
 from wheelgap.errors import BuildFailed, ToolFailed
@@ -67,11 +67,11 @@ class Built:
         return sorted(f"{each.name} =={each.version} {each.build}" for each in found)
 
 
-def package(request: Request, title: str, source: Path, *, fortran: bool) -> Package:
+def package(request: Request, title: str, source: Path, *, fortran: bool) -> CondaPackage:
     """The package that runs a source archive's backend. `title` names it in messages."""
     version, copied = request.compiler_version, archives.description(source)
     gcc = version if request.compiler == "gcc" else DEFAULT_VERSIONS["gcc"]
-    return Package(
+    return CondaPackage(
         "wheel",
         title,
         {
@@ -98,7 +98,7 @@ def package(request: Request, title: str, source: Path, *, fortran: bool) -> Pac
     )
 
 
-def build(wanted: Package, source: Path, folder: Path) -> tuple[Path, Built]:
+def build(wanted: CondaPackage, source: Path, folder: Path) -> tuple[Path, Built]:
     """Build the package if need be, and unpack it. Returns the folder of its wheel and probes."""
     copied = archives.description(source)
     with installing_requirements(wanted.title) as mailbox:

@@ -6,14 +6,14 @@ _CUDA = Library(
     "cuda",
     families=(Lazy(f"{__name__}.families:FAMILIES"),),
     device_code=(Lazy(f"{__name__}.generations:DEVICE_CODE"),),
-    axes=(Lazy(f"{__name__}.axes:AXES"),),
+    axes=(Lazy(f"{__name__}.releases:AXIS"),),
     rules=(Lazy(f"{__name__}.rules:RULES"),),
     losses=(Lazy(f"{__name__}.rules:LOSSES"),),
     variables=(Lazy(f"{__name__}.variables:VARIABLES"),),
     machine_libraries=(Lazy(f"{__name__}.rules:MACHINE_LIBRARIES"),),
     readiness=(Lazy(f"{__name__}.readiness:READINESS"),),
     device_profilers=(Lazy(f"{__name__}.kernels.profiler:PROFILER"),),
-    runtimes=(Lazy(f"{__name__}.runtimes:RUNTIMES"),),
+    runtimes=(Lazy(f"{__name__}.needs:RUNTIME"),),
 )
 
 PLUGIN = Plugin(

@@ -4,10 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelgap.introspect import runtimes
-from wheelgap.introspect.model import Fingerprint
-from wheelgap.introspect.signatures import feature_sets
-from wheelgap.plugin import Accelerator
+from wheelgap.plugin import Accelerator, Fingerprint, Libraries, Runtime, feature_sets
 from wheelgap.plugins.gpu import generations, packages
 from wheelgap.plugins.gpu.releases import (
     BRANCHES,
@@ -31,7 +28,7 @@ def wanted(inside: Fingerprint) -> packages.Wanted | None:
         for needed in binary.needed
         # A search path out of the wheel leads to a dependency that brings the library.
         if needed.resolution == "external"
-        and runtimes.is_left_out(needed.name)
+        and packages.is_left_out(needed.name)
         and (not needed.searched or packages.is_driver(needed.name))
     }
     # With the minor release unknown, the last one serves them all.
@@ -118,3 +115,11 @@ def _driver(inside: Fingerprint, gpu: Accelerator) -> str | None:
         f"{f'driver {branch} or later' if branch else f'a driver for CUDA {needed}'}{why}, and "
         f"this machine has {gpu.driver}. Update the driver, or choose an older CUDA."
     )
+
+
+def _supply(inside: Fingerprint, gpu: bool) -> Libraries:
+    asked = wanted(inside)
+    return packages.libraries(asked, gpu=gpu) if asked else Libraries()
+
+
+RUNTIME = Runtime("cuda", packages.LEFT_OUT, _supply, mismatch)

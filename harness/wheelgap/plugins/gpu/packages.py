@@ -8,13 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wheelgap import cache
-from wheelgap.environments import conda
-from wheelgap.environments.creating import Libraries
-from wheelgap.errors import EnvironmentLacks
+from wheelgap.plugin import EnvironmentLacks, Libraries, cache, conda, progress
 from wheelgap.plugins.gpu import nvidia
 from wheelgap.plugins.gpu.releases import STABLE_MINORS, TOOLKITS, major
-from wheelgap.system import progress
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
@@ -48,7 +44,13 @@ class Wanted:
         return sorted({f"{name[1]}={name[2]}" for name in found})
 
 
+def is_left_out(library: str) -> bool:
+    """Whether a needed library is one of NVIDIA's, which the environment supplies."""
+    return any(fnmatch.fnmatchcase(library, pattern) for pattern in LEFT_OUT)
+
+
 def is_driver(library: str) -> bool:
+    """Whether a needed library comes with the driver, so that no package can supply it."""
     return any(fnmatch.fnmatchcase(library, pattern) for pattern in _DRIVER)
 
 

@@ -1,6 +1,9 @@
-"""CUDA's releases, written as "11.7"."""
+"""CUDA's releases, written as "11.7", and the key with which a matrix chooses one."""
 
+import re
 from typing import TYPE_CHECKING
+
+from wheelgap.plugin import Axis
 
 if TYPE_CHECKING:
     from wheelgap.plugin import Accelerator
@@ -18,6 +21,7 @@ _NEWEST_SM = {"9.0": 70, "10.0": 75, "11.0": 80, "11.1": 86, "11.8": 90}
 
 
 def numbers(release: str) -> tuple[int, ...]:
+    """A release in a form that sorts: "11.7" is (11, 7)."""
     return tuple(map(int, release.split(".")))
 
 
@@ -41,3 +45,23 @@ def driver_runs(gpu: "Accelerator", release: str) -> bool | None:
 def nvrtc_knows(release: str, sm: int) -> bool:
     """Whether a release's NVRTC can compile for a compute capability, such as 89."""
     return any(sm <= top for since, top in _NEWEST_SM.items() if numbers(since) <= numbers(release))
+
+
+def _release(text: str) -> str:
+    if re.fullmatch(r"[1-9]\d?\.\d", text):
+        return text
+    advice = "Write MAJOR.MINOR, such as 11.7, or none."
+    if found := re.fullmatch(r"(?:cu)?(1\d|[7-9])\.?(\d)?(?:\.\d+)?", text):
+        advice = f"Did you mean '{found[1]}.{found[2] or 0}'?"
+    raise ValueError(f"'{text}' is not a CUDA version. {advice}")
+
+
+AXIS = Axis(
+    "cuda",
+    "A CUDA release, such as 11.7, or none.",
+    _release,
+    pattern=r"[1-9]\d?\.\d",
+    id_part=lambda release: f"cu{release.replace('.', '')}",
+    example="11.7",
+    chosen_by_device=True,
+)

@@ -16,7 +16,7 @@ _MXNET = Project(
     landmarks=(Lazy(f"{__name__}.differences:LANDMARKS"),),
     differences=(Lazy(f"{__name__}.differences:DIFFERENCES"),),
     readiness=(Lazy(f"{__name__}.readiness:READINESS"),),
-    gpu_advice=(Lazy(f"{__name__}.gpu_advice:GPU_ADVICE"),),
+    device_advice=(Lazy(f"{__name__}.pip:DEVICE_ADVICE"),),
 )
 
 PLUGIN = Plugin(

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
-from wheelgap.errors import EnvironmentLacks
-from wheelgap.matrix.model import Cell
+from wheelgap.plugin import Cell, EnvironmentLacks
 from wheelgap.plugins.gpu.releases import (
     BRANCHES,
     TOOLKITS,

@@ -1,6 +1,6 @@
 """Where MXNet enters its embedded OpenCV and TurboJPEG, found in a stripped library."""
 
-from wheelgap.introspect.binaries.code import Code
+from wheelgap.plugin import Code
 from wheelgap.plugins.mxnet.redirects import OPENCV_ENTRIES, TURBOJPEG_MARK
 
 # OpenCV's CV_TRACE_FUNCTION keeps a record per function, whose second field points at its name.

@@ -6,11 +6,10 @@ MXNet's own `python/setup.py` is of no use for this: it installs the library out
 import re
 from pathlib import Path
 
-from wheelgap.builders.checkouts import Layout
-from wheelgap.builders.draft import WheelDraft
+from wheelgap.plugin import CMakeSource, WheelDraft
 
 LIBRARY = "mxnet/libmxnet.so"
-LAYOUT = Layout(
+LAYOUT = CMakeSource(
     "MXNet",
     "mxnet",
     "source",

@@ -7,10 +7,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from wheelgap import cache
-from wheelgap.builders import installed
-from wheelgap.environments import creating
-from wheelgap.system import progress
+from wheelgap.plugin import cache, installed, newest_working, progress
 
 # The last release of each NumPy series that has wheels for this Python, and the bound it earns.
 _PYTHON = "3.9"
@@ -33,7 +30,7 @@ def find(wheel: Path) -> str:
 
     def fill(folder: Path) -> None:
         with progress.step(f"Trying NumPy releases with {wheel.name}"):
-            release = creating.newest_working(
+            release = newest_working(
                 wheel,
                 _TRIAL,
                 "NumPy",

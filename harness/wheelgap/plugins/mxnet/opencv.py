@@ -3,18 +3,21 @@
 from collections.abc import Hashable
 from pathlib import Path
 
-from wheelgap import cache
-from wheelgap.builders.availability import Catalogue, Sdist
-from wheelgap.builders.base import CachedBuilder
-from wheelgap.builders.checkouts import Layout
-from wheelgap.builders.condabuild import Package
-from wheelgap.builders.draft import conda_libraries
-from wheelgap.builders.model import Cost
-from wheelgap.errors import did_you_mean
-from wheelgap.matrix import Cell
+from wheelgap.plugin import (
+    CachedBuilder,
+    Catalogue,
+    Cell,
+    CMakeSource,
+    CondaPackage,
+    Cost,
+    Sdist,
+    cache,
+    conda_libraries,
+    did_you_mean,
+)
 from wheelgap.plugins import jpeg
 
-LAYOUT = Layout(
+LAYOUT = CMakeSource(
     "OpenCV",
     "opencv",
     "source/opencv",
@@ -57,9 +60,9 @@ def variables(cell: Cell) -> dict[str, str]:
     }
 
 
-def package(cell: Cell) -> Package:
+def package(cell: Cell) -> CondaPackage:
     """The cell's OpenCV with the recipe's own compilers. Its key follows its source's content."""
-    return Package(
+    return CondaPackage(
         "opencv",
         f"OpenCV {cell.opencv} against {cell.libjpeg}",
         # The adapter calls ten functions. What a source of MXNet calls is not known beforehand.
@@ -77,7 +80,7 @@ def archive(cell: Cell) -> Path:
     return _sdist(cell).fetch()
 
 
-def build(cell: Cell, wanted: Package | None = None) -> Path:
+def build(cell: Cell, wanted: CondaPackage | None = None) -> Path:
     """The file of the cell's `package`, or of `wanted`, which is that with other variables."""
     return (wanted or package(cell)).build(lambda: archive(cell))
 
@@ -88,7 +91,7 @@ def runtime(cell: Cell, *more: str) -> Path:
     return conda_libraries(f"runtime-{cell.libjpeg}", [libjpeg, "libgcc", "libgomp", *more])
 
 
-def pending(cell: Cell, wanted: Package) -> dict[str, Cost]:
+def pending(cell: Cell, wanted: CondaPackage) -> dict[str, Cost]:
     """The work of building `wanted`, the cell's OpenCV, unless the cache holds it."""
     if not (work := wanted.pending(Cost(core_seconds=40, seconds=50, megabytes=20))):
         return {}

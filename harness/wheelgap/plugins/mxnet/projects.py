@@ -4,14 +4,20 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from wheelgap.matrix import Cell
-from wheelgap.matrix.axes import Axis, FlagAxis, PathAxis, three_parts
-from wheelgap.matrix.definitions import Distribution, Route, Starter
-from wheelgap.matrix.options import OptionsAxis
-from wheelgap.matrix.projects import VERSION
+from wheelgap.plugin import (
+    VERSION,
+    Axis,
+    Cell,
+    Distribution,
+    FlagAxis,
+    OptionsAxis,
+    PathAxis,
+    Route,
+    Starter,
+    three_parts,
+)
 from wheelgap.plugins import jpeg, opencv
-from wheelgap.plugins.gpu import axes as cuda
-from wheelgap.plugins.gpu.releases import TOOLKITS
+from wheelgap.plugins.gpu import releases as cuda
 from wheelgap.plugins.mxnet import cuda_wheels
 from wheelgap.plugins.mxnet.patches import choosing
 
@@ -54,11 +60,11 @@ def _check_relink(cell: Cell) -> None:
     _check_options(cell)
     choosing.check(cell)
     cuda_wheels.check_published(cell)
-    if cell.cuda and cell.cuda not in TOOLKITS:
+    if cell.cuda and cell.cuda not in cuda.TOOLKITS:
         raise cell.refused(
             "cuda",
             f"A relinked wheel is verified by running it, and conda-forge has no run time for CUDA "
-            f"{cell.cuda}. Choose {TOOLKITS[0]} or later, or use `route: pip`.",
+            f"{cell.cuda}. Choose {cuda.TOOLKITS[0]} or later, or use `route: pip`.",
         )
 
 
@@ -72,9 +78,9 @@ def _check_source(cell: Cell) -> None:
         )
     _check_opencv(cell, f"cannot be built into MXNet {cell.mxnet}")
     _check_options(cell)
-    if cell.cuda and cell.cuda not in TOOLKITS:
+    if cell.cuda and cell.cuda not in cuda.TOOLKITS:
         problem = f"MXNet {cell.mxnet} cannot be compiled for CUDA {cell.cuda}."
-        raise cell.refused("cuda", f"{problem} Choose from: {', '.join(TOOLKITS)}.")
+        raise cell.refused("cuda", f"{problem} Choose from: {', '.join(cuda.TOOLKITS)}.")
 
 
 def _check_opencv(cell: Cell, problem: str) -> None:

@@ -2,13 +2,11 @@
 
 from packaging.version import Version
 
-from wheelgap.cli.doctor import Probe
-from wheelgap.errors import EnvironmentLacks
+from wheelgap.plugin import EnvironmentLacks, Probe, some
 from wheelgap.plugins.gpu import needs as cuda_needs
 from wheelgap.plugins.gpu import nvidia
 from wheelgap.plugins.mxnet import cuda_wheels, toolkit
 from wheelgap.plugins.mxnet.projects import SOURCE_RELEASE
-from wheelgap.system.text import some
 
 _FIRST_CUDA_TOO_NEW = Version("12")
 

@@ -4,7 +4,8 @@ import struct
 
 import numpy as np
 
-from wheelgap.introspect.binaries.elf import R_X86_64_GLOB_DAT, Elf
+from wheelgap.plugin import Elf
+from wheelgap.plugin import elf as layout
 from wheelgap.plugins.mxnet.patches import catalog
 
 # The adapter exports each entry point under this prefix.
@@ -41,7 +42,7 @@ def jumps(elf: Elf) -> dict[str, int]:
     if not imported.size or elf.architecture != "x86_64":
         return {}
     table = elf.relocations
-    rows = table[(table["type"] == R_X86_64_GLOB_DAT) & np.isin(table["symbol"], imported)]
+    rows = table[(table["type"] == layout.R_X86_64_GLOB_DAT) & np.isin(table["symbol"], imported)]
     slots = {int(row["offset"]): symbols.name(int(row["symbol"])) for row in rows}
     found = {}
     for start in elf.function_starts.tolist():

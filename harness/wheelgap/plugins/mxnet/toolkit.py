@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelgap.errors import EnvironmentLacks, WheelgapError
+from wheelgap.plugin import EnvironmentLacks, WheelgapError, process
 from wheelgap.plugins.gpu import releases
-from wheelgap.system import process
 
 _VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT")
 _USUAL_PLACES = ("usr/local/cuda*", "opt/cuda*")

@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from wheelgap.builders import installed
-from wheelgap.builders.draft import missing_libraries
-from wheelgap.errors import BuildFailed, ToolFailed
-from wheelgap.introspect.model import Fingerprint
-from wheelgap.matrix import Cell
+from wheelgap.plugin import (
+    BuildFailed,
+    Cell,
+    Fingerprint,
+    ToolFailed,
+    installed,
+    missing_libraries,
+    process,
+)
 from wheelgap.plugins.jpeg import COMPONENTS
-from wheelgap.system import process
 
 _PROBE = Path(__file__).parent / "workloads" / "relink_probe.py"
 _PROBE_SECONDS = 300

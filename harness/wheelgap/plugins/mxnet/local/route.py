@@ -5,18 +5,23 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from wheelgap import cache
-from wheelgap.builders import installed
-from wheelgap.builders.base import CachedBuilder
-from wheelgap.builders.draft import WheelDraft, missing_libraries
-from wheelgap.builders.model import BuiltWheel, Cost
-from wheelgap.errors import BadInput, BuildFailed
-from wheelgap.introspect import fingerprint
-from wheelgap.matrix import Cell
+from wheelgap.plugin import (
+    BadInput,
+    BuildFailed,
+    BuiltWheel,
+    CachedBuilder,
+    Cell,
+    Cost,
+    WheelDraft,
+    cache,
+    fingerprint,
+    installed,
+    missing_libraries,
+    progress,
+    unpack,
+)
 from wheelgap.plugins.mxnet import frontend, numpy_bound
 from wheelgap.plugins.mxnet.local import survey
-from wheelgap.system import progress
-from wheelgap.wheelfile.archive import unpack
 
 # For a release that is too old for the Python on which NumPy releases are tried.
 _OLDEST_BOUND = "1.20"

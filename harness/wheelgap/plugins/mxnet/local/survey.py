@@ -7,12 +7,8 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from wheelgap import cache
-from wheelgap.errors import BadInput
-from wheelgap.index import published
-from wheelgap.introspect import fingerprint
+from wheelgap.plugin import BadInput, cache, fingerprint, progress, published
 from wheelgap.plugins.mxnet import frontend
-from wheelgap.system import progress
 
 NAME = "libmxnet.so"
 _PACKAGES = ("python/mxnet", "mxnet", ".")
@@ -89,7 +85,7 @@ def find(path: Path) -> Parts:
 def contents(path: Path, asked: str = "") -> Contents:
     """What a wheel of this build would hold. `asked` is the release that the user says it is."""
     # These load NumPy, which telling whose build a path is has no need of.
-    from wheelgap.builders.machine_libraries import loaded_libraries
+    from wheelgap.plugin import loaded_libraries
     from wheelgap.plugins.mxnet import feature_bits
 
     own = find(path)

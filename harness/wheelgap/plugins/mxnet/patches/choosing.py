@@ -5,9 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from wheelgap.errors import BuildFailed, did_you_mean
-from wheelgap.matrix import Cell
-from wheelgap.matrix.axes import SubsetAxis
+from wheelgap.plugin import BuildFailed, Cell, SubsetAxis, did_you_mean
 from wheelgap.plugins.mxnet.patches import catalog
 from wheelgap.plugins.mxnet.patches.catalog import ALL, NAMES, Patch
 
@@ -46,7 +44,7 @@ def check(cell: Cell) -> None:
 def choose(cell: Cell, library: Path) -> Choice:
     """Raises `BuildFailed` for a patch that is named and does not fit the published `library`."""
     # These load NumPy, which reading a matrix has no need of.
-    from wheelgap.introspect.binaries.elf import open_elf
+    from wheelgap.plugin import open_elf
     from wheelgap.plugins.mxnet.patches import hooks
 
     applied, left_out = [], {}

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from wheelgap.introspect.binaries import elf as layout
-from wheelgap.introspect.binaries.elf import RELOCATION, Elf, open_elf
+from wheelgap.plugin import Elf, open_elf
+from wheelgap.plugin import elf as layout
 from wheelgap.plugins.mxnet import redirects
 from wheelgap.plugins.mxnet.patches.catalog import PATCHES, PREFIX, Patch
 
@@ -52,12 +52,12 @@ def rebind(library: Path, renamed: Mapping[str, str]) -> None:
         for old, new in renamed.items():
             indexes[symbols.named(old)] = np.flatnonzero(symbols.named(new))[0]
         tables = [
-            (elf.offset_of(elf.tags[start]) or 0, elf.tags[size] // RELOCATION.itemsize)
+            (elf.offset_of(elf.tags[start]) or 0, elf.tags[size] // layout.RELOCATION.itemsize)
             for start, size in _TABLES.items()
             if elf.tags.get(size)
         ]
     for offset, count in tables:
-        table = np.memmap(library, RELOCATION, "r+", offset, count)
+        table = np.memmap(library, layout.RELOCATION, "r+", offset, count)
         table["symbol"] = indexes[table["symbol"]]
         table.flush()
 

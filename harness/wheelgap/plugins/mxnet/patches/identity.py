@@ -6,12 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from wheelgap import cache
-from wheelgap.environments.creating import Environment
-from wheelgap.introspect.model import PATCHES_SWITCH
+from wheelgap.plugin import PATCHES_SWITCH, Environment, allowed_cores, cache, process
 from wheelgap.plugins.mxnet.patches import cases, hooks
 from wheelgap.plugins.mxnet.patches.catalog import ALL, NAMES
-from wheelgap.system import machine, process
 
 Results = dict[str, Any]
 
@@ -82,7 +79,7 @@ def run_on_two_processors(
 def idle(patches: Sequence[str], before: Results, after: Results) -> Iterator[str]:
     """The patches that were not seen to do anything."""
     yield from (f"its patch {name} never ran" for name in patches if not after["calls"][name])
-    cores = len(machine.allowed_cores())
+    cores = len(allowed_cores())
     wanted = cores if "decode-threads" in patches else before["threads"]
     if after["threads"] != wanted:
         yield f"it grants {after['threads']} decode threads on {cores} cores, and not {wanted}"

@@ -4,13 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelgap.errors import BuildFailed
-from wheelgap.introspect import fingerprint
-from wheelgap.introspect.binaries.code import Code
-from wheelgap.introspect.binaries.elf import DT_NEEDED, STB_GLOBAL, open_elf
-from wheelgap.introspect.model import Fingerprint
-from wheelgap.introspect.signatures import families
-from wheelgap.matrix import Cell
+from wheelgap.plugin import BuildFailed, Cell, Code, Fingerprint, families, fingerprint, open_elf
+from wheelgap.plugin import elf as layout
 from wheelgap.plugins.gpu import fatbin
 from wheelgap.plugins.mxnet import entrypoints, redirects
 from wheelgap.plugins.mxnet.frontend import LIBRARY
@@ -91,9 +86,9 @@ def clashes(library: Path, added: Iterable[Path], bundled: Path) -> set[str]:
     files, exports, imports = list(added), set[str](), set[str]()
     for file in files:
         with open_elf(file) as elf:
-            needed = [bundled / name for name in elf.dynamic_strings(DT_NEEDED)]
+            needed = [bundled / name for name in elf.dynamic_strings(layout.DT_NEEDED)]
             symbols = elf.dynamic_symbols
-            is_strong = symbols.table["info"] >> 4 == STB_GLOBAL
+            is_strong = symbols.table["info"] >> 4 == layout.STB_GLOBAL
             exports.update(symbols.names(symbols.exported))
             imports.update(symbols.names(is_strong & ~symbols.defined))
         files += [each for each in needed if each.exists() and each not in files]

@@ -6,17 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.builders.condabuild import Package
-from wheelgap.builders.draft import WheelDraft
-from wheelgap.introspect import fingerprint
-from wheelgap.matrix import Cell
+from wheelgap.plugin import Cell, CondaPackage, WheelDraft, fingerprint, process, progress, records
 from wheelgap.plugins.mxnet import numpy_bound, opencv
 from wheelgap.plugins.mxnet.frontend import LIBRARY
 from wheelgap.plugins.mxnet.patches import catalog
 from wheelgap.plugins.mxnet.relink import plan as planning
 from wheelgap.plugins.mxnet.relink import verify
 from wheelgap.plugins.mxnet.relink.plan import Plan
-from wheelgap.system import process, progress, records
 
 _NOTICE = """\
 This wheel is a modified copy of {published}, made by wheelgap.
@@ -38,7 +34,7 @@ This software is based in part on the work of the Independent JPEG Group.
 """
 
 
-def relink(cell: Cell, draft: WheelDraft, published: Path, own: Sequence[Package]) -> None:
+def relink(cell: Cell, draft: WheelDraft, published: Path, own: Sequence[CondaPackage]) -> None:
     """Make and verify the cell's wheel. `own` are its packages besides OpenCV."""
     # First, so that a wheel that cannot be relinked is refused before OpenCV is compiled.
     with progress.step(f"Finding the entry points in {published.name}"):

@@ -7,12 +7,12 @@ from pathlib import Path
 import lief
 import numpy as np
 
-from wheelgap.introspect.binaries.elf import RELOCATION
+from wheelgap.plugin import elf as layout
+from wheelgap.plugin import records
 from wheelgap.plugins.mxnet.frontend import LIBRARY
 from wheelgap.plugins.mxnet.patches import catalog, hooks
 from wheelgap.plugins.mxnet.redirects import JUMP, JUMP_OPCODE, PREFIX
 from wheelgap.plugins.mxnet.relink.plan import Plan
-from wheelgap.system import records
 
 ELF = lief.ELF
 _SLOT_SIZE = 8
@@ -125,7 +125,9 @@ def _write(binary: ELF.Binary, path: Path) -> None:
         if values.get(size):
             offset = binary.virtual_address_to_offset(values[start])
             assert isinstance(offset, int)
-            table = np.memmap(path, RELOCATION, "r+", offset, values[size] // RELOCATION.itemsize)
+            table = np.memmap(
+                path, layout.RELOCATION, "r+", offset, values[size] // layout.RELOCATION.itemsize
+            )
             table["symbol"] = indexes[table["symbol"]]
             table.flush()
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
-from wheelgap.builders.availability import Catalogue
-from wheelgap.builders.condabuild import Package
-from wheelgap.builders.draft import WheelDraft
-from wheelgap.builders.model import BuiltWheel, Cost
-from wheelgap.matrix import Cell
-from wheelgap.plugin import Accelerator
+from wheelgap.plugin import (
+    Accelerator,
+    BuiltWheel,
+    Catalogue,
+    Cell,
+    CondaPackage,
+    Cost,
+    WheelDraft,
+    progress,
+)
 from wheelgap.plugins.mxnet import opencv, pip
-from wheelgap.system import progress
 
 
 class Relink(opencv.WithOpencv):
@@ -45,22 +48,22 @@ class Relink(opencv.WithOpencv):
         pip.BUILDER.check(cell, catalogue, here=here)
         super().check(cell, catalogue, here=here)
 
-    def packages(self, cell: Cell) -> list[Package]:
+    def packages(self, cell: Cell) -> list[CondaPackage]:
         return [opencv.package(cell), *own_packages(cell)]
 
-    def shared(self, cell: Cell) -> list[Package]:
+    def shared(self, cell: Cell) -> list[CondaPackage]:
         return self.packages(cell)  # none of them depends on MXNet
 
-    def check_gpus(self, cell: Cell, gpus: Sequence[Accelerator]) -> None:
-        pip.BUILDER.check_gpus(cell, gpus)
+    def check_accelerators(self, cell: Cell, found: Sequence[Accelerator]) -> None:
+        pip.BUILDER.check_accelerators(cell, found)
 
 
 BUILDER = Relink()
 
 
-def own_packages(cell: Cell) -> list[Package]:
+def own_packages(cell: Cell) -> list[CondaPackage]:
     """The adapter and, if the cell asks for any, the patches."""
     variables = opencv.variables(cell)
-    adapter = Package("adapter", "the adapter", variables, needs=(opencv.package(cell),))
+    adapter = CondaPackage("adapter", "the adapter", variables, needs=(opencv.package(cell),))
     libjpeg = {name: variables[name] for name in ("libjpeg_name", "libjpeg_version")}
-    return [adapter, Package("patches", "the patches", libjpeg)] if cell.patches else [adapter]
+    return [adapter, CondaPackage("patches", "the patches", libjpeg)] if cell.patches else [adapter]

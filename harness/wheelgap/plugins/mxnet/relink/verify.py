@@ -7,11 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wheelgap import cache
-from wheelgap.builders import installed
-from wheelgap.introspect import fingerprint
-from wheelgap.introspect.model import PATCHES_SWITCH
-from wheelgap.matrix.model import Cell
+from wheelgap.plugin import PATCHES_SWITCH, Cell, cache, fingerprint, installed
 from wheelgap.plugins.mxnet import verification
 from wheelgap.plugins.mxnet.frontend import LIBRARY
 from wheelgap.plugins.mxnet.patches import catalog, identity

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap.builders.condabuild import Package
-from wheelgap.matrix.model import Cell
+from wheelgap.plugin import Cell, CondaPackage
 from wheelgap.plugins.gpu import releases
 from wheelgap.plugins.mxnet import opencv, toolkit
 from wheelgap.plugins.mxnet.source import release
@@ -21,12 +20,12 @@ _HOURS = 48
 _BYTES_PER_COMPILER = 4 * 10**9
 
 
-def packages(cell: Cell) -> list[Package]:
+def packages(cell: Cell) -> list[CondaPackage]:
     """The cell's OpenCV and MXNet, in the order in which they are built."""
     return [its_opencv(cell), mxnet(cell)]
 
 
-def its_opencv(cell: Cell) -> Package:
+def its_opencv(cell: Cell) -> CondaPackage:
     """The cell's OpenCV. For CUDA, it is compiled by the GCC that nvcc accepts for MXNet."""
     package = opencv.package(cell)
     if not cell.cuda:
@@ -36,13 +35,13 @@ def its_opencv(cell: Cell) -> Package:
     return replace(package, variables={**package.variables, **_compilers(gcc)})
 
 
-def mxnet(cell: Cell) -> Package:
+def mxnet(cell: Cell) -> CondaPackage:
     """The cell's MXNet."""
     variables = {"mxnet_version": cell.mxnet, "cuda_version": cell.cuda or "none"}
     variables |= opencv.variables(cell) | {"openblas_version": _OPENBLAS}
     if cell.cuda:
         variables |= _cuda_variables(cell.cuda)
-    return Package(
+    return CondaPackage(
         "mxnet",
         cell.id,
         variables,

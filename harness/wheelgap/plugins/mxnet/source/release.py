@@ -5,10 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from wheelgap import cache
-from wheelgap.builders.availability import download
-from wheelgap.errors import BadInput, EnvironmentLacks
-from wheelgap.matrix.model import Cell
+from wheelgap.plugin import BadInput, Cell, EnvironmentLacks, cache, download
 from wheelgap.plugins.mxnet import frontend
 from wheelgap.plugins.mxnet.projects import SOURCE_RELEASE
 

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelgap.builders.availability import Catalogue
-from wheelgap.builders.condabuild import Package
-from wheelgap.builders.draft import WheelDraft
-from wheelgap.builders.model import Cost
-from wheelgap.errors import EnvironmentLacks
-from wheelgap.matrix.model import Cell
+from wheelgap.plugin import (
+    Catalogue,
+    Cell,
+    CondaPackage,
+    Cost,
+    EnvironmentLacks,
+    WheelDraft,
+    progress,
+)
 from wheelgap.plugins.mxnet import frontend, numpy_bound, opencv, pip, toolkit
 from wheelgap.plugins.mxnet.source import recipe, release
-from wheelgap.system import progress
 
 # Guesses from the number of files, for the forecast only.
 _CPU_BUILD = Cost(core_seconds=5 * 3600, seconds=300, megabytes=4000)
@@ -77,17 +79,17 @@ class Source(opencv.WithOpencv):
                 raise EnvironmentLacks(f"{cell.id}: {error}") from None
         super().check(cell, catalogue, here=here)
 
-    def packages(self, cell: Cell) -> list[Package]:
+    def packages(self, cell: Cell) -> list[CondaPackage]:
         return recipe.packages(cell)
 
-    def shared(self, cell: Cell) -> list[Package]:
+    def shared(self, cell: Cell) -> list[CondaPackage]:
         return [recipe.its_opencv(cell)]
 
     def shipment(self, cell: Cell) -> dict[str, Path]:
         own = {"mxnet_source": release.archive(cell)} if cell.mxnet_source else {}
         return own | super().shipment(cell)
 
-    def prefers_gpu_worker(self, cell: Cell) -> bool:
+    def prefers_accelerator_worker(self, cell: Cell) -> bool:
         return bool(cell.cuda)
 
 

@@ -5,11 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wheelgap import cache
-from wheelgap.introspect import fingerprint
-from wheelgap.introspect.model import Fingerprint
-from wheelgap.introspect.signatures import families
-from wheelgap.matrix.model import Cell
+from wheelgap.plugin import Cell, Fingerprint, cache, families, fingerprint
 from wheelgap.plugins.gpu import needs as cuda_needs
 from wheelgap.plugins.mxnet import verification
 from wheelgap.plugins.mxnet.source import recipe

@@ -12,6 +12,7 @@ from wheelgap.causes.differences import inputs
 from wheelgap.errors import BuildFailed
 from wheelgap.matrix import Cell, Implementation
 from wheelgap.system import records
+from wheelgap.wheelfile.dist_info import RECORD_OF_INPUTS
 
 pytestmark = pytest.mark.usefixtures("opencv_sdist")
 
@@ -25,7 +26,7 @@ def sides(tmp_path):
 
     def side(label, cell):
         text = records.document(values=cell)
-        record = {f"demo-1.0.dist-info/{builders.RECORD_OF_INPUTS}": text} if cell else {}
+        record = {f"demo-1.0.dist-info/{RECORD_OF_INPUTS}": text} if cell else {}
         return replace(cases.side(label), wheel=build_wheel(tmp_path / label, record))
 
     return lambda a, b: Sides(cases.comparison(side("a", a), side("b", b), 1, 2), (None, None))

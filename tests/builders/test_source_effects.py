@@ -10,7 +10,7 @@ from tests.toolchain import compile_library, compiler
 from tests.wheels import build_wheel
 from wheelgap.builders.source import effects, request
 from wheelgap.introspect import fingerprint
-from wheelgap.introspect.binaries import compiler_switches as switches
+from wheelgap.introspect.binaries import compiler_switches
 from wheelgap.matrix import Cell, Implementation
 
 RECORD = "-frecord-gcc-switches"
@@ -107,7 +107,7 @@ def test_code_from_the_machines_compiler_is_found(tmp_path, gcc):
 
 @given(st.lists(st.sampled_from(["-O0", "-O3", "-Os", "-fplt", "-fno-plt", "-g", "-g0", "-DX"])))
 def test_flags_that_come_last_win_over_any_before(before):
-    found = switches.effective([*before, "-O1", "-fno-plt", "-g3"])
+    found = compiler_switches.effective([*before, "-O1", "-fno-plt", "-g3"])
     assert found == {"-O": "-O1", "-fplt": "-fno-plt", "-g": "-g3"}
 
 

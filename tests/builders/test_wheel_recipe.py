@@ -10,7 +10,7 @@ import pytest
 
 from tests.toolchain import compile_library, compiler
 from wheelgap.builders import condabuild
-from wheelgap.introspect.binaries import compiler_switches as switches
+from wheelgap.introspect.binaries import compiler_switches
 
 RECIPE = condabuild.recipes() / "wheel"
 BACKEND = """\
@@ -49,7 +49,7 @@ def test_the_cells_flags_win_over_the_backends(build, tmp_path, called):
     done = build(f"{called} -O3 -fPIC -c $PWD/a.c -o a.o $CPPFLAGS && $LDSHARED a.o -o a.so")
     assert done.returncode == 0, done.stderr
     built = tmp_path / "build/wheelgap/a.so"
-    assert [each.switches["-O"] for each in switches.compilations(built)] == ["-O0"]
+    assert [each.switches["-O"] for each in compiler_switches.compilations(built)] == ["-O0"]
     assert b"\0/wheelgap/wheelgap/a.c" in built.read_bytes()
 
 

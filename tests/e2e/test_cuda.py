@@ -8,8 +8,7 @@ from wheelgap import builders
 from wheelgap.builders import installed
 from wheelgap.introspect import fingerprint
 from wheelgap.matrix import Cell
-from wheelgap.plugins.gpu import needs as cuda_needs
-from wheelgap.plugins.gpu import nvidia
+from wheelgap.plugins.gpu import needs, nvidia
 from wheelgap.system import process
 from wheelgap.system.devices import Accelerator
 
@@ -25,10 +24,10 @@ def test_its_bytes_give_its_release_and_its_gpus(wheel):
     inside = fingerprint(wheel, quick=True)
     assert (inside.cuda.sass, inside.cuda.ptx) == ((50, 60, 70, 80, 86), ())
     assert inside.features["CUDNN"]
-    wanted = cuda_needs.wanted(inside)
+    wanted = needs.wanted(inside)
     assert (wanted.release, wanted.extras) == ("11.7", ["cudnn=8", "nccl=2"])
-    assert cuda_needs.mismatch(inside, [Accelerator("A100", "535.1", 80)]) is None
-    assert "cannot run on H100" in cuda_needs.mismatch(inside, [Accelerator("H100", "535.1", 90)])
+    assert needs.mismatch(inside, [Accelerator("A100", "535.1", 80)]) is None
+    assert "cannot run on H100" in needs.mismatch(inside, [Accelerator("H100", "535.1", 90)])
 
 
 def test_it_loads_the_matching_libraries(wheel):

@@ -9,8 +9,7 @@ import pytest
 from tests import standin_gpu
 from wheelgap import introspect, targets
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.plugins.gpu import needs as cuda_needs
-from wheelgap.plugins.gpu import nvidia
+from wheelgap.plugins.gpu import needs, nvidia
 from wheelgap.plugins.images import photographs
 from wheelgap.plugins.mxnet import cuda_wheels
 
@@ -94,6 +93,6 @@ def cuda_wheel(gpus, need_network):
         target = f"mxnet-cu{cuda.replace('.', '')}==1.9.1"
     need_network("Installing MXNet")
     path = targets.resolve(target, None).path
-    if reason := cuda_needs.mismatch(introspect.fingerprint(path, quick=True), gpus):
+    if reason := needs.mismatch(introspect.fingerprint(path, quick=True), gpus):
         pytest.skip(f"{reason} Name such a build in WHEELGAP_GPU_TARGET.")
     return path

@@ -4,7 +4,7 @@ import pytest
 
 from wheelgap import matrix
 from wheelgap.errors import BadInput, EnvironmentLacks
-from wheelgap.plugins.mxnet import cuda_wheels as cuda
+from wheelgap.plugins.mxnet import cuda_wheels
 from wheelgap.plugins.mxnet.source import recipe
 from wheelgap.system.devices import Accelerator
 
@@ -55,7 +55,7 @@ def test_post_releases_and_betas_count_as_their_release(load):
     ],
 )
 def test_the_newest_release_that_fits_is_chosen(sm, driver, among, chosen):
-    assert cuda.fitting("1.9.1", [Accelerator("Card", driver, sm)], among) == chosen
+    assert cuda_wheels.fitting("1.9.1", [Accelerator("Card", driver, sm)], among) == chosen
 
 
 @pytest.mark.parametrize(
@@ -64,15 +64,15 @@ def test_the_newest_release_that_fits_is_chosen(sm, driver, among, chosen):
 )
 def test_a_gpu_that_none_fits_gets_the_reason(sm, driver, reason):
     with pytest.raises(EnvironmentLacks, match=reason):
-        cuda.fitting("1.9.1", [Accelerator("Card", driver, sm)])
+        cuda_wheels.fitting("1.9.1", [Accelerator("Card", driver, sm)])
 
 
 @pytest.mark.usefixtures("opencv_sdist")
 def test_the_cell_that_is_named_for_a_newer_gpu_is_in_the_matrix_and_has_code_for_it(load):
-    (cell,) = load(cuda.SOURCE_ENTRY.strip("{}")).cells
+    (cell,) = load(cuda_wheels.SOURCE_ENTRY.strip("{}")).cells
     shipped = matrix.load(Path(__file__).parents[2] / "matrix.yaml")
-    assert cell.id == cuda.SOURCE_CELL in [each.id for each in shipped.cells]
+    assert cell.id == cuda_wheels.SOURCE_CELL in [each.id for each in shipped.cells]
     assert recipe.mxnet(cell).variables["cuda_archs"].endswith("_8.6_8.9_9.0+PTX")
-    assert f"{cell.id} has code" in cuda.source_cell_for(Accelerator("Card", "580.1", 90))
-    assert f"{cell.id} has PTX" in cuda.source_cell_for(Accelerator("Card", "580.1", 120))
-    assert cuda.source_cell_for(Accelerator("Card", "580.1", 89)) == ""
+    assert f"{cell.id} has code" in cuda_wheels.source_cell_for(Accelerator("Card", "580.1", 90))
+    assert f"{cell.id} has PTX" in cuda_wheels.source_cell_for(Accelerator("Card", "580.1", 120))
+    assert cuda_wheels.source_cell_for(Accelerator("Card", "580.1", 89)) == ""

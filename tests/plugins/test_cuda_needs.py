@@ -6,8 +6,7 @@ import pytest
 from tests.nvidia import cuda_library
 from wheelgap.introspect import diff, fingerprint
 from wheelgap.introspect.model import Fingerprint
-from wheelgap.plugins.gpu import generations
-from wheelgap.plugins.gpu import needs as cuda_needs
+from wheelgap.plugins.gpu import generations, needs
 from wheelgap.plugins.gpu.fatbin import Target
 from wheelgap.system.devices import Accelerator
 
@@ -24,7 +23,7 @@ from wheelgap.system.devices import Accelerator
 def test_the_release_comes_from_the_soname_and_the_code(tmp_path, runtime, toolkit, release):
     library = cuda_library(tmp_path / "libgpu.so", [runtime, "libother.so.1"], toolkit=toolkit)
     (tmp_path / "alone").mkdir()
-    wanted = cuda_needs.wanted(fingerprint(library.rename(tmp_path / "alone/a.so"), quick=True))
+    wanted = needs.wanted(fingerprint(library.rename(tmp_path / "alone/a.so"), quick=True))
     assert (wanted.release, wanted.libraries) == (release, {runtime})
 
 
@@ -50,16 +49,14 @@ def mxnet(sass, ptx=(), toolkit=117):
     ],
 )
 def test_a_mismatch_is_explained_and_nothing_else_is_refused(inside, sm, driver, reason):
-    found = cuda_needs.mismatch(inside, [Accelerator("Card", driver, sm)])
+    found = needs.mismatch(inside, [Accelerator("Card", driver, sm)])
     assert reason in found if reason else found is None
 
 
 def test_a_static_librarys_ptx_does_not_vouch_for_mxnets_kernels():
     own = frozenset(Target("sass", sm) for sm in (50, 60, 70))
     summary = generations.summarise({"a": Counter({own: 9, frozenset([Target("ptx", 70)]): 1})})
-    found = cuda_needs.mismatch(
-        replace(mxnet([70]), cuda=summary), [Accelerator("Card", "535", 80)]
-    )
+    found = needs.mismatch(replace(mxnet([70]), cuda=summary), [Accelerator("Card", "535", 80)])
     assert "most of its kernels" in found
 
 
@@ -82,5 +79,5 @@ def test_diff_tells_minor_releases_apart():
     ],
 )
 def test_nvrtc_has_to_know_the_gpu_and_the_driver_its_ptx(release, sm, driver, reason):
-    found = cuda_needs.nvrtc_mismatch(release, Accelerator("Card", driver, sm))
+    found = needs.nvrtc_mismatch(release, Accelerator("Card", driver, sm))
     assert reason in found if reason else found is None

@@ -14,7 +14,7 @@ from wheelgap.builders import condabuild, pins, releasing
 from wheelgap.builders.model import BuiltWheel, record_of_inputs
 from wheelgap.errors import BadInput
 from wheelgap.matrix import axes
-from wheelgap.matrix.model import Cell
+from wheelgap.matrix.cell import Cell
 from wheelgap.matrix.nodes import Node
 from wheelgap.system import progress, records
 from wheelgap.system.text import some

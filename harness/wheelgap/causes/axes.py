@@ -15,7 +15,7 @@ import numpy as np
 
 from wheelgap.causes.model import Estimate
 from wheelgap.matrix.axes import shown
-from wheelgap.matrix.model import Cell
+from wheelgap.matrix.cell import Cell
 from wheelgap.measure.model import CONFIDENCE, Comparison
 
 Weights = dict[Cell, float]  # a sum of cells' times

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelgap.matrix import limits, selection
-from wheelgap.matrix.model import Cell, Compare, Settings
+from wheelgap.matrix.cell import Cell
+from wheelgap.matrix.model import Compare, Settings
 from wheelgap.matrix.nodes import Node
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.system import devices, secrets

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelgap.matrix.cell import Cell as Cell
+from wheelgap.matrix.cell import Cell
 from wheelgap.matrix.projects import UNNAMED
 from wheelgap.matrix.workload_spec import WorkloadSpec
 

@@ -6,7 +6,8 @@ import functools
 from collections.abc import Collection, Sequence
 
 from wheelgap.errors import BadInput, did_you_mean
-from wheelgap.matrix.model import Cell, Compare, Matrix, Pair
+from wheelgap.matrix.cell import Cell
+from wheelgap.matrix.model import Compare, Matrix, Pair
 from wheelgap.matrix.workload_spec import WorkloadSpec
 
 # How many ids a message offers.

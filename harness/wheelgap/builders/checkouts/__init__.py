@@ -12,7 +12,7 @@ from typing import ClassVar
 from wheelgap import cache
 from wheelgap.builders.checkouts import archives, files, git
 from wheelgap.errors import BadInput
-from wheelgap.matrix.model import Cell
+from wheelgap.matrix.cell import Cell
 from wheelgap.system import progress
 
 # Raise it when the same checkout would give another archive.

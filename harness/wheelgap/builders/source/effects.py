@@ -13,8 +13,7 @@ from packaging.tags import compatible_tags, cpython_tags, parse_tag
 from wheelgap.builders.source import request
 from wheelgap.builders.source.request import Request
 from wheelgap.index import pythons
-from wheelgap.introspect.binaries import compiler_switches as switches
-from wheelgap.introspect.binaries import elf
+from wheelgap.introspect.binaries import compiler_switches, elf
 from wheelgap.introspect.model import Component, Fingerprint
 from wheelgap.matrix import Cell
 from wheelgap.matrix.axes import Linking
@@ -60,7 +59,7 @@ def compile_faults(
     with `every_file` so must any library or program outside the project's tests and examples.
     """
     wanted = _as_recorded(cflags, probes)
-    recorded = {name: switches.compilations(path) for name, path in files.items()}
+    recorded = {name: compiler_switches.compilations(path) for name, path in files.items()}
     if not any(recorded.values()):
         yield "none of its files was compiled by the cell's compiler"
         return
@@ -88,7 +87,7 @@ def prebuilt_code(files: Mapping[str, Path], probes: Sequence[Path]) -> Iterator
     """
     files_by_signer = defaultdict(list)
     for name, path in files.items():
-        for signer in _other_signers(path, probes) if switches.compilations(path) else ():
+        for signer in _other_signers(path, probes) if compiler_switches.compilations(path) else ():
             files_by_signer[signer].append(name)
     for signer, names in sorted(files_by_signer.items()):
         yield f"The cell's compiler and flags did not reach the code by {signer} in {some(names)}."
@@ -134,8 +133,8 @@ def library_faults(
 
 def _as_recorded(cflags: Sequence[str], probes: Sequence[Path]) -> dict[str, str]:
     """The cell's switches that every language records alike."""
-    asked = switches.effective(cflags)
-    seen = [each.switches for probe in probes for each in switches.compilations(probe)]
+    asked = compiler_switches.effective(cflags)
+    seen = [each.switches for probe in probes for each in compiler_switches.compilations(probe)]
     assert seen, "the probes hold no record of their switches"
     return {
         setting: word
@@ -145,7 +144,7 @@ def _as_recorded(cflags: Sequence[str], probes: Sequence[Path]) -> dict[str, str
 
 
 def _differences(
-    found: switches.Compilation, compiler: str, version: str, wanted: Mapping[str, str]
+    found: compiler_switches.Compilation, compiler: str, version: str, wanted: Mapping[str, str]
 ) -> Iterator[str]:
     language = found.language or "C"
     is_ours = found.compiler == compiler and _is_within(found.version, version)

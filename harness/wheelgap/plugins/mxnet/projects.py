@@ -17,7 +17,7 @@ from wheelgap.plugin import (
     three_parts,
 )
 from wheelgap.plugins import jpeg, opencv
-from wheelgap.plugins.gpu import releases as cuda
+from wheelgap.plugins.gpu import releases
 from wheelgap.plugins.mxnet import cuda_wheels
 from wheelgap.plugins.mxnet.patches import choosing
 
@@ -60,11 +60,11 @@ def _check_relink(cell: Cell) -> None:
     _check_options(cell)
     choosing.check(cell)
     cuda_wheels.check_published(cell)
-    if cell.cuda and cell.cuda not in cuda.TOOLKITS:
+    if cell.cuda and cell.cuda not in releases.TOOLKITS:
         raise cell.refused(
             "cuda",
             f"A relinked wheel is verified by running it, and conda-forge has no run time for CUDA "
-            f"{cell.cuda}. Choose {cuda.TOOLKITS[0]} or later, or use `route: pip`.",
+            f"{cell.cuda}. Choose {releases.TOOLKITS[0]} or later, or use `route: pip`.",
         )
 
 
@@ -78,9 +78,9 @@ def _check_source(cell: Cell) -> None:
         )
     _check_opencv(cell, f"cannot be built into MXNet {cell.mxnet}")
     _check_options(cell)
-    if cell.cuda and cell.cuda not in cuda.TOOLKITS:
+    if cell.cuda and cell.cuda not in releases.TOOLKITS:
         problem = f"MXNet {cell.mxnet} cannot be compiled for CUDA {cell.cuda}."
-        raise cell.refused("cuda", f"{problem} Choose from: {', '.join(cuda.TOOLKITS)}.")
+        raise cell.refused("cuda", f"{problem} Choose from: {', '.join(releases.TOOLKITS)}.")
 
 
 def _check_opencv(cell: Cell, problem: str) -> None:
@@ -119,7 +119,7 @@ _AXES = (
     ),
     opencv.AXIS,
     jpeg.AXIS,
-    cuda.AXIS,
+    releases.AXIS,
     FlagAxis("mkl", "The published `mkl` variant.", id_part=lambda _: "mkl", joins="cuda"),
     # The order of these decides the digest that stands for them in an id.
     PathAxis(

@@ -3,8 +3,7 @@
 from packaging.version import Version
 
 from wheelgap.plugin import EnvironmentLacks, Probe, some
-from wheelgap.plugins.gpu import needs as cuda_needs
-from wheelgap.plugins.gpu import nvidia
+from wheelgap.plugins.gpu import needs, nvidia
 from wheelgap.plugins.mxnet import cuda_wheels, toolkit
 from wheelgap.plugins.mxnet.projects import SOURCE_RELEASE
 
@@ -33,7 +32,7 @@ def _published_wheel() -> str:
     except EnvironmentLacks:
         raise EnvironmentLacks("There is no usable GPU; see `gpu`.") from None
     cuda = cuda_wheels.fitting(SOURCE_RELEASE, gpus)
-    reason = cuda_needs.nvrtc_mismatch(cuda, gpus[0])
+    reason = needs.nvrtc_mismatch(cuda, gpus[0])
     fusion = f", with fusion off: {reason}" if reason else ""
     return f"the published MXNet {SOURCE_RELEASE} for CUDA {cuda} should fit {gpus[0]}{fusion}"
 

@@ -7,8 +7,7 @@ from pathlib import Path
 import lief
 import numpy as np
 
-from wheelgap.plugin import elf as layout
-from wheelgap.plugin import records
+from wheelgap.plugin import elf, records
 from wheelgap.plugins.mxnet.frontend import LIBRARY
 from wheelgap.plugins.mxnet.patches import catalog, hooks
 from wheelgap.plugins.mxnet.redirects import JUMP, JUMP_OPCODE, PREFIX
@@ -126,7 +125,7 @@ def _write(binary: ELF.Binary, path: Path) -> None:
             offset = binary.virtual_address_to_offset(values[start])
             assert isinstance(offset, int)
             table = np.memmap(
-                path, layout.RELOCATION, "r+", offset, values[size] // layout.RELOCATION.itemsize
+                path, elf.RELOCATION, "r+", offset, values[size] // elf.RELOCATION.itemsize
             )
             table["symbol"] = indexes[table["symbol"]]
             table.flush()

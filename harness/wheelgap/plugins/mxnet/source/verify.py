@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wheelgap.plugin import Cell, Fingerprint, cache, families, fingerprint
-from wheelgap.plugins.gpu import needs as cuda_needs
+from wheelgap.plugins.gpu import needs
 from wheelgap.plugins.mxnet import verification
 from wheelgap.plugins.mxnet.source import recipe
 
@@ -47,7 +47,7 @@ def feature_faults(cell: Cell, inside: Fingerprint) -> Iterator[str]:
         yield f"it has more than one OpenMP run time: {', '.join(runtimes)}"
     if cell.cuda and not inside.cuda:
         yield "it holds no GPU code"
-    elif cell.cuda and (release := cuda_needs.release(inside)) != cell.cuda:
+    elif cell.cuda and (release := needs.release(inside)) != cell.cuda:
         yield f"it was compiled for CUDA {release}"
 
 

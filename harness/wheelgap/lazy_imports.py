@@ -7,17 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 
-def getter(homes: dict[str, str]) -> Callable[[str], object]:
-    """A module's `__getattr__`. `homes` maps each name to its module below `wheelgap`."""
-
-    def get(name: str) -> object:
-        if name not in homes:
-            raise AttributeError(f"the module has no attribute {name!r}")
-        return getattr(importlib.import_module(f"wheelgap.{homes[name]}"), name)
-
-    return get
-
-
 def as_typed(file: str) -> Callable[[str], object]:
     """A module's `__getattr__`, for the names that its `file` imports under `if TYPE_CHECKING:`.
 

@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import importlib
 from collections.abc import Callable
 from pathlib import Path
 

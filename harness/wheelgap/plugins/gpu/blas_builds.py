@@ -7,14 +7,9 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelgap import cache
-from wheelgap.environments import conda
-from wheelgap.errors import BadInput
-from wheelgap.index import published
+from wheelgap.plugin import BadInput, cache, conda, progress, published, unpack
 from wheelgap.plugins.gpu import packages
 from wheelgap.plugins.gpu.releases import TOOLKITS, major
-from wheelgap.system import progress
-from wheelgap.wheelfile.archive import unpack
 
 _VERSION = re.compile(r"(?:cuda[-=]*)?(\d{1,2}\.\d{1,2})(?:\.\d+)?", re.I)
 _LIBRARY = re.compile(r"libcublas(-[0-9a-f]{8})?\.so[.\d]*")

@@ -1,5 +1,5 @@
 """The variables with which users choose GPUs."""
 
-from wheelgap.system.variables import Variables
+from wheelgap.plugin import Variables
 
 VARIABLES = (Variables(inherited=("(CUDA|NVIDIA)_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")),)

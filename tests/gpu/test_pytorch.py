@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.plugins import pytorch
+from wheelgap.plugins.gpu import workloads
 
 pytestmark = pytest.mark.gpu
 
@@ -69,7 +69,7 @@ def test_the_pipeline_reaches_the_gpu_whose_clocks_are_read(
 
 def test_pytorchs_profiler_sees_each_kernel_once_an_item(wheelgap, results, tmp_path, on_standin):
     path = (tmp_path if on_standin else results) / "trace.json.gz"
-    scripts = EXAMPLES / "normalize.py", pytorch.LIBRARY.tracers[0].script
+    scripts = EXAMPLES / "normalize.py", Path(workloads.__file__).with_name("torch_trace.py")
     subprocess.run([PYTHON, "-c", TRACED, *scripts, path], check=True)
 
     code, out, err = wheelgap("kernels", path, path, "--json")

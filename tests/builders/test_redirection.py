@@ -12,7 +12,7 @@ from wheelgap.introspect import fingerprint
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.matrix import Cell
-from wheelgap.plugins.mxnet import entrypoints, redirects
+from wheelgap.plugins.mxnet import entrypoints, frontend, redirects
 from wheelgap.plugins.mxnet.relink import plan, rewrite
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="relinking is for x86-64")
@@ -62,7 +62,7 @@ def test_what_cannot_be_redirected_whole_is_refused(embedding, options, reason):
 
 
 def test_a_wheel_without_an_opencv_of_its_own_is_refused(embedding, tmp_path):
-    wheel = build_wheel(tmp_path, {plan.LIBRARY: embedding(without="resize")})
+    wheel = build_wheel(tmp_path, {frontend.LIBRARY: embedding(without="resize")})
     with pytest.raises(BuildFailed, match=r"cannot be relinked safely: .* no OpenCV of its own"):
         plan.make(Cell("pip", "1.9.1"), wheel, tmp_path)
 
@@ -82,7 +82,7 @@ def test_patched_calls_land_in_the_adapter_and_old_symbols_capture_nothing(embed
     )
     entries = {plan.OPENCV_ADAPTER: opencv | turbojpeg}
 
-    rewrite.rewrite(tmp_path, plan.Plan(entries, ("jpeg_read_header",), (plan.LIBRARY,)))
+    rewrite.rewrite(tmp_path, plan.Plan(entries, ("jpeg_read_header",), (frontend.LIBRARY,)))
 
     calls = [f"call_{name}" for name in opencv] + ["parser", "old_jpeg"]
     script = f"import ctypes; so = ctypes.CDLL({str(library)!r}); print([so[n]() for n in {calls}])"

@@ -23,7 +23,7 @@ from wheelgap.introspect import fingerprint
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.plugins.mxnet import entrypoints, opencv
+from wheelgap.plugins.mxnet import entrypoints, frontend, opencv
 from wheelgap.plugins.mxnet.relink import plan
 from wheelgap.system import process
 from wheelgap.wheelfile.archive import unpack
@@ -154,7 +154,7 @@ def test_an_old_release_loses_its_defects_and_keeps_turbojpeg():
 
 def test_the_locator_agrees_with_a_published_symbol_table(tmp_path):
     unpack(published.wheel("mxnet==1.7.0.post2"), tmp_path)
-    with open_elf(tmp_path / plan.LIBRARY) as elf:
+    with open_elf(tmp_path / frontend.LIBRARY) as elf:
         found = entrypoints.opencv(Code(elf)) | entrypoints.turbojpeg(Code(elf))
         symbols = elf.static_symbols
         assert len(found) == 14

@@ -88,7 +88,7 @@ def _matrix(project: Distribution, releases: _Releases) -> str:
         f"  {python}",
     ]
     source = [f'{key}: "{releases.newest}"', python, *(choices or ())]
-    builds = ["# As published.", *pip, ""] if published else []
+    builds = ["# As published.", *pip, ""] if versions else []
     builds += [
         "# Compiled from its sdist. Each value in a list makes a cell, but `host` names further",
         "# conda-forge packages to build against.",

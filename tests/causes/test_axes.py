@@ -4,12 +4,12 @@ import random
 from dataclasses import replace
 
 import pytest
+from wheelgap.report.axes import render
 
 from tests.causes.cases import MS, comparison, side
 from wheelgap.causes import axes
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.report import run_terminal
-from wheelgap.report.axes import render
+from wheelgap.report import summary
 
 PIP = Cell("pip", "1.9.1")
 SQUARE = [

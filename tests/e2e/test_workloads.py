@@ -13,7 +13,7 @@ from wheelgap.measure import outputs
 from wheelgap.measure.model import Comparison, Job, Side
 from wheelgap.measure.runner import Runner
 from wheelgap.plugins.images import photographs
-from wheelgap.report import bench as report
+from wheelgap.report import comparisons as report
 from wheelgap.system import records
 
 pytestmark = pytest.mark.e2e

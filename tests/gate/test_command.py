@@ -173,7 +173,7 @@ def test_junit_and_json_files(check, faulty, tmp_path):
 def test_text_leads_with_the_verdict_and_markup_stays_text(faulty, tmp_path):
     healthy = pure(tmp_path)
     result = gate.check([str(healthy), str(faulty)], Policy())
-    text = findings.terminal(result)
+    text = findings.render(result)
     assert text.startswith(f"Gate FAILED: 1 error, 1 warning in 2 targets\n\n{faulty}: FAILED\n")
     assert "\x1b" not in text
     assert r"\<b\>\&\[x\](y)\|" in findings.markdown(result)

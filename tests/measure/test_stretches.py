@@ -10,7 +10,7 @@ from tests.measure.simulation import CALL, compared, steady
 from tests.timing import compare
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Side
-from wheelgap.report import bench as report
+from wheelgap.report import comparisons as report
 
 DRIFTING, BUSY = {"drift": 0.04}, {"drift": 0.04, "busy": True}
 # What short turns make of each side, its real speed, and the cost of a call.

@@ -11,7 +11,7 @@ from wheelgap.errors import BadInput
 from wheelgap.gate.model import Finding, Result
 from wheelgap.matrix import Cell
 from wheelgap.pipeline import merging, store
-from wheelgap.report import run_markdown, run_terminal
+from wheelgap.report import summary
 
 RELINKED = "relink-1.9.1-cv4.10.0-turbo3.1.2"
 
@@ -65,8 +65,8 @@ def test_the_jobs_runs_add_up_to_the_whole(wheelgap, whole, jobs, tmp_path):
 def test_a_job_that_left_no_run_fails_the_whole(jobs, lost):
     merged = merging.merge([run for cell, run in jobs.items() if cell != lost])
     assert ([each.cell for each in merged.failed], merged.exit_code) == ([lost], 3)
-    assert f"{lost} failed" in run_terminal.render(merged)
-    assert "is not among those merged" in run_markdown.render(merged)
+    assert f"{lost} failed" in summary.for_terminal(merged)
+    assert "is not among those merged" in summary.as_markdown(merged)
     assert merging.merge([merged]).exit_code == 3
     assert merging.merge([merged, later(jobs[lost])]).exit_code == 0
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.report import runs
 from wheelgap.pipeline import store
-from wheelgap.report import page, run_markdown
+from wheelgap.report import page, summary
 
 
 @pytest.fixture

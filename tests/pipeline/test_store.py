@@ -13,7 +13,7 @@ from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Skipped
 from wheelgap.pipeline import store
 from wheelgap.pipeline.journal import Journal
-from wheelgap.report import run_markdown, run_terminal
+from wheelgap.report import summary
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 RELINKED = "relink-1.9.1-cv4.10.0-turbo3.1.2"
@@ -83,12 +83,12 @@ def test_only_built_wheels_and_failures_set_the_exit_code(run):
         == 3
     )
     assert replace(run, gate=failing, failed=failed).exit_code == 1
-    assert "It is bad." in run_terminal.render(replace(run, gate=failing))
+    assert "It is bad." in summary.for_terminal(replace(run, gate=failing))
 
 
 def test_markup_in_a_log_stays_text(run):
     failed = (Failure("<b>|", "```\n# heading \x1b[2J"),)
-    page = run_markdown.render(replace(run, failed=failed))
+    page = summary.as_markdown(replace(run, failed=failed))
     assert "\\<b\\>\\| gave no wheel" in page
     assert "````text\n```\n# heading \\x1b[2J\n````" in page
 

@@ -15,7 +15,7 @@ from wheelgap.measure.model import Job, Side
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.workers.worker import Unsupported, WorkerFailed
 from wheelgap.plugins.gpu import nvidia
-from wheelgap.report import bench as report
+from wheelgap.report import comparisons as report
 from wheelgap.system.devices import Clocks
 
 PYTHON = Path(sys.executable)

@@ -17,7 +17,7 @@ from wheelgap.measure import catalog, requests
 from wheelgap.measure.model import Feeding, Job, Measuring, Side, Skipped
 from wheelgap.plugins.images import decode_threads
 from wheelgap.plugins.mxnet.workloads import mxnet_thread_cap
-from wheelgap.report import bench as report
+from wheelgap.report import comparisons as report
 from wheelgap.report.conditions import Conditions
 from wheelgap.report.page import reproducing
 from wheelgap.system import machine

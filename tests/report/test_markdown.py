@@ -9,7 +9,7 @@ from benchmarks.large_report import enlarged
 from tests.report import markup, runs
 from tests.report.markup import text
 from wheelgap.builders.model import Failure
-from wheelgap.report import run_markdown
+from wheelgap.report import summary
 from wheelgap.report.markdown import Section, escaped, fenced, fitted, table
 
 PIECES = [*"\\`*_[]()<>|&~#$@!-+=:. \n1aé", "```", "---", "1. ", "<b>", "&amp;", "    "]
@@ -47,7 +47,7 @@ def test_sections_fit_and_what_is_left_out_is_counted(sizes, limit):
 
 
 @pytest.mark.parametrize(
-    ("render", "limit"), [(run_markdown.comment, 65_536), (run_markdown.render, 2**20)]
+    ("render", "limit"), [(summary.as_comment, 65_536), (summary.as_markdown, 2**20)]
 )
 def test_a_huge_run_fits_githubs_limits_and_keeps_what_matters(render, limit):
     run = enlarged(runs.real(), 400)
@@ -63,7 +63,7 @@ def test_a_huge_run_fits_githubs_limits_and_keeps_what_matters(render, limit):
 
 
 def test_a_comment_gives_the_answer_without_the_evidence():
-    shown = markup.markdown(run_markdown.comment(runs.troubled()))
+    shown = markup.markdown(summary.as_comment(runs.troubled()))
     assert "1 of 3 built wheels fails the gate" in text(shown.find("p"))
     for said in ("It decodes without SIMD.", "is input-bound", "no usable GPU", "sent no result"):
         assert said in text(shown)
@@ -72,4 +72,4 @@ def test_a_comment_gives_the_answer_without_the_evidence():
     assert "confirmed" in map(text, shown.iter("strong"))
     assert "likely" not in map(text, shown.iter("strong"))
     assert "evidence for" not in text(shown)
-    assert "evidence for" in run_markdown.render(runs.troubled())
+    assert "evidence for" in summary.as_markdown(runs.troubled())

@@ -11,9 +11,9 @@ from wheelgap.builders.model import Failure
 from wheelgap.gate.model import NotChecked, Result
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Skipped
-from wheelgap.report import run_markdown, run_terminal
-from wheelgap.report.measurements import Measurements
+from wheelgap.report import summary
 from wheelgap.report.overview import Overview
+from wheelgap.report.run_record import Measurements
 
 
 def undecided(run):
@@ -77,7 +77,7 @@ def test_workloads_left_out_for_one_reason_give_it_once():
     ]
     skipped.append(Skipped(RELINKED, WorkloadSpec("decode"), "It crashed.", threads=2, failed=True))
     run = replace(with_gaps(real(), []), skipped=tuple(skipped))
-    for shown in run_terminal.render(run), run_markdown.comment(run):
+    for shown in summary.for_terminal(run), summary.as_comment(run):
         assert shown.count("There is no GPU.") == 1 and "Ratios are" not in shown
         assert shown.index("decode (2 threads)") < shown.index("lstm, gemm")
 
@@ -95,7 +95,7 @@ def test_files_left_out_of_the_data_are_named_once_in_the_short_forms():
         remeasured(gap, 2, "faster", notes=("A detail.", note), left_out=(note,))
         for gap in real().gaps
     ]
-    for render in run_terminal.render, run_markdown.comment:
+    for render in summary.for_terminal, summary.as_comment:
         shown = render(with_gaps(real(), gaps))
         assert (shown.count(note), "A detail." in shown) == (1, False)
 
@@ -119,7 +119,7 @@ def test_each_result_names_its_machine_only_where_there_are_several():
     ]
     two = with_gaps(real(), [on(), on(cpu="Xeon")])
     assert Overview(two).title(Overview(two).timed[1].conditions) == "resnet50-input on machine 2"
-    assert "machine 2 is Xeon" in run_terminal.render(two)
+    assert "machine 2 is Xeon" in summary.for_terminal(two)
     assert [each.workload[-9:] for each in run_terminal.effects(two)] == ["machine 1", "machine 2"]
 
 

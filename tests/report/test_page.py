@@ -13,7 +13,7 @@ from tests.report.markup import having, section, text
 from tests.report.runs import BASELINE, RELINKED, gap_of, real, remeasured, swapped, with_gaps
 from wheelgap.gate.model import Result
 from wheelgap.introspect.model import DeviceCode, Opaque
-from wheelgap.report import answer, page, run_markdown, run_terminal
+from wheelgap.report import answer, page, summary
 from wheelgap.report.page import charts, components, grid, waterfall
 
 
@@ -72,8 +72,8 @@ def test_each_section_holds_its_facts(troubled, name, said):
 
 def test_every_form_says_each_result_once_and_each_baselines_largest_gap_first(troubled):
     run = runs.troubled()
-    forms = [text(markup.markdown(f(run))) for f in (run_markdown.render, run_markdown.comment)]
-    for shown in (text(troubled), run_terminal.render(run), *forms):
+    forms = [text(markup.markdown(f(run))) for f in (summary.as_markdown, summary.as_comment)]
+    for shown in (text(troubled), summary.for_terminal(run), *forms):
         # 1.19× is against another baseline.
         ratios = ["0.55×", "1.71×", "1.37×", "1.12×", "1.19×", "1.20× [", "0.99×"]
         assert sorted(ratios, key=shown.index) == ratios
@@ -82,7 +82,7 @@ def test_every_form_says_each_result_once_and_each_baselines_largest_gap_first(t
 
 
 def test_a_run_from_before_swaps_shows_whole():
-    for shown in text(undrawn(real())), text(markup.markdown(run_markdown.render(real()))):
+    for shown in text(undrawn(real())), text(markup.markdown(summary.as_markdown(real()))):
         for gap in real().gaps:
             said = [gap.remedy or "", *gap.notes, *(each.reason for each in gap.cleared)]
             said += [line for cause in gap.causes for line in cause.evidence]
@@ -178,7 +178,7 @@ def test_a_small_loss_is_not_folded_away_behind_large_gains():
     run = enlarged(real(), 30)
     run = with_gaps(run, [*run.gaps[:-2], remeasured(run.gaps[-2], 0.9, "slower")])
     assert "0.90×" in text(section(undrawn(run), "answer").findall("article")[-1])
-    assert "0.90×" in run_markdown.comment(run)
+    assert "0.90×" in summary.as_comment(run)
 
 
 def test_with_no_gap_the_other_results_are_the_answer():
@@ -197,6 +197,6 @@ def test_a_run_of_no_cells_says_so():
 
 def test_every_form_tells_of_a_spent_budget_and_of_shares_beyond_the_gap():
     run = with_gaps(real(), [replace(gap_of(), unexplained=-0.81, out_of_time=True)])
-    for shown in text(undrawn(run)), run_terminal.render(run), run_markdown.render(run):
+    for shown in text(undrawn(run)), summary.for_terminal(run), summary.as_markdown(run):
         assert "No time was left to measure the causes of 1 gap" in shown
         assert re.search("81%[ |]+unexplained[ |]+the shares add up to more than the gap", shown)

@@ -13,7 +13,7 @@ from tests.wheels import build_wheel
 from wheelgap import introspect
 from wheelgap.builders.model import Failure
 from wheelgap.pipeline import store
-from wheelgap.report import page, run_markdown
+from wheelgap.report import page, summary
 from wheelgap.report.run_record import Difference
 from wheelgap.system.text import printable
 
@@ -108,6 +108,6 @@ def test_a_real_wheels_metadata_and_path(wheelgap, tmp_path):
         fingerprints=run.fingerprints | {str(wheel): inside},
         differences=(Difference(BASELINE, str(wheel), changes),),
     )
-    for document in (markup.html(page.render(run)), markup.markdown(run_markdown.render(run))):
+    for document in (markup.html(page.render(run)), markup.markdown(summary.as_markdown(run))):
         assert SCRIPT in text(document) and "<i>&é" in text(document)
         assert SECRET not in text(document)

@@ -100,7 +100,7 @@ def execute(args: argparse.Namespace) -> int:
         for path in reports:
             destinations.write(path, junit.render(result))
     finally:
-        common.emit(args, findings.terminal(result), **vars(result))
+        common.emit(args, findings.render(result), **vars(result))
     return result.exit_code
 
 

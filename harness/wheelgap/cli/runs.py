@@ -13,7 +13,7 @@ from wheelgap.measure import scaling
 from wheelgap.pipeline import history, merging, planning, reading, store
 from wheelgap.pipeline.planning import LEAST_SECONDS, SECONDS_A_TIMING
 from wheelgap.report import history as history_report
-from wheelgap.report import junit, run_markdown, run_terminal
+from wheelgap.report import junit, summary
 from wheelgap.report.overview import Overview, Stored
 from wheelgap.report.run_record import Run
 from wheelgap.system import records
@@ -104,7 +104,7 @@ def _show_run(run: Run, out: Path, *, as_json: bool) -> int:
         common.show(store.document(run))
     else:
         reports = "".join(f"Full report: {path}\n" for path in store.reports(out, run.id))
-        common.show(printable(f"{run_terminal.render(run)}\n\n{reports}"))
+        common.show(printable(f"{summary.for_terminal(run)}\n\n{reports}"))
     return run.exit_code
 
 
@@ -138,12 +138,12 @@ def _report(args: argparse.Namespace) -> int:
             page.render(stored, most_charts=None if args.all_charts else page.MOST_CHARTS)
         )
     elif args.form:
-        forms = {"markdown": run_markdown.render, "comment": run_markdown.comment, "junit": _junit}
+        forms = {"markdown": summary.as_markdown, "comment": summary.as_comment, "junit": _junit}
         streams.show_file(forms[args.form](stored))
     elif isinstance(stored, Run):
-        common.show(printable(run_terminal.render(stored)) + "\n")
+        common.show(printable(summary.for_terminal(stored)) + "\n")
     else:
-        common.show(printable(run_terminal.render_measurements(stored)) + "\n")
+        common.show(printable(summary.for_terminal(stored)) + "\n")
     return 0
 
 

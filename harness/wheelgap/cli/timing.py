@@ -7,7 +7,7 @@ from wheelgap.causes.model import Effort
 from wheelgap.cli import common, measuring
 from wheelgap.measure import bench, catalog
 from wheelgap.measure.model import BUDGET_SECONDS
-from wheelgap.report import bench as bench_report
+from wheelgap.report import comparisons as bench_report
 from wheelgap.report import gaps
 
 

@@ -48,7 +48,7 @@ def run(plan: Plan) -> Run:
         preparation, measuring = Preparation(plan, graph), Measuring(plan, journal, graph)
         if early := _before_the_compile(plan, workers):
             gaps = measuring.measure(_ready(preparation.prepare(early)), is_last=False)
-            answer = report.render(gaps, brief=True)
+            answer = report.render_brief(gaps)
             progress.note(f"\nThe published wheels, while the others are built:\n\n{answer}\n")
         outcomes = preparation.prepare(plan.cells)
         ready = _ready(outcomes)

@@ -5,8 +5,7 @@ from typing import TypeVar
 
 from wheelgap.causes.model import Cause, Gap
 from wheelgap.measure.model import Comparison, Observed
-from wheelgap.report.measurements import Measurements
-from wheelgap.report.run_record import Run
+from wheelgap.report.run_record import Measurements, Run
 
 Stored = TypeVar("Stored", Run, Measurements)
 

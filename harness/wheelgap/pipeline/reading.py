@@ -11,9 +11,8 @@ import msgspec
 
 from wheelgap.errors import BadInput
 from wheelgap.pipeline import migrations
-from wheelgap.report.measurements import Measurements
 from wheelgap.report.overview import Stored
-from wheelgap.report.run_record import Run
+from wheelgap.report.run_record import Measurements, Run
 from wheelgap.system import records
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wheelgap.errors import BadInput, did_you_mean
 from wheelgap.pipeline import reading
-from wheelgap.report import run_markdown
+from wheelgap.report import summary
 from wheelgap.report.run_record import Run
 from wheelgap.system import progress, records
 
@@ -55,7 +55,7 @@ def save(out: Path, run: Run) -> None:
     folder = out / run.id
     records.write_atomically(folder / _STAGED, document(run))
     try:
-        for name, render in ((MARKDOWN, run_markdown.render), (HTML, _page)):
+        for name, render in ((MARKDOWN, summary.as_markdown), (HTML, _page)):
             try:
                 records.write_atomically(folder / name, render(run))
             except Exception as error:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 # A `name` is a cell, a wheel or a file. A `side` is the letter A or B. A `part` belongs to the row
-# above it. What `differs` is not as in its table's first row. The terminal leaves out an `aside`.
-Style = Literal["strong", "quiet", "name", "side", "part", "differs", "aside"]
+# above it. What `differs` is not as in its table's first row.
+Style = Literal["strong", "quiet", "name", "side", "part", "differs"]
 
 
 @dataclass(frozen=True)

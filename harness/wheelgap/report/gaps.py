@@ -1,62 +1,180 @@
-"""Gaps and their causes, for the terminal: the answer first, then the evidence."""
+"""A gap as blocks: its result, its causes with their shares, and the remedy."""
 
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from wheelgap.causes.model import Bisected, Gap
-from wheelgap.measure.model import Skipped
-from wheelgap.report import answer, bench, evidence
+from wheelgap.measure.model import Comparison, Skipped
+from wheelgap.report import comparisons, evidence, terminal
 from wheelgap.report.conditions import Conditions
-from wheelgap.report.evidence import wrap
+from wheelgap.report.document import (
+    Badge,
+    Block,
+    Fold,
+    Group,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    paragraphs,
+)
+from wheelgap.system.text import counted, some
+
+_LEAST_SHOWN = 0.005  # a smaller share would print as 0%
+_MOST_NAMED = 3  # differences of one standing, so that they fit on a line
 
 
-def render(gaps: Sequence[Gap], skipped: Sequence[Skipped] = (), *, brief: bool = False) -> str:
-    """With `brief`, only the answers, in a report's order. Otherwise in the order given."""
-    if brief:
-        order = answer.reading_order([gap.comparison for gap in gaps])
-        gaps = sorted(gaps, key=lambda gap: order(gap.comparison))
-    blocks = []
-    for gap in gaps:
-        blocks.append("\n".join(_answer(gap)))
-        if not brief:
-            blocks.append(textwrap.indent(evidence.render(gap), "  "))
-    return "\n\n".join(filter(None, [*blocks, bench.render([], skipped)]))
+@dataclass(frozen=True)
+class _Share:
+    """One part of a gap. `kind` is a cause's status, `interaction` or `unexplained`."""
+
+    kind: str
+    value: float | None
+    interval: tuple[float, float] | None
+    text: Text
+
+    @property
+    def percent(self) -> str:
+        return "?%" if self.value is None else f"{self.value:z.0%}"
+
+
+def render(gaps: Sequence[Gap], skipped: Sequence[Skipped] = ()) -> str:
+    """What `explain` prints: each answer with its evidence, in the order given."""
+    footer = comparisons.footer([gap.comparison for gap in gaps])
+    answers = [with_evidence(answer(gap), gap) for gap in gaps]
+    return terminal.render([*answers, *comparisons.not_run(skipped), *footer])
+
+
+def render_brief(gaps: Sequence[Gap]) -> str:
+    """Only the answers, in a report's order."""
+    order = reading_order([gap.comparison for gap in gaps])
+    return terminal.render(map(answer, sorted(gaps, key=lambda gap: order(gap.comparison))))
 
 
 def render_bisection(found: Bisected) -> str:
     """Where the speed changes, each step with its causes, and the comparisons that show no step."""
-    steps, comparisons, skipped = found.steps, found.comparisons, found.skipped
-    undecided = sum(each.verdict == "inconclusive" for each in comparisons)
+    steps, compared = found.steps, found.comparisons
     if steps:
         places = dict.fromkeys(f"from {step.a} to {step.b}" for step in steps)
         lead = f"The speed changes {', and '.join(places)}."
     else:
-        lead = "No step in speed was found." if comparisons else "Fewer than two builds ran."
-    if undecided:
-        lead += f" {undecided} of {len(comparisons)} comparisons were inconclusive."
+        lead = "No step in speed was found." if compared else "Fewer than two builds ran."
+    if undecided := sum(each.verdict == "inconclusive" for each in compared):
+        lead += f" {undecided} of {len(compared)} comparisons were inconclusive."
     explained = {(step.a, step.b, Conditions.of(step.comparison)) for step in steps}
-    rest = [each for each in comparisons if (each.a, each.b, Conditions.of(each)) not in explained]
-    listing = "\n".join(map(bench.headline, rest))
-    blocks = [lead, render(steps), listing, bench.render([], skipped), bench.footer(comparisons)]
-    return "\n\n".join(filter(None, blocks))
+    rest = [each for each in compared if (each.a, each.b, Conditions.of(each)) not in explained]
+    return terminal.render(
+        [
+            Paragraph(lead),
+            *(with_evidence(answer(step), step) for step in steps),
+            *map(comparisons.statement, rest),
+            *comparisons.not_run(found.skipped),
+            *comparisons.footer(compared),
+        ]
+    )
 
 
-def _answer(gap: Gap) -> Iterator[str]:
-    each = gap.comparison
-    yield f"{answer.title(each)}   {answer.result(each)}"
-    yield f"  A  {each.a}"
-    yield f"  B  {each.b}"
-    yield from (wrap("  warning: ", line) for line in answer.warnings(each))
-    yield from (wrap("  ", line) for line in [*answer.details(each), *answer.why_no_cause(gap)])
-    yield from _shares(answer.shares(gap))
-    yield from (wrap(f"  {standing}: ", text) for standing, text in answer.others(gap).items())
+def answer(gap: Gap, heading: str = "", *, explained: bool = True) -> Group:
+    """A gap's result, its causes or why it has none, what is no cause, and the remedy.
+
+    Unless it was `explained`, nobody has looked for its causes.
+    """
+    blocks: list[Block] = []
+    if shares := list(_shares(gap)):
+        blocks.append(_table(shares))
+    elif comparisons.has_gap(gap.comparison) and not explained:
+        blocks.append(Paragraph("No cause was looked for: `wheelgap explain` does that."))
+    else:
+        blocks += paragraphs(_why_no_cause(gap))
+    blocks += [Paragraph(text, standing, "quiet") for standing, text in _others(gap).items()]
     if gap.remedy:
-        yield wrap("  remedy: ", gap.remedy)
+        # A reader takes B for the side to mend, unless told otherwise.
+        blocks.append(Paragraph(gap.remedy, "remedy" + " for A" * (gap.ratio > 1), "remedy"))
+    return comparisons.statement(gap.comparison, blocks, heading)
 
 
-def _shares(shares: Sequence[answer.Share]) -> Iterator[str]:
-    width = max((len(each.percent) for each in shares), default=0)
-    figures = [f"{each.percent:>{width}} {each.bounds}".rstrip() for each in shares]
-    kinds = max((len(each.kind) for each in shares if each.sentence), default=0)
-    for figure, each in zip(figures, shares, strict=True):
-        yield wrap(f"  {figure:<{max(map(len, figures))}}  {each.kind:<{kinds}}  ", each.sentence)
+def with_evidence(said: Group, gap: Gap) -> Group:
+    """A gap's `answer`, with what it rests on folded under it."""
+    return replace(said, blocks=[*said.blocks, grounds(gap)])
+
+
+def grounds(gap: Gap, *, profile: bool = True, whole: bool = False) -> Fold:
+    """The evidence, and the notes that the answer does not give. With `whole`, no list is cut."""
+    said = {*comparisons.warnings(gap.comparison), *_why_no_cause(gap)}
+    notes = [n for n in dict.fromkeys([*gap.comparison.notes, *gap.notes]) if n not in said]
+    title = f"Evidence, and {counted(len(notes), 'note')}" if notes else "Evidence"
+    found = evidence.blocks(gap, profile=profile, whole=whole)
+    return Fold(title, [*found, *paragraphs(notes, "note")])
+
+
+def rank(each: Comparison) -> tuple[int, float]:
+    """Sorts gaps from the largest down, then differing outputs, then what is inconclusive."""
+    if comparisons.has_gap(each):
+        return 0, -max(each.ratio, 1 / each.ratio)
+    return 1 if each.outputs.equal is False else 2 if each.verdict == "inconclusive" else 3, 0
+
+
+def reading_order(compared: Sequence[Comparison]) -> Callable[[Comparison], tuple[float, ...]]:
+    """Sorts as `rank` does, but keeps the gaps of one baseline together, in the matrix's order."""
+    baselines = {label: at for at, label in enumerate(dict.fromkeys(c.a for c in compared))}
+    return lambda each: (rank(each)[0], baselines[each.a], rank(each)[1])
+
+
+def _shares(gap: Gap) -> Iterator[_Share]:
+    """The causes, their interaction and what is left, which together make up the gap."""
+    if not gap.causes:
+        return
+    before = None
+    for cause in gap.causes:
+        text = "likewise" if cause.subject and cause.detail == before else cause.detail
+        before = cause.detail
+        if cause.share is not None and cause.share < 0:
+            text += f" (this favours {'A' if gap.ratio > 1 else 'B'}, the slower side)"
+        subject = Span(f"{cause.subject}:", "strong") if cause.subject else ""
+        yield _Share(cause.status, cause.share, cause.interval, (subject, text))
+    if (both := gap.interaction) and abs(both.value) >= _LEAST_SHOWN:
+        text = f"swapped together, the causes move {'more' if both.value > 0 else 'less'} than"
+        said = Span(f"{text} their sum", "quiet")
+        yield _Share("interaction", both.value, (both.low, both.high), said)
+    if (rest := gap.unexplained) is not None and abs(rest) >= _LEAST_SHOWN:
+        text = "the shares add up to more than the gap" if rest < 0 else ""
+        yield _Share("unexplained", rest, None, Span(text, "quiet"))
+
+
+def _table(shares: Sequence[_Share]) -> Table:
+    width = max(len(each.percent) for each in shares)
+    rows: list[tuple[Text, ...]] = []
+    for each in shares:
+        ends = [f"{100 * end:z.0f}" for end in each.interval or ()]
+        bounds = Span(f"[{', '.join(ends)}]" if ends else "", "quiet")
+        is_cause = each.kind in ("confirmed", "likely")
+        kind = Badge(each.kind) if is_cause else Span(each.kind, "quiet")
+        rows.append(((Span(each.percent.rjust(width), "strong"), bounds), kind, each.text))
+    steps = [(each.kind, each.value) for each in shares]
+    return Table(("share of the gap", "status", "cause"), rows, headed=False, steps=steps)
+
+
+def _why_no_cause(gap: Gap) -> list[str]:
+    """What stands in place of the causes where there are none. Its notes may give the reason."""
+    if gap.causes or gap.verdict == "same":
+        return []
+    if gap.verdict == "inconclusive":
+        return ["No gap is established, so no cause is named. A larger --budget may settle it."]
+    notes = [note for note in gap.notes if note not in gap.comparison.notes]
+    return notes if gap.out_of_time else ["No cause was found.", *notes]
+
+
+def _others(gap: Gap) -> dict[str, str]:
+    """The differences that are not causes, in a few words for each standing."""
+    found = {}
+    cleared = list(dict.fromkeys(each.subject for each in gap.cleared))
+    count = sum(each.standing == "ruled out" for each in gap.differences)
+    if count > len(cleared):
+        named = f"{some(cleared, _MOST_NAMED)} ({count} in all)"
+        found["ruled out"] = named if cleared else counted(count, "difference")
+    elif cleared:
+        found["ruled out"] = some(cleared, _MOST_NAMED)
+    for standing in ("inconclusive", "not swappable", "not tested"):
+        if names := [each.subject for each in gap.differences if each.standing == standing]:
+            found[standing] = some(names, _MOST_NAMED)
+    return found

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from wheelgap.report.inside import columns
 from wheelgap.report.series import History, Point, Series
-from wheelgap.system.text import counted
+from wheelgap.report.terminal import columns
+from wheelgap.system.text import counted, speed_interval, speed_ratio
 
 _WIDTH = 25
 
 
 def runs(history: History) -> str:
+    """Each stored run in a line, and the ratios that fell when they were last measured."""
     rows = [
         (
             run.id,
@@ -32,6 +33,7 @@ def runs(history: History) -> str:
 
 
 def ratios(history: History) -> str:
+    """Each ratio in each run, with a plot of it."""
     blocks = [history.label(each, "\n".join(_series(each))) for each in history.series]
     key = "Plots are logarithmic: | is the baseline's speed, o the ratio, and - its interval."
     return "\n".join(["\n\n".join([*blocks, key]), *_damaged(history)])
@@ -41,17 +43,18 @@ def latest(series: Series) -> str:
     """Where the ratio stands now, and whether it has just moved."""
     *earlier, last = series.points
     if not earlier:
-        return f"{last.ratio:.2f}× in its only run"
+        return f"{speed_ratio(last.ratio)} in its only run"
     if series.move:
-        return f"{last.ratio:.2f}× now, {series.move} from {earlier[-1].ratio:.2f}×"
-    steady = f"{last.ratio:.2f}× now, no clear change from the run before"
+        return f"{speed_ratio(last.ratio)} now, {series.move} from {speed_ratio(earlier[-1].ratio)}"
+    steady = f"{speed_ratio(last.ratio)} now, no clear change from the run before"
     # A slow drift, or a step on a night when nobody looked, shows only against the start.
     if drift := series.move_from(earlier[0]):
-        return f"{steady}, but {drift} from {earlier[0].ratio:.2f}× in the first"
+        return f"{steady}, but {drift} from {speed_ratio(earlier[0].ratio)} in the first"
     return steady
 
 
 def remarks(point: Point) -> str:
+    """What may explain a step at this point: a new wheel, or another output."""
     new = [f"new {side} wheel" for side in point.new_wheels]
     return ", ".join([*new, *(["the output differs"] if point.outputs_equal is False else [])])
 
@@ -74,8 +77,7 @@ def _series(series: Series) -> Iterator[str]:
 
 
 def _ratio(point: Point) -> str:
-    low, high = point.interval
-    return f"{point.ratio:.2f}× " + (f"[{low:.2f}, {high:.2f}]" if low else "(no interval)")
+    return f"{speed_ratio(point.ratio)} {speed_interval(point.ratio, point.interval)}"
 
 
 def _plot(point: Point, least: float, most: float) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from wheelgap.introspect.model import Component, Dependency, DeviceCode, Fingerprint
 from wheelgap.introspect.signatures import families, feature_sets
+from wheelgap.report.terminal import columns
 
 _LABEL_WIDTH = 12
 _MOST_NAMED = 3
@@ -43,11 +44,6 @@ def size(count: int) -> str:
 def few(names: Sequence[str], separator: str = ", ") -> str:
     rest = len(names) - _MOST_NAMED
     return separator.join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
-
-
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _title(label: str, found: Fingerprint) -> str:

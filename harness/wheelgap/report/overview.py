@@ -9,11 +9,11 @@ from typing import Literal
 from wheelgap.causes import axes
 from wheelgap.causes.model import Gap
 from wheelgap.gate.model import FAILED, Result
+from wheelgap.matrix import Cell
 from wheelgap.measure.model import Comparison, Side, Skipped
-from wheelgap.report import answer, findings
+from wheelgap.report import comparisons, findings, gaps
 from wheelgap.report.conditions import Conditions, Hardware, grouped
-from wheelgap.report.measurements import Measurements
-from wheelgap.report.run_record import Run
+from wheelgap.report.run_record import Measurements, Run
 from wheelgap.system.text import counted
 
 Standing = Literal["fails", "no wheel", "undecided", "passes", "ungated", "not built"]
@@ -46,12 +46,6 @@ class Timed:
     def conditions(self) -> Conditions:
         return Conditions.of(self.comparison)
 
-    @property
-    def why_no_cause(self) -> list[str]:
-        if answer.has_gap(self.comparison) and not self.explained:
-            return ["No cause was looked for: `wheelgap explain` does that."]
-        return answer.why_no_cause(self.gap)
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -65,7 +59,7 @@ class Candidate:
     timed: tuple[Timed, ...]
     skipped: tuple[Skipped, ...]
     is_baseline: bool
-    # It was wanted only for work that could not be done here, as on a GPU.
+    # It was wanted only for work that could not be done here, as on an accelerator.
     left_out: bool = False
 
     @property
@@ -95,13 +89,6 @@ class Candidate:
         return held or crashed or self.standing == "no wheel"
 
     @property
-    def objections(self) -> list[findings.Item]:
-        """The gate's findings that keep a built wheel from passing."""
-        if not self.gate or not self.built or self.gate.passed:
-            return []
-        return [e for e in findings.items(self.gate) if e.status in ("error", "not checked")]
-
-    @property
     def is_slower(self) -> bool:
         return any(each.comparison.verdict == "slower" for each in self.timed)
 
@@ -111,29 +98,31 @@ class Candidate:
 
 
 class Overview:
+    """A run, or what `bench` or `explain` stored, with all that a report works out from it."""
+
     def __init__(self, stored: Stored) -> None:
         self.stored = stored
         self.run = stored if isinstance(stored, Run) else None
         self.comparisons = stored.comparisons or tuple(gap.comparison for gap in stored.gaps)
-        gaps = {_identity(gap.comparison): gap for gap in stored.gaps}
+        explained = {_identity(gap.comparison): gap for gap in stored.gaps}
         self.timed = tuple(
             Timed(number, gap or _bare(each), gap is not None)
             for number, each in enumerate(self.comparisons, 1)
-            for gap in [gaps.get(_identity(each))]
+            for gap in [explained.get(_identity(each))]
         )
         self.candidates = sorted(self._candidates(), key=_urgency)
 
     @cached_property
     def gaps(self) -> list[Timed]:
         """The comparisons that show a gap: by their baselines, and then the largest first."""
-        order = answer.reading_order(self.comparisons)
-        found = (each for each in self.timed if answer.has_gap(each.comparison))
+        order = gaps.reading_order(self.comparisons)
+        found = (each for each in self.timed if comparisons.has_gap(each.comparison))
         return sorted(found, key=lambda each: order(each.comparison))
 
     @cached_property
     def without_gap(self) -> list[Timed]:
         """The other comparisons, the most pressing first."""
-        return sorted((e for e in self.timed if not answer.has_gap(e.comparison)), key=_rank)
+        return sorted((e for e in self.timed if not comparisons.has_gap(e.comparison)), key=_rank)
 
     def leading(self, count: int) -> tuple[list[Timed], list[Timed]]:
         """The `count` largest gaps with the `count` largest losses, and then the other gaps.
@@ -147,11 +136,16 @@ class Overview:
         return parts.get(True, []), parts.get(False, [])
 
     @cached_property
+    def baselines(self) -> Counter[str]:
+        """How many comparisons each side is the baseline of."""
+        return Counter(each.a for each in self.comparisons)
+
+    @cached_property
     def machines(self) -> dict[Hardware, str]:
         """Each kind of machine that timed something, with its name in the report."""
         timing = [each.machine for each in self.comparisons]
         kinds = dict.fromkeys(map(Hardware.of, timing or ([self.run.machine] if self.run else [])))
-        # A machine's GPUs are listed only for work on them, which does not make it two machines.
+        # A machine's accelerators are listed only for work on them, which does not make it two machines.
         listed = {replace(kind, gpus=()) for kind in kinds if kind.gpus}
         whole = (kind for kind in kinds if kind not in listed)
         return {kind: f"machine {number}" for number, kind in enumerate(whole, 1)}
@@ -166,8 +160,8 @@ class Overview:
         return conditions.work + self._where(conditions.hardware)
 
     def heading(self, each: Comparison) -> str:
-        """Like `title`, for one comparison, with its decode threads."""
-        return answer.title(each) + self._where(Hardware.of(each.machine))
+        """Like `title`, for one comparison, with the threads that it was granted."""
+        return comparisons.title(each) + self._where(Hardware.of(each.machine))
 
     @cached_property
     def outcome(self) -> Literal["passes", "fails", "incomplete", "measured"]:
@@ -231,17 +225,29 @@ class Overview:
             *self.notes,
         ]
 
-    def effects(self) -> tuple[axes.AxisEffects, ...]:
-        """What each axis adds, fitted to the ratios of one kind of machine at a time."""
+    def effects(self, *, only_new: bool = False) -> tuple[axes.AxisEffects, ...]:
+        """What each axis adds, fitted to the ratios of one kind of machine at a time.
+
+        `only_new` leaves out a workload whose effects would only repeat its comparisons.
+        """
         cells = self.run.cells if self.run else {}
         found: list[axes.AxisEffects] = []
         for conditions, group in grouped(self.comparisons, Conditions.of).items():
-            ids = dict.fromkeys(side for each in group for side in (each.a, each.b))
-            if len(ids) <= MOST_CELLS_FOR_AXES:
+            if len(ids := _sides(group)) <= MOST_CELLS_FOR_AXES:
                 name = self.title(replace(conditions, threads=1, capped=False))
-                effects = axes.effects([cells[each] for each in ids if each in cells], group)
-                found += [replace(each, workload=name) for each in effects]
+                own = [cells[each] for each in ids if each in cells]
+                found += [
+                    replace(each, workload=name)
+                    for each in axes.effects(own, group)
+                    if not only_new or says_more(each, own, group)
+                ]
         return tuple(found)
+
+    @property
+    def axes_left_out(self) -> bool:
+        """Whether a workload has too many cells for `effects`."""
+        groups = grouped(self.comparisons, Conditions.of).values()
+        return any(len(_sides(group)) > MOST_CELLS_FOR_AXES for group in groups)
 
     def _candidates(self) -> Iterator[Candidate]:
         run = self.run
@@ -298,10 +304,26 @@ class Overview:
         return f"No gap {'is established ' * ('inconclusive' in self.tally)}in {total}"
 
 
-def axes_left_out(comparisons: Sequence[Comparison]) -> bool:
-    groups = grouped(comparisons, Conditions.of).values()
-    sizes = (len({side for each in group for side in (each.a, each.b)}) for group in groups)
-    return max(sizes, default=0) > MOST_CELLS_FOR_AXES
+def says_more(
+    found: axes.AxisEffects, cells: Sequence[Cell], compared: Sequence[Comparison]
+) -> bool:
+    """Whether the effects hold an interaction, or a choice of build that no comparison timed alone.
+
+    Two builds that each meet only the published wheel are such a case.
+    """
+
+    def step(effect: axes.Effect) -> tuple[str, frozenset[str | None]]:
+        move = effect.moves[0]
+        return move.axis, frozenset((move.before, move.after))
+
+    alone = (one for each in compared for one in axes.effects(cells, [each]))
+    timed = {step(effect) for each in alone for effect in each.main}
+    of_builds = {step(effect) for effect in found.main if not effect.moves[0].with_libraries}
+    return bool(found.interactions or of_builds - timed)
+
+
+def _sides(compared: Sequence[Comparison]) -> list[str]:
+    return list(dict.fromkeys(side for each in compared for side in (each.a, each.b)))
 
 
 def _identity(each: Comparison) -> tuple[object, ...]:
@@ -314,7 +336,7 @@ def _bare(each: Comparison) -> Gap:
 
 
 def _rank(each: Timed) -> tuple[int, float]:
-    return answer.rank(each.comparison)
+    return gaps.rank(each.comparison)
 
 
 def _urgency(each: Candidate) -> tuple[object, ...]:

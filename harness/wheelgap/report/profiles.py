@@ -2,11 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from wheelgap.causes.model import Gap, Profile, Spot
+from wheelgap.report import comparisons, document
 from wheelgap.report.conditions import grouped
+from wheelgap.system.text import printable
 
 # A row is shown if it holds this much of the gap, or four times as much of the whole time.
 _LEAST_WEIGHT = 0.02
@@ -16,7 +18,6 @@ _MOST_LIBRARIES = 6
 _LEAST_MARKED = 0.05
 _STANDARD_ERRORS = 2
 _NAME_WIDTH = 60
-_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Table:
 
     @property
     def _unit(self) -> tuple[str, float]:
-        return next((unit for unit in _UNITS if self.total.longer >= unit[1]), _UNITS[-1])
+        return comparisons.unit(self.total.longer)
 
 
 def table(gap: Gap, most_functions: int) -> Table | None:
@@ -104,14 +105,15 @@ def table(gap: Gap, most_functions: int) -> Table | None:
     return Table(replace(total, parts=tuple(rows)), gap.comparison.item, gap.profiles)
 
 
-def lines(found: Table) -> Iterator[str]:
-    rows = [(found.caption, "A", "B", "B − A")]
+def block(found: Table) -> document.Table:
+    """The rows as a block, with long names cut short."""
+    rows = []
     for kind, row in found.rows:
-        rows.append(("  " * (1 + (kind == "function")) + row.name, *found.figures(row)))
-    width = min(max(len(row[0]) for row in rows), _NAME_WIDTH)
-    for name, *figures in rows:
-        shown = name if len(name) <= width else f"{name[: width - 1]}…"
-        yield f"{shown:<{width}}" + "".join(f"{each:>9}" for each in figures)
+        name = printable(row.name)
+        shown = name if len(name) <= _NAME_WIDTH else f"{name[: _NAME_WIDTH - 1]}…"
+        styled = document.Span(shown, "part") if kind == "function" else shown
+        rows.append((styled, *found.figures(row)))
+    return document.Table((found.caption, "A", "B", "B − A"), rows, right=(1, 2, 3))
 
 
 def _functions(spots: Sequence[tuple[int, Spot]]) -> list[Row]:

@@ -48,7 +48,8 @@ def _spaced(blocks: Sequence[Block], indent: str) -> Iterator[str]:
 def _lines(block: Block, indent: str) -> Iterator[str]:
     match block:
         case Paragraph(text, label):
-            yield from _beside(f"{indent}{label}: " if label else indent, _plain(text))
+            lead = f"{printable(label)}: " if label else "- " * (block.kind == "item")
+            yield from _beside(indent + lead, _plain(text))
         case Verbatim(text):
             yield textwrap.indent(printable(text), indent)
         case Table():
@@ -95,9 +96,9 @@ def _beside(lead: str, text: str) -> list[str]:
 
 
 def _plain(text: Text) -> str:
-    return printable(" ".join(filter(None, map(_piece, pieces(text)))))
+    return printable(" ".join(map(_piece, pieces(text))))
 
 
 def _piece(piece: Piece) -> str:
     style = piece.style if isinstance(piece, Span) else ""
-    return {"side": "{} ", "part": "  {}", "aside": ""}.get(style, "{}").format(words(piece))
+    return {"side": "{} ", "part": "  {}"}.get(style, "{}").format(words(piece))

@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from wheelgap.measure.model import MARGIN, Comparison, Observed, Side
 from wheelgap.report.conditions import is_capped
+from wheelgap.report.document import Block, Paragraph, Verbatim
 from wheelgap.report.overview import Overview
+
+
+def again(each: Comparison) -> list[Block]:
+    """How to repeat one comparison."""
+    lead = Paragraph("To measure and explain it again:", kind="quiet")
+    return [lead, Verbatim(command(each), "command")]
 
 
 def command(each: Comparison) -> str:
@@ -41,6 +48,7 @@ def setting(comparisons: Sequence[Comparison]) -> dict[str, list[str]]:
 
 
 def digests(view: Overview) -> dict[str, str]:
+    """The SHA-256 of each wheel, by its label."""
     if view.run:
         return {wheel.cell: wheel.sha256 for wheel in view.run.wheels}
     return {seen.side.label: seen.sha256 for seen in _sides(view.comparisons) if seen.sha256}

@@ -4,12 +4,11 @@ import random
 from dataclasses import replace
 
 import pytest
-from wheelgap.report.axes import render
 
 from tests.causes.cases import MS, comparison, side
 from wheelgap.causes import axes
 from wheelgap.matrix import Cell, Implementation
-from wheelgap.report import summary
+from wheelgap.report import overview, sections, terminal
 
 PIP = Cell("pip", "1.9.1")
 SQUARE = [
@@ -24,6 +23,10 @@ def effects(cells, times):
     (base, base_ms), *others = zip(cells, times, strict=True)
     (found,) = axes.effects(cells, [comparison(base.id, c.id, base_ms, ms) for c, ms in others])
     return found
+
+
+def render(found):
+    return " ".join(terminal.render(map(sections.axis_effects, found)).split())
 
 
 def values(found):
@@ -46,8 +49,10 @@ def test_any_axis_of_any_project_has_its_effect_and_the_terminal_shows_it():
     assert values(found.main) == {("cflags",): 3}
     assert values(found.confounded) == {("route", "cflags"): -1}
     assert "cflags -O3 → -O0" in render([found])
-    assert run_terminal._adds_to_the_pairs(found)
-    assert not run_terminal._adds_to_the_pairs(effects(built, [1, 4]))
+    with_pip = [comparison(pip.id, each.id, 2, 1) for each in built]
+    assert overview.says_more(found, [pip, *built], with_pip)
+    direct = comparison(built[0].id, built[1].id, 1, 4)
+    assert not overview.says_more(found, [pip, *built], [with_pip[0], direct])
 
 
 def test_costs_that_add_up_do_not_interact():

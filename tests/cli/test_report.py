@@ -35,7 +35,7 @@ def test_an_explanation_is_rendered_in_each_form(wheelgap, tmp_path):
 def test_timings_open_however_they_were_saved(wheelgap, tmp_path, encoding):
     document = records.document(comparisons=[runs.gap_of().comparison], skipped=[])
     (path := tmp_path / "bench (1).txt").write_text(document, encoding, newline="\r\n")
-    assert "1.71× faster [1.59, 1.83]" in wheelgap("report", path)[1]
+    assert ANSWER in wheelgap("report", path)[1]
     assert "No cause was looked for" in wheelgap("report", path, "--comment")[1]
 
 

@@ -11,7 +11,7 @@ from tests.toolchain import compile_library
 from tests.wheels import MANYLINUX, build_wheel
 from wheelgap import gate
 from wheelgap.matrix import Policy
-from wheelgap.report import findings
+from wheelgap.report import findings, markdown
 from wheelgap.system import records
 
 MARKUP = "<b>&[x](y)|\x1b[31m"
@@ -176,7 +176,9 @@ def test_text_leads_with_the_verdict_and_markup_stays_text(faulty, tmp_path):
     text = findings.render(result)
     assert text.startswith(f"Gate FAILED: 1 error, 1 warning in 2 targets\n\n{faulty}: FAILED\n")
     assert "\x1b" not in text
-    assert r"\<b\>\&\[x\](y)\|" in findings.markdown(result)
+    assert r"\<b\>\&\[x\](y)\|" in markdown.render(
+        [markdown.Section("", findings.blocks(result))], 10**6
+    )
     assert result.only([str(healthy)]).passed
     records.save(tmp_path / "result.json", result)
     assert records.load(tmp_path / "result.json", gate.Result) == result

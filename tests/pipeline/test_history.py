@@ -45,7 +45,7 @@ def test_runs_are_listed_and_a_fall_is_shown_with_what_changed(history, keep):
     assert [line.split()[0] for line in listing[:4]] == ["3", "day1", "day2", "a-later-run"]
     assert listing[5] == "1 ratio fell when last measured:" and RELINKED in listing[6]
     title, _, first, _, last, *_ = history(RELINKED)[1].splitlines()
-    assert title.endswith("1.20× now, down from 1.70×")
+    assert title.endswith("1.20× as fast now, down from 1.70× as fast")
     assert first.index("|") == last.index("|") < last.index("o-") < first.index("o-")
     assert last.endswith("new candidate wheel")
 

@@ -65,7 +65,7 @@ def test_the_jobs_runs_add_up_to_the_whole(wheelgap, whole, jobs, tmp_path):
 def test_a_job_that_left_no_run_fails_the_whole(jobs, lost):
     merged = merging.merge([run for cell, run in jobs.items() if cell != lost])
     assert ([each.cell for each in merged.failed], merged.exit_code) == ([lost], 3)
-    assert f"{lost} failed" in summary.for_terminal(merged)
+    assert f"{lost}   gave no wheel" in summary.for_terminal(merged)
     assert "is not among those merged" in summary.as_markdown(merged)
     assert merging.merge([merged]).exit_code == 3
     assert merging.merge([merged, later(jobs[lost])]).exit_code == 0

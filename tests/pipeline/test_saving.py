@@ -31,7 +31,7 @@ def test_a_run_is_stored_with_the_reports_that_report_makes_of_it(wheelgap, run,
     ("module", "error", "lost", "kept"),
     [
         (page, ZeroDivisionError(), "report.html", "report.md"),
-        (run_markdown, OSError(errno.ENOSPC, "No space left"), "report.md", "report.html"),
+        (summary, OSError(errno.ENOSPC, "No space left"), "report.md", "report.html"),
     ],
 )
 def test_a_report_that_fails_costs_only_itself(

@@ -89,7 +89,7 @@ def test_only_built_wheels_and_failures_set_the_exit_code(run):
 def test_markup_in_a_log_stays_text(run):
     failed = (Failure("<b>|", "```\n# heading \x1b[2J"),)
     page = summary.as_markdown(replace(run, failed=failed))
-    assert "\\<b\\>\\| gave no wheel" in page
+    assert "\\<b\\>\\|** · **gave no wheel" in page
     assert "````text\n```\n# heading \\x1b[2J\n````" in page
 
 

@@ -67,7 +67,7 @@ def test_queued_work_is_timed_and_the_clocks_of_its_own_gpu_are_recorded(job):
     hot = Clocks(1, "Stand-in, 16GB", "535.1", 1380, 1530, 877, 81, 97, ("heat",))
     assert (found.a_observed.gpus, found.b_observed.gpus) == ((hot,), ())
     text = report.render([found], [])
-    assert "a on GPU 1 (Stand-in, 16GB, driver 535.1): cores at 1380 of 1530 MHz" in text
+    assert "A on GPU 1 (Stand-in, 16GB, driver 535.1): cores at 1380 of 1530 MHz" in text
     assert "GPU 1 was slowed by heat while a ran" in text
     assert "No GPU is seen at work for b" in text
 

@@ -57,12 +57,12 @@ def timed(tmp_path, monkeypatch):
 def test_by_default_a_side_runs_on_what_it_grants(timed):
     found = timed(2, b_cap=2, keeps_cap=True, sustain=5200)
     text = report.render([found], [])
-    assert "(up to 2 threads)" in text and "images/s on 1 → 2 decode threads" in text
-    assert "a caps itself at 1 decode thread on this machine, as its users get it" in text
+    assert "(up to 2 threads)" in text and ", 1 → 2 decode threads" in text
+    assert "A caps itself at 1 decode thread on this machine, as its users get it" in text
     assert "a was given 2 threads" not in text
     assert "--threads" not in reproducing.command(found)
     assert found.a_sustaining.estimated_threads >= 11  # no turn takes under 2 ms
-    assert "estimate: to sustain 5,200 images/s, a needs about" in text
+    assert "estimate: to sustain 5,200 images/s, A needs about" in text
 
 
 @two_cores
@@ -70,7 +70,7 @@ def test_a_count_that_is_asked_for_lifts_the_cap_and_says_so(timed):
     found = timed(2)
     assert (found.a_observed.threads.cap, found.a_observed.threads.granted) == (1, 2)
     text = report.render([found], [])
-    assert "images/s on 2 decode threads" in text
+    assert ", 2 decode threads" in text
     assert "the cap was lifted for this measurement" in text
     assert Conditions.of(found) != Conditions.of(
         replace(found, job=Job(WorkloadSpec(""), keeps_cap=True))

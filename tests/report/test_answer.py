@@ -12,7 +12,7 @@ from wheelgap.report import gaps
 
 
 def brief(gap):
-    return gaps.render([gap], brief=True).splitlines()
+    return gaps.render_brief([gap]).splitlines()
 
 
 def test_an_answer_names_the_sides_once_and_accounts_for_the_whole_gap():
@@ -29,13 +29,13 @@ def test_an_answer_names_the_sides_once_and_accounts_for_the_whole_gap():
         "  ruled out: the libjpeg-turbo release (31 in all)",
         "  not swappable: libopenblas.so",
         "  not tested: libother0.so, libother1.so, libother2.so and 2 more",
-        "  remedy: Build against OpenCV 4.10.0",
+        "  remedy for A: Build against OpenCV 4.10.0",
     ]
 
 
 def test_the_table_and_then_the_evidence_follow_the_answer():
     shown = gaps.render([swapped()])
-    said = ["remedy:", "ms per image", "total", "timed:", "evidence for cv::resize (opencv):"]
+    said = ["remedy for A:", "ms per image", "total", "timed:", "evidence for cv::resize (opencv):"]
     said += ["Its swap moved 1%.", "and 24 more", "It lacks cblas_dgemm."]
     assert sorted(said, key=shown.index) == said
     assert shown.count(RELINKED) == shown.count("Its swap moved 1%.") == 1
@@ -44,14 +44,15 @@ def test_the_table_and_then_the_evidence_follow_the_answer():
 @pytest.mark.parametrize(
     ("ratio", "verdict", "said"),
     [
-        (0.5, "slower", "B is slower, 0.50× as fast [0.49, 0.51]"),
-        (0.004, "slower", "B is slower, 0.0040× as fast [0.0039, 0.0041]"),
-        (1.0, "same", "B is the same speed, 1.00× [0.98, 1.02]"),
-        (1.5, "inconclusive", "inconclusive, 1.50× [1.47, 1.53]"),
+        (0.5, "slower", "B takes 2.00× as long [1.96, 2.04]"),
+        (0.095, "slower", "B takes 10.5× as long [10.3, 10.7]"),
+        (0.004, "slower", "B takes 250× as long [245, 255]"),
+        (1.0, "same", "B is the same speed, 1.00× as fast [0.98, 1.02]"),
+        (1.5, "inconclusive", "inconclusive, 1.50× as fast [1.47, 1.53]"),
     ],
 )
 def test_the_verdict_is_in_words(ratio, verdict, said):
-    assert f"   {said}: 270 → " in brief(remeasured(gap_of(), ratio, verdict))[0]
+    assert f"  {said}: 270 → " in "".join(brief(remeasured(gap_of(), ratio, verdict))[:2])
 
 
 def test_work_on_anything_but_images_is_given_as_a_time():
@@ -89,7 +90,7 @@ def test_differences_in_which_no_time_is_spent_are_only_counted():
 def test_equal_speed_with_a_different_output_comes_before_other_results_without_a_gap():
     differing = remeasured(gap_of(), 1, "same", b="wrong", outputs=Outputs(False, False, "differ"))
     others = [remeasured(gap_of(), 1, verdict, b=verdict) for verdict in ("same", "inconclusive")]
-    shown = gaps.render([*others, differing, gap_of()], brief=True)
+    shown = gaps.render_brief([*others, differing, gap_of()])
     assert re.findall(r"(?m)^  B  (.*)", shown) == [RELINKED, "wrong", "inconclusive", "same"]
 
 

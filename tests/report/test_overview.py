@@ -78,7 +78,7 @@ def test_workloads_left_out_for_one_reason_give_it_once():
     skipped.append(Skipped(RELINKED, WorkloadSpec("decode"), "It crashed.", threads=2, failed=True))
     run = replace(with_gaps(real(), []), skipped=tuple(skipped))
     for shown in summary.for_terminal(run), summary.as_comment(run):
-        assert shown.count("There is no GPU.") == 1 and "Ratios are" not in shown
+        assert shown.count("There is no GPU.") == 1 and "Ratios hold" not in shown
         assert shown.index("decode (2 threads)") < shown.index("lstm, gemm")
 
 
@@ -119,8 +119,8 @@ def test_each_result_names_its_machine_only_where_there_are_several():
     ]
     two = with_gaps(real(), [on(), on(cpu="Xeon")])
     assert Overview(two).title(Overview(two).timed[1].conditions) == "resnet50-input on machine 2"
-    assert "machine 2 is Xeon" in summary.for_terminal(two)
-    assert [each.workload[-9:] for each in run_terminal.effects(two)] == ["machine 1", "machine 2"]
+    assert "machine 2 is Xeon" in " ".join(summary.for_terminal(two).split())
+    assert [each.workload[-9:] for each in Overview(two).effects()] == ["machine 1", "machine 2"]
 
 
 def test_gaps_come_by_their_baselines_and_then_by_their_size():

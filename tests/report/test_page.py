@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import replace
 
-import matplotlib
 import pytest
 
 from benchmarks.large_report import enlarged
@@ -13,13 +12,19 @@ from tests.report.markup import having, section, text
 from tests.report.runs import BASELINE, RELINKED, gap_of, real, remeasured, swapped, with_gaps
 from wheelgap.gate.model import Result
 from wheelgap.introspect.model import DeviceCode, Opaque
-from wheelgap.report import answer, page, summary
-from wheelgap.report.page import charts, components, grid, waterfall
+from wheelgap.report import components, gaps, page, summary
+from wheelgap.report.document import Span, pieces
+from wheelgap.report.page import charts, grid
 
 
 @pytest.fixture(scope="module")
 def troubled():
     return markup.html(page.render(runs.troubled()))
+
+
+def bars_of(gap):
+    (table,) = (each for each in gaps.answer(gap).blocks if hasattr(each, "steps"))
+    return charts.waterfall([share for _, share in table.steps])
 
 
 def undrawn(run):
@@ -34,7 +39,13 @@ def test_the_answer_comes_first_and_every_link_leads_somewhere(troubled):
     stopping, first = map(text, having(troubled, "card")[:2])
     for said in (runs.FAILING, "fails the gate", "without SIMD", runs.UNBUILT, "no nasm", "packed"):
         assert said in stopping
-    for said in (runs.FAILING, "0.55×", "outputs differ", "has no SIMD", "Build against libjpeg"):
+    for said in (
+        runs.FAILING,
+        "1.82× as long",
+        "outputs differ",
+        "has no SIMD",
+        "Build against libjpeg",
+    ):
         assert said in first
     ids = [each.get("id") for each in troubled.iter() if each.get("id")]
     assert len(ids) == len(set(ids))
@@ -44,16 +55,19 @@ def test_the_answer_comes_first_and_every_link_leads_somewhere(troubled):
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("answer", "B is slower, 0.55× as fast [0.54, 0.56] resnet50-input, 1 decode thread"),
+        (
+            "answer",
+            "B takes 1.82× as long [1.78, 1.85]: 270 → 148 images/s resnet50-input",
+        ),
         ("answer", "73% [65, 81] ✓confirmed cv::imdecode: OpenCV 3.4.2 in A, 4.10.0 in B"),
         ("answer", "9% [2, 16] interaction"),
-        ("answer", "Ruled out: the libjpeg-turbo release"),
+        ("answer", "ruled out: the libjpeg-turbo release"),
         ("answer", "libidle29.so (1.0 → 2.0). No time is spent in it."),
-        ("answer", "Remedy for B: Build against libjpeg-turbo"),
-        ("answer", "Remedy for A: Build against OpenCV"),
+        ("answer", "remedy: Build against libjpeg-turbo"),
+        ("answer", "remedy for A: Build against OpenCV"),
         ("answer", f"explain {BASELINE} {RELINKED} --workload resnet50-input --threads 1"),
         ("no-gap", "A is input-bound: it needs about 3 decode threads"),
-        ("no-gap", "inconclusive, 0.90× (too few pairs for an interval) gemm:32x650x2600"),
+        ("no-gap", "inconclusive, 1.11× as long (too few pairs for an interval)"),
         ("no-gap", "B is the same speed, 1.00×"),
         ("matrix", "libjpeg ijg-9e ✕no wheel"),
         ("threads", "2 threads: 1.23×"),
@@ -75,7 +89,15 @@ def test_every_form_says_each_result_once_and_each_baselines_largest_gap_first(t
     forms = [text(markup.markdown(f(run))) for f in (summary.as_markdown, summary.as_comment)]
     for shown in (text(troubled), summary.for_terminal(run), *forms):
         # 1.19× is against another baseline.
-        ratios = ["0.55×", "1.71×", "1.37×", "1.12×", "1.19×", "1.20× [", "0.99×"]
+        ratios = [
+            "1.82× as long",
+            "1.71×",
+            "1.37×",
+            "1.12×",
+            "1.19×",
+            "1.20× as fast [",
+            "1.01× as long",
+        ]
         assert sorted(ratios, key=shown.index) == ratios
         for said in (*ratios[:2], "[1.59, 1.83]", "4.10.0 in B", "has no SIMD", "outputs differ"):
             assert shown.count(said) == 1
@@ -95,29 +117,28 @@ def test_a_mark_stands_where_its_ratio_is_on_the_scale_that_all_share():
     rows = [remeasured(gap_of(), ratio, "faster").comparison for ratio in (1.1, 1.5, 1.9)]
     drawn = [markup.html(charts.ratio(row, charts.span(rows))) for row in rows]
     ticks = {each.text: float(each.get("x")[:-1]) for each in drawn[0].iter("text")}
-    scale = (ticks["1.5×"] - ticks["1×"]) / math.log(1.5)
+    scale = (ticks["▲1.5×"] - ticks["1×"]) / math.log(1.5)
     for row, chart in zip(rows, drawn, strict=True):
         place = float(having(chart, "marker")[0].get("x")[:-1])
         assert place == pytest.approx(ticks["1×"] + scale * math.log(row.ratio), abs=0.01)
 
 
 @pytest.mark.parametrize("ratio", [0.004, 1.0, 300])
-def test_a_chart_keeps_its_scale_whatever_the_ratio_and_the_users_settings(ratio):
+def test_a_chart_keeps_its_scale_whatever_the_ratio(ratio):
     rows = [remeasured(gap_of(), ratio, "inconclusive", error=1e6).comparison]
-    with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
-        chart = markup.html(charts.ratio(rows[0], charts.span(rows)))
+    chart = markup.html(charts.ratio(rows[0], charts.span(rows)))
     assert "1×" in [each.text for each in chart.iter("text")][:7]
     assert 0 < float(having(chart, "marker")[0].get("x")[:-1]) < 100
 
 
 def test_the_shares_bars_lead_across_the_gap_and_a_negative_one_goes_back():
-    bars = waterfall.bars(answer.shares(swapped()))
+    bars = bars_of(swapped())
     ends = [(round(bar.left), round(bar.left + bar.width)) for bar in bars]
     assert ends == [(0, 73), (73, 92), (85, 92), (85, 94), (94, 100)]
 
 
 def test_a_cause_of_unknown_size_gets_no_bar():
-    assert waterfall.bars(answer.shares(gap_of("pip-1.7.0.post2", "normalize"))) == [None]
+    assert bars_of(gap_of("pip-1.7.0.post2", "normalize")) == [None]
 
 
 def test_the_grid_has_each_cell_once_and_shows_its_holes():
@@ -134,12 +155,8 @@ def test_what_cannot_be_seen_is_unknown_and_is_not_said_to_differ():
     known = real().fingerprints[BASELINE]
     bare = replace(known, components=())
     wheels = {"packed": replace(bare, opaque=(Opaque("a.so", "UPX"),)), "bare": bare, "a": known}
-    opencv = {label: row[0] for label, row in components.side_by_side(wheels, "a").rows}
-    assert [(each.text, each.text_differs) for each in opencv.values()] == [
-        ("3.4.2", False),
-        ("unknown", False),
-        ("none", True),
-    ]
+    opencv = [row[1][0] for row in components.side_by_side(wheels, "a")[0].rows]
+    assert opencv == ["3.4.2", "unknown", Span("none", "differs")]
 
 
 def test_gpu_code_stands_beside_the_libraries():
@@ -147,7 +164,8 @@ def test_gpu_code_stands_beside_the_libraries():
     table = components.side_by_side(
         {"a": cpu, "b": replace(cpu, cuda=DeviceCode((70, 80), ()))}, "a"
     )
-    assert [row[-1].text for _, row in table.rows] == ["none", "SASS 70, 80; PTX none"]
+    cells = [pieces(row[-1]) for row in table[0].rows]
+    assert cells == [["none"], [Span("SASS 70, 80; PTX none", "differs")]]
 
 
 def test_times_from_two_hosts_are_never_set_against_each_other():
@@ -177,8 +195,8 @@ def test_a_large_run_folds_its_cells_away_but_loses_none():
 def test_a_small_loss_is_not_folded_away_behind_large_gains():
     run = enlarged(real(), 30)
     run = with_gaps(run, [*run.gaps[:-2], remeasured(run.gaps[-2], 0.9, "slower")])
-    assert "0.90×" in text(section(undrawn(run), "answer").findall("article")[-1])
-    assert "0.90×" in summary.as_comment(run)
+    assert "1.11× as long" in text(section(undrawn(run), "answer").findall("article")[-1])
+    assert "1.11× as long" in summary.as_comment(run)
 
 
 def test_with_no_gap_the_other_results_are_the_answer():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.report.runs import swapped
 from wheelgap.causes.model import Profile, Spot
-from wheelgap.report import profiles
+from wheelgap.report import profiles, terminal
 
 SPOTS = st.lists(
     st.builds(
@@ -37,7 +37,8 @@ def test_the_rows_add_up_on_both_sides(a, b, most):
 
 
 def test_the_largest_changes_come_first_and_operations_pair_up_whatever_runs_under_them():
-    lines = [" ".join(line.split()) for line in profiles.lines(profiles.table(swapped(), 6))]
+    shown = terminal.render([profiles.block(profiles.table(swapped(), 6))])
+    lines = [" ".join(line.split()) for line in shown.splitlines()]
     assert lines[:3] == [
         "ms per image A B B − A",
         "opencv 1.62 0.23 -1.39",

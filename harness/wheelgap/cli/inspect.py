@@ -13,7 +13,7 @@ from pathlib import Path
 from wheelgap import introspect, targets
 from wheelgap.cli import common, destinations
 from wheelgap.errors import BadInput, WheelgapError
-from wheelgap.report import differences, inside
+from wheelgap.report import components, inside, terminal
 from wheelgap.system import records
 from wheelgap.system.text import printable
 
@@ -140,7 +140,9 @@ def _diff(args: argparse.Namespace) -> int:
     changes = introspect.diff(old, new, (a.path, b.path))
     # One library can load different others in two installations.
     same_bytes = old.sha256 == new.sha256 and a.installed == b.installed
-    text = differences.terminal(a.label, b.label, changes, same_bytes=same_bytes)
+    text = terminal.render(
+        [components.differences(a.label, b.label, changes, same_bytes=same_bytes)]
+    )
     common.emit(args, text, a=a.label, b=b.label, changes=changes)
     return 0
 

@@ -117,8 +117,8 @@ def _configure_report(parser: argparse.ArgumentParser) -> None:
         "(default: the newest run)",
     )
     forms = parser.add_mutually_exclusive_group()
-    for form, summary in _FORMS.items():
-        forms.add_argument(f"--{form}", dest="form", action="store_const", const=form, help=summary)
+    for form, said in _FORMS.items():
+        forms.add_argument(f"--{form}", dest="form", action="store_const", const=form, help=said)
     parser.add_argument(
         "--all-charts", action="store_true", help="with --html, draw every chart of a large run"
     )
@@ -140,8 +140,6 @@ def _report(args: argparse.Namespace) -> int:
     elif args.form:
         forms = {"markdown": summary.as_markdown, "comment": summary.as_comment, "junit": _junit}
         streams.show_file(forms[args.form](stored))
-    elif isinstance(stored, Run):
-        common.show(printable(summary.for_terminal(stored)) + "\n")
     else:
         common.show(printable(summary.for_terminal(stored)) + "\n")
     return 0

@@ -66,12 +66,9 @@ def _explain(args: argparse.Namespace) -> int:
     found = requests.explain_pair(
         (args.a, args.b), measuring.read(args), _effort(args), args.matrix
     )
-    parts = (
-        gaps.render(found.gaps, found.skipped),
-        bench_report.footer([gap.comparison for gap in found.gaps]),
-    )
+    text = gaps.render(found.gaps, found.skipped)
     command = common.as_typed(args)
-    common.emit(args, "\n\n".join(filter(None, parts)), command=command, **vars(found))
+    common.emit(args, text, command=command, **vars(found))
     return measuring.exit_code(found.gaps)
 
 

@@ -20,6 +20,7 @@ class DeviceCodeReader:
     - `code_sections` hold the code, and count in the hash of a file's code. Neither they nor the
       sections whose names start with one of `other_sections` are searched for signatures.
     - `machines` names the device's own `e_machine` numbers. No loader takes such a file.
+    - `title` heads such code in a report, and `describe` words it: in a line, and then in detail.
     """
 
     name: str
@@ -28,6 +29,8 @@ class DeviceCodeReader:
     code_sections: tuple[str, ...] = ()
     other_sections: tuple[str, ...] = ()
     machines: Mapping[int, str] = field(default_factory=dict)
+    title: str = "device code"
+    describe: Callable[[DeviceCode], Sequence[str]] = lambda code: ("present",)
 
 
 def readers() -> tuple[DeviceCodeReader, ...]:

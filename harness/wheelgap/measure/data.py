@@ -33,6 +33,9 @@ class DataKind:
     prepare: Callable[[Path | None, int], DataSet]
     # A small folder that `prepare` reads, on any machine, just as it reads the user's data.
     portable: Callable[[Path, int], Path]
+    # Work that is counted in this `item` is reported as a rate, and its threads are called so.
+    item: str | None = None
+    thread: str = "thread"
 
 
 def kinds() -> tuple[DataKind, ...]:

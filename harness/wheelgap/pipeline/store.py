@@ -117,7 +117,7 @@ def load(path: Path) -> Run:
 
 
 def _page(run: Run) -> str:
-    # matplotlib takes half a second to import, and may be what fails.
+    # Only a run that is saved needs Jinja.
     from wheelgap.report import page
 
     return page.render(run)

@@ -29,6 +29,7 @@ def _job(cell: Cell) -> dict[str, object]:
 
 
 def terminal(matrix: Matrix, cells: Sequence[Cell]) -> str:
+    """The cells with when each is run, and the comparisons that a default run makes."""
     defaults = [cell for cell in cells if cell.default]
     width = max((len(cell.id) for cell in cells), default=0)
     noun = "cell" if len(cells) == 1 else "cells"
@@ -37,21 +38,28 @@ def terminal(matrix: Matrix, cells: Sequence[Cell]) -> str:
     if compared := pairs(matrix, defaults):
         lines += ["", "Compared by default:", *map(_pair, compared)]
     if any(each.default_on_gpu for each in cells) or any(c.default_on_gpu for c in matrix.compare):
-        with_gpu = [cell for cell in cells if cell.default or cell.default_on_gpu]
+        with_device = [cell for cell in cells if cell.default or cell.default_on_gpu]
         usual = set(map(_pair, compared))
         more = [
             line
-            for line in map(_pair, pairs(matrix, with_gpu, accelerated=True))
+            for line in map(_pair, pairs(matrix, with_device, accelerated=True))
             if line not in usual
         ]
-        lines += ["", "Also where there is a GPU that fits:", *more] if more else []
+        lines += ["", f"Also where there is a {_accelerator()} that fits:", *more] if more else []
     if names := [entry.name for entry in matrix.compare if entry.name]:
         lines += ["", f"Named comparisons, for `wheelgap run --compare NAME`: {', '.join(names)}"]
     return "\n".join(lines)
 
 
 def _when(cell: Cell) -> str:
-    return "default" if cell.default else "with a GPU" if cell.default_on_gpu else "on request"
+    if cell.default:
+        return "default"
+    return f"with a {_accelerator()}" if cell.default_on_gpu else "on request"
+
+
+def _accelerator() -> str:
+    """What the plug-ins call the device that `default: gpu` asks for."""
+    return next((each.title for each in devices.known().values() if each.is_accelerator), "device")
 
 
 def _own(cell: Cell) -> str:

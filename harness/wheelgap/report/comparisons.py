@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from wheelgap.measure import scaling, stretches
+from wheelgap.measure.data import DataKind, kinds
 from wheelgap.measure.model import Comparison, Feeding, Observed, Skipped, Threads
 from wheelgap.report import terminal
 from wheelgap.report.conditions import Hardware, grouped, is_capped, work
@@ -54,9 +55,9 @@ def title(each: Comparison) -> str:
     """The work, with the threads that the library granted, as in `lstm (2 threads)`."""
     name, capped = each.title, is_capped(each)
     a, b = (side.threads.granted for side in (each.a_observed, each.b_observed))
-    if each.item != "image" or not a or not b:
+    if not _data_kind(each) or not a or not b:
         return work(name, each.device, each.threads, capped)
-    granted = counted(a, "decode thread") if a == b else f"{a} → {b} decode threads"
+    granted = counted(a, _thread(each)) if a == b else f"{a} → {b} {_thread(each)}s"
     offered = None if each.threads == a == b else each.threads
     return f"{work(name, each.device, offered, capped)}, {granted}"
 
@@ -70,7 +71,7 @@ def result(each: Comparison) -> tuple[Piece, ...]:
         "inconclusive": "inconclusive,",
     }[each.verdict]
     amounts = _times(each)
-    if each.item == "image":
+    if _data_kind(each):
         amounts = f"{rate(each.a_seconds)} → {rate(each.b_seconds)} {each.item}s/s"
     return (
         Badge(each.verdict, f"{lead} {speed_ratio(each.ratio)}"),
@@ -99,7 +100,7 @@ def basis(each: Comparison) -> Iterator[Paragraph]:
         else:
             source += f"; {runs} {'agree' if each.stretch_check == 'agrees' else 'disagree'}"
     # Where the result gives rates, the times are still to be said.
-    yield Paragraph(f"{_times(each)}, {source}" if each.item == "image" else source, "timed")
+    yield Paragraph(f"{_times(each)}, {source}" if _data_kind(each) else source, "timed")
     if each.outputs.equal is not False:
         yield Paragraph(each.outputs.summary)
 
@@ -132,8 +133,8 @@ def footer(comparisons: Sequence[Comparison]) -> Iterator[Block]:
 
 def data(comparisons: Sequence[Comparison]) -> list[Paragraph]:
     """What the workloads read, if they say."""
-    kinds = dict.fromkeys(each.data for each in comparisons if each.data)
-    return [Paragraph(f"{'; '.join(kinds)}.", "Data")] if kinds else []
+    read = dict.fromkeys(each.data for each in comparisons if each.data)
+    return [Paragraph(f"{'; '.join(read)}.", "Data")] if read else []
 
 
 def threads_seen(threads: Threads) -> str:
@@ -160,6 +161,15 @@ def rate(seconds: float) -> str:
     return f"{1 / seconds:,.0f}" if seconds <= 0.01 else f"{1 / seconds:.3g}"
 
 
+def _data_kind(each: Comparison) -> DataKind | None:
+    """The kind of data whose items the work is counted in. It has the words for that work."""
+    return next((kind for kind in kinds() if kind.item == each.item), None)
+
+
+def _thread(each: Comparison) -> str:
+    return kind.thread if (kind := _data_kind(each)) else "thread"
+
+
 def _times(each: Comparison) -> str:
     return f"{duration(each.a_seconds)} → {duration(each.b_seconds)} per {each.item}"
 
@@ -173,13 +183,13 @@ def _details(each: Comparison) -> Iterator[Paragraph]:
     a, b = each.a_observed, each.b_observed
     yield from paragraphs(each.job.workload.setup.splitlines(), "setup")
     for side, feeding in zip(_SIDES, (each.a_feeding, each.b_feeding), strict=True):
-        yield from [_feeding(side, feeding)] if feeding else []
+        yield from [_feeding(side, feeding, each)] if feeding else []
     for side, seen in zip(_SIDES, (a, b), strict=True):
-        yield from [_cap(side, seen)] if seen.threads.cap else []
+        yield from [_cap(side, seen, _thread(each))] if seen.threads.cap else []
     if each.a_sustaining and each.b_sustaining:
         yield Paragraph(
-            f"to sustain {rate(1 / each.a_sustaining.items_per_second)} images/s, A needs about "
-            f"{counted(each.a_sustaining.estimated_threads, 'decode thread')} and B about "
+            f"to sustain {rate(1 / each.a_sustaining.items_per_second)} {each.item}s/s, A needs "
+            f"about {counted(each.a_sustaining.estimated_threads, _thread(each))} and B about "
             f"{each.b_sustaining.estimated_threads:,}, if each has its own core and is as fast as "
             "those measured",
             "estimate",
@@ -192,22 +202,22 @@ def _details(each: Comparison) -> Iterator[Paragraph]:
         yield from paragraphs(f"{side} on {_clocks(each.device, one)}" for one in seen.gpus)
 
 
-def _feeding(side: str, each: Feeding) -> Paragraph:
+def _feeding(side: str, each: Feeding, of: Comparison) -> Paragraph:
     verdict = {True: "is input-bound", False: "is not input-bound", None: "may be input-bound"}
     fed, synthetic, alone = map(
         rate, (each.fed_seconds, each.synthetic_seconds, each.input_seconds)
     )
     return Paragraph(
         f"{side} {verdict[each.input_bound]}: it needs about "
-        f"{counted(each.threads_needed, 'decode thread')} and has {each.threads}. "
-        f"Images/s: {fed} fed by the pipeline, {synthetic} on synthetic data, "
+        f"{counted(each.threads_needed, _thread(of))} and has {each.threads}. "
+        f"{of.item.capitalize()}s/s: {fed} fed by the pipeline, {synthetic} on synthetic data, "
         f"{alone} from the pipeline alone"
     )
 
 
-def _cap(side: str, seen: Observed) -> Paragraph:
+def _cap(side: str, seen: Observed, thread: str) -> Paragraph:
     threads, asked = seen.threads, seen.side.threads
-    start = f"{side} caps itself at {counted(threads.cap or 0, 'decode thread')} on this machine"
+    start = f"{side} caps itself at {counted(threads.cap or 0, thread)} on this machine"
     if threads.granted == threads.cap:
         return Paragraph(f"{start}, as its users get it; --threads {asked} lifts the cap")
     return Paragraph(f"{start}; the cap was lifted for this measurement")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wheelgap.introspect.model import Change, Component, Fingerprint, Trait
 from wheelgap.introspect.signatures import families
 from wheelgap.report.document import Block, Group, Paragraph, Span, Table, Text
-from wheelgap.report.inside import gpu_code, size
+from wheelgap.report.inside import device_code, size
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ def side_by_side(
         for name, members in (always if brief else always | others).items()
     }
     if not brief and any(inside.cuda for inside in wheels):
-        held["GPU code"] = [_Entry(gpu_code(e.cuda)) if e.cuda else _absent(e) for e in wheels]
+        code = [(inside, *device_code(inside)) for inside in wheels]
+        held[code[0][1]] = [_Entry(said[0]) if said else _absent(one) for one, _, said in code]
     shown = [name for name in held if name in always or len(set(held[name])) > 1]
     rows = [
         (Span(label, "name"), *(_cell(held[name][at], held[name][0], brief) for name in shown))

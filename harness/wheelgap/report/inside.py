@@ -3,28 +3,24 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from wheelgap.introspect.model import Component, Dependency, DeviceCode, Fingerprint
+from wheelgap.introspect.device_code import DeviceCodeReader, readers
+from wheelgap.introspect.model import Component, Dependency, Fingerprint
 from wheelgap.introspect.signatures import families, feature_sets
 from wheelgap.report.terminal import columns
 
 _LABEL_WIDTH = 12
 _MOST_NAMED = 3
-_SUPPORT = {
-    "runs": "runs on",
-    "compiles": "must compile at start-up for",
-    "partly": "only some of the code runs on",
-    "cannot": "cannot run on",
-}
 
 
 def terminal(label: str, found: Fingerprint, *, evidence: bool = False) -> str:
+    """What `inspect` prints of one target. `evidence` adds how each component was recognised."""
     lines = [_title(label, found)]
     lines += [f"  opaque: {o.file}: {o.reason}; what it holds is unknown" for o in found.opaque]
     lines += _components(found, evidence)
     for title, notes in (
         (owner.title if (owner := feature_sets.of(found)) else "features", _features(found)),
         ("patches", [", ".join(found.patches)]),
-        ("CUDA code", _cuda(found.cuda) if found.cuda else ()),
+        device_code(found),
         ("compilers", [", ".join(found.compilers)] if found.compilers else ()),
         ("platform", _platform(found)),
         ("needs", _needs(found)),
@@ -110,21 +106,10 @@ def _features(found: Fingerprint) -> Iterator[str]:
             yield f"{word} {' '.join(names)}"
 
 
-def gpu_code(cuda: DeviceCode) -> str:
-    sass, ptx = (", ".join(map(str, numbers)) or "none" for numbers in (cuda.sass, cuda.ptx))
-    toolkit = f"; compiled with CUDA {cuda.toolkit}" if cuda.toolkit else ""
-    return f"SASS {sass}; PTX {ptx}{toolkit}"
-
-
-def _cuda(cuda: DeviceCode) -> Iterator[str]:
-    yield gpu_code(cuda)
-    for support, phrase in _SUPPORT.items():
-        named: dict[str, list[str]] = {}
-        for generation in cuda.generations:
-            if generation.support == support:
-                named.setdefault(generation.name, []).append(f"sm_{generation.sm}")
-        if named:
-            yield f"{phrase} " + ", ".join(f"{n} ({' '.join(sms)})" for n, sms in named.items())
+def device_code(found: Fingerprint) -> tuple[str, Sequence[str]]:
+    """A heading, and the lines on a target's device code in a plug-in's words. None without any."""
+    reader = next(iter(readers()), DeviceCodeReader(""))
+    return reader.title, reader.describe(found.cuda) if found.cuda else ()
 
 
 def _platform(found: Fingerprint) -> Iterator[str]:

@@ -112,7 +112,9 @@ def _block(block: Block) -> str:
             heading = " · ".join(filter(None, [_inline(subject), _inline(status)]))
             return "\n\n".join([heading, *_contents(blocks)])
         case Fold(title, blocks):
-            summary = f"<details><summary>{html.escape(printable(title))}</summary>"
+            summary = (
+                f"<details><summary>{html.escape(printable(' '.join(title.split())))}</summary>"
+            )
             return "\n\n".join([summary, *_contents(blocks), "</details>"])
 
 

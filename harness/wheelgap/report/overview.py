@@ -145,7 +145,7 @@ class Overview:
         """Each kind of machine that timed something, with its name in the report."""
         timing = [each.machine for each in self.comparisons]
         kinds = dict.fromkeys(map(Hardware.of, timing or ([self.run.machine] if self.run else [])))
-        # A machine's accelerators are listed only for work on them, which does not make it two machines.
+        # Accelerators are listed only for work on them, which does not make two machines of one.
         listed = {replace(kind, gpus=()) for kind in kinds if kind.gpus}
         whole = (kind for kind in kinds if kind not in listed)
         return {kind: f"machine {number}" for number, kind in enumerate(whole, 1)}

@@ -1,4 +1,4 @@
-"""The record of a whole run: what is stored as run.json, and what every report is made from."""
+"""The records that every report is made from: a whole run, or only timings."""
 
 from dataclasses import dataclass, field
 
@@ -14,6 +14,8 @@ from wheelgap.system.machine import Machine
 
 @dataclass(frozen=True)
 class Difference:
+    """What differs inside the wheels of two cells."""
+
     a: str
     b: str
     changes: tuple[Change, ...]
@@ -69,3 +71,17 @@ class Run:
         if verdict != FAILED and (self.failed or any(each.failed for each in self.skipped)):
             return BuildFailed.exit_code
         return verdict
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """What `bench --out` and `explain --out` store: timings with no matrix or gate around them.
+
+    `bench` stores comparisons, and `explain` gaps, each of which holds its comparison.
+    """
+
+    skipped: tuple[Skipped, ...]
+    comparisons: tuple[Comparison, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
+    command: str | None = None

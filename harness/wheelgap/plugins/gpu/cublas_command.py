@@ -2,21 +2,24 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from wheelgap.plugin import (
     Comparison,
     EnvironmentLacks,
+    Group,
+    Paragraph,
     Skipped,
+    Table,
     add_limits,
     add_options,
     counted,
-    duration,
     emit,
     footer,
     measuring,
+    not_run,
     render,
-    speed,
+    result,
 )
 from wheelgap.plugins.gpu import cublas
 from wheelgap.plugins.gpu.cublas import Build
@@ -53,28 +56,30 @@ def _text(
     builds: Sequence[Build], comparisons: Sequence[Comparison], skipped: Sequence[Skipped]
 ) -> str:
     pairs = dict.fromkeys((each.a, each.b) for each in comparisons)
-    blocks = [
-        *("\n".join(_pair([c for c in comparisons if (c.a, c.b) == pair])) for pair in pairs),
-        render([], skipped),
-        "\n".join(_build(build, comparisons) for build in dict.fromkeys(builds)),
-        "\n".join(dict.fromkeys(f"note: {note}" for each in comparisons for note in each.notes)),
-        footer(comparisons),
-    ]
-    return "\n\n".join(filter(None, (block.strip("\n") for block in blocks)))
+    notes = dict.fromkeys(note for each in comparisons for note in each.notes)
+    return render(
+        [
+            *(_pair([c for c in comparisons if (c.a, c.b) == pair]) for pair in pairs),
+            *not_run(skipped),
+            *(Paragraph(_build(build, comparisons)) for build in dict.fromkeys(builds)),
+            *(Paragraph(note, "note") for note in notes),
+            *footer(comparisons),
+        ]
+    )
 
 
-def _pair(comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _pair(comparisons: Sequence[Comparison]) -> Group:
     counts: Counter[str] = Counter(each.verdict for each in comparisons)
     order = ("slower", "faster", "same", "inconclusive")
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in order if verdict in counts)
-    first = comparisons[0]
-    yield f"cublas  {first.a} → {first.b}   of {counted(len(comparisons), 'product')}, {tally}"
+    rows = []
     for each in comparisons:
         shape, product = (each.a_observed.side.arguments[name] for name in ("shape", "product"))
-        what = f"{shape:<16}{product:<16}{cublas.PRODUCTS[product]}"
-        times = f"{duration(each.a_seconds):>8} → {duration(each.b_seconds):>8}"
-        differ = f"; {each.outputs.summary}" if each.outputs.equal is False else ""
-        yield f"  {what}  {times}   {speed(each)}{differ}"
+        differ = f"({each.outputs.summary})" if each.outputs.equal is False else ""
+        rows.append((shape, product, cublas.PRODUCTS[product], (*result(each), differ)))
+    table = Table(("shape", "product", "layout", "result"), rows, headed=False)
+    title = f"cublas  {comparisons[0].a} → {comparisons[0].b}"
+    return Group(title, [table], f"of {counted(len(comparisons), 'product')}, {tally}")
 
 
 def _build(build: Build, comparisons: Sequence[Comparison]) -> str:

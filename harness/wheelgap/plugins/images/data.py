@@ -227,4 +227,6 @@ IMAGES = DataKind(
     attributes=("images", "records", "blank_records"),
     prepare=prepare,
     portable=portable,
+    item="image",
+    thread="decode thread",
 )

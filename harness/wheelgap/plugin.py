@@ -181,10 +181,14 @@ if TYPE_CHECKING:
     from wheelgap.cli.doctor import Probe as Probe
     from wheelgap.cli.measuring import add_limits as add_limits
     from wheelgap.options import measuring as measuring
-    from wheelgap.report.bench import duration as duration
-    from wheelgap.report.bench import footer as footer
-    from wheelgap.report.bench import render as render
-    from wheelgap.report.bench import speed as speed
+    from wheelgap.report.comparisons import duration as duration
+    from wheelgap.report.comparisons import footer as footer
+    from wheelgap.report.comparisons import not_run as not_run
+    from wheelgap.report.comparisons import result as result
+    from wheelgap.report.document import Group as Group
+    from wheelgap.report.document import Paragraph as Paragraph
+    from wheelgap.report.document import Table as Table
+    from wheelgap.report.terminal import render as render
 
     # isort: split
     # Errors, the cache, processes and text.

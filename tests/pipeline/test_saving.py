@@ -40,7 +40,7 @@ def test_a_report_that_fails_costs_only_itself(
     def fail(run):
         raise error
 
-    monkeypatch.setattr(module, "render", fail)
+    monkeypatch.setattr(module, "render" if module is page else "as_markdown", fail)
     store.save(tmp_path, run)
     assert store.load(store.find(tmp_path, None)) == run
     assert [path.name for path in store.reports(tmp_path, run.id)] == [kept]

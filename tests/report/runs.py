@@ -145,6 +145,8 @@ def troubled():
         status="confirmed",
         share=0.8,
         summary="its libjpeg has no SIMD",
+        subject="",
+        detail="its libjpeg has no SIMD",
     )
     slower = replace(
         remeasured(gap, 0.55, "slower", b=FAILING, outputs=Outputs(False, False, "outputs differ")),

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from tests.report.runs import BASELINE, RELINKED, gap_of, remeasured, swapped
+from tests.report.runs import BASELINE, RELINKED, gap_of, real, remeasured, swapped
 from wheelgap.causes.model import Bisected
 from wheelgap.measure.model import Outputs
-from wheelgap.report import gaps
+from wheelgap.report import gaps, summary, terminal
 
 
 def brief(gap):
@@ -105,3 +105,7 @@ def test_a_bisection_states_each_comparison_once():
     shown = gaps.render_bisection(Bisected((step,), (level.comparison, step.comparison), ()))
     assert shown.startswith(f"The speed changes from {BASELINE} to {RELINKED}.")
     assert shown.count("1.71×") == shown.count("1.01×") == 1
+
+
+def test_a_runs_short_answer_fits_a_terminals_width():
+    assert max(map(len, summary.for_terminal(real()).splitlines())) <= terminal.WIDTH

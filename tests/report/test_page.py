@@ -71,7 +71,7 @@ def test_the_answer_comes_first_and_every_link_leads_somewhere(troubled):
         ("no-gap", "B is the same speed, 1.00×"),
         ("matrix", "libjpeg ijg-9e ✕no wheel"),
         ("threads", "2 threads: 1.23×"),
-        ("components", "≠ libjpeg-turbo 3.1.2 (SIMD, no TurboJPEG)"),
+        ("components", "≠ 3.1.2 (SIMD, no TurboJPEG)"),
         ("gate", "Bundle it with auditwheel repair"),
         ("not-run", "error: no nasm"),
         ("not-run", "There is no usable GPU."),
@@ -217,4 +217,4 @@ def test_every_form_tells_of_a_spent_budget_and_of_shares_beyond_the_gap():
     run = with_gaps(real(), [replace(gap_of(), unexplained=-0.81, out_of_time=True)])
     for shown in text(undrawn(run)), summary.for_terminal(run), summary.as_markdown(run):
         assert "No time was left to measure the causes of 1 gap" in shown
-        assert re.search("81%[ |]+unexplained[ |]+the shares add up to more than the gap", shown)
+        assert re.search("81%[ |*]+unexplained[ |]+the shares add up to more than the gap", shown)

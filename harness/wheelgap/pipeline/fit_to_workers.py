@@ -31,8 +31,7 @@ def fit(plan: Plan, workers: Sequence[Worker]) -> tuple[Plan, list[Skipped]]:
     skipped = []
     for timing, reason in _one_release_each(plan.timings, reasons):
         if reason:
-            title = devices.named(timing.job.device).title
-            said = f"Not run on a {title} against {timing.pair.baseline.id}. {reason}"
+            said = f"{reason} The baseline is {timing.pair.baseline.id}."
             label, cell = timing.pair.candidate_label, timing.pair.candidate.id
             skipped.append(Skipped(label, timing.job.workload, said, cell=cell))
         else:

@@ -125,7 +125,7 @@ def footer(comparisons: Sequence[Comparison]) -> Iterator[Block]:
     for curve in scaling.curves(comparisons):
         yield Group(f"scaling of {curve.workload}", [_scaling(curve)], Span(curve.target, "name"))
     first = comparisons[0]
-    yield Paragraph(f"Measured on {Hardware.of(first.machine)}. Ratios hold for this machine only.")
+    yield Paragraph(f"Measured on {Hardware.of(first.machine)}. Ratios hold only there.")
     margin = f"{100 * first.margin:g}%"
     yield Paragraph(f"Intervals are {first.confidence:.0%}, and the margin is {margin}.")
     yield from data(comparisons)

@@ -145,7 +145,7 @@ def machines(view: Overview) -> list[Paragraph]:
         return []
     start = f"Took {duration(view.run.elapsed_seconds)}" if view.run else "Measured"
     if len(view.machines) == 1:
-        holds = " Ratios hold for this machine only." * bool(view.comparisons)
+        holds = " Ratios hold only there." * bool(view.comparisons)
         return [Paragraph(f"{start} on {next(iter(view.machines))}.{holds}")]
     named = "; ".join(f"{name} is {kind}" for kind, name in view.machines.items())
     holds = "A ratio holds for the one machine that timed both sides."

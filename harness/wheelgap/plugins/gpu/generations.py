@@ -104,7 +104,36 @@ def _summarise(files: Mapping[str, Sequence[Kernels]]) -> DeviceCode | None:
     return summarise(counts, max(k.toolkit for held in files.values() for k in held))
 
 
+def describe(code: DeviceCode) -> list[str]:
+    """What the code was compiled for, and then which generations of GPU it runs on."""
+    sass, ptx = (", ".join(map(str, numbers)) or "none" for numbers in (code.sass, code.ptx))
+    toolkit = f"; compiled with CUDA {code.toolkit}" if code.toolkit else ""
+    lines = [f"SASS {sass}; PTX {ptx}{toolkit}"]
+    for support, phrase in (
+        ("runs", "runs on"),
+        ("compiles", "must compile at start-up for"),
+        ("partly", "only some of the code runs on"),
+        ("cannot", "cannot run on"),
+    ):
+        named: dict[str, list[str]] = {}
+        for generation in code.generations:
+            if generation.support == support:
+                named.setdefault(generation.name, []).append(f"sm_{generation.sm}")
+        listed = ", ".join(f"{name} ({' '.join(sms)})" for name, sms in named.items())
+        lines += [f"{phrase} {listed}"] if named else []
+    return lines
+
+
 DEVICE_CODE = (
-    DeviceCodeReader(_CUDA, _read, _summarise, (".nv_fatbin",), ("__nv_rel",), {190: "cuda"}),
+    DeviceCodeReader(
+        _CUDA,
+        _read,
+        _summarise,
+        (".nv_fatbin",),
+        ("__nv_rel",),
+        {190: "cuda"},
+        title="CUDA code",
+        describe=describe,
+    ),
     DeviceCodeReader("hip", other_sections=(".hip_fatbin",), machines={224: "amdgpu"}),
 )

@@ -6,6 +6,7 @@ from typing import TypeVar
 from wheelgap.causes.model import Cause, Gap
 from wheelgap.measure.model import Comparison, Observed
 from wheelgap.report.run_record import Measurements, Run
+from wheelgap.system.secrets import redact
 
 Stored = TypeVar("Stored", Run, Measurements)
 
@@ -24,8 +25,12 @@ def upgrade(stored: Stored) -> Stored:
 def _with_cells(run: Stored) -> Stored:
     """Up to 0.2, only a side's label told its cell: `ID@name=value`."""
 
+    def cell_of(label: str) -> str:
+        # Masked first: cut at its @, an address would no longer be known to hold a password.
+        return redact(label).partition("@")[0]
+
     def observed(old: Observed) -> Observed:
-        cell = old.side.cell or old.side.label.partition("@")[0]
+        cell = old.side.cell or cell_of(old.side.label)
         return replace(old, side=replace(old.side, cell=cell))
 
     def comparison(old: Comparison) -> Comparison:
@@ -36,9 +41,7 @@ def _with_cells(run: Stored) -> Stored:
         run,
         comparisons=tuple(map(comparison, run.comparisons)),
         gaps=tuple(replace(gap, comparison=comparison(gap.comparison)) for gap in run.gaps),
-        skipped=tuple(
-            replace(old, cell=old.cell or old.target.partition("@")[0]) for old in run.skipped
-        ),
+        skipped=tuple(replace(old, cell=old.cell or cell_of(old.target)) for old in run.skipped),
     )
 
 

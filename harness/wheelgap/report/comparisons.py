@@ -44,7 +44,7 @@ def statement(each: Comparison, more: Iterable[Block] = (), heading: str = "") -
     `heading` stands in place of its `title`.
     """
     sides = [
-        Paragraph((Span(side, "side"), Span(label, "name")), kind="sides")
+        Paragraph((Span(side, "letter"), Span(label, "name")), kind="sides")
         for side, label in zip(_SIDES, (each.a, each.b), strict=True)
     ]
     warned = paragraphs(warnings(each), "warning", "warned")

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-# A `name` is a cell, a wheel or a file. A `side` is the letter A or B. A `part` belongs to the row
+# A `name` is a cell, a wheel or a file. A `letter` is a side, A or B. A `part` belongs to the row
 # above it. What `differs` is not as in its table's first row.
-Style = Literal["strong", "quiet", "name", "side", "part", "differs"]
+Style = Literal["strong", "quiet", "name", "letter", "part", "differs"]
 
 
 @dataclass(frozen=True)

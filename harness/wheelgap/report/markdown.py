@@ -30,7 +30,7 @@ _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 _NOTIFYING = re.compile(r"(?<![A-Za-z0-9])\\@(?=\w)|\\#(?=\d)|(?<![\w:]):(?=[\w+\\-]{1,60}:)")
 _NOTE_BYTES = 200  # kept free in a section, to say how much of it is left out
 _LOG_CHARACTERS = 4_000  # so that one log cannot crowd out the rest
-_STYLES = {"strong": "**{}**", "side": "**{}**", "part": "&emsp;{}"}
+_STYLES = {"strong": "**{}**", "letter": "**{}**", "part": "&emsp;{}"}
 
 
 @dataclass(frozen=True)

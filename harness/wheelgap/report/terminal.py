@@ -101,4 +101,4 @@ def _plain(text: Text) -> str:
 
 def _piece(piece: Piece) -> str:
     style = piece.style if isinstance(piece, Span) else ""
-    return {"side": "{} ", "part": "  {}"}.get(style, "{}").format(words(piece))
+    return {"letter": "{} ", "part": "  {}"}.get(style, "{}").format(words(piece))

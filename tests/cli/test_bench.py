@@ -67,7 +67,7 @@ def test_a_failing_baseline_exits_3_and_accounts_for_every_candidate(wheelgap, s
     code, out, _ = wheelgap("bench", f"{PYTHON}@pause=never", "@a=1", "@a=2", "--workload", script)
     assert code == 3
     assert "ValueError" in out
-    assert out.count("not run") == 3
+    assert (out.count("failed to run"), out.count("not run")) == (1, 2)
 
 
 @pytest.mark.parametrize("command", ["bench", "check"])

@@ -69,7 +69,7 @@ def test_a_slow_pipeline_makes_training_input_bound(run, tmp_path):
     assert slowed.fed_seconds > slowed.synthetic_seconds
     text = report.render([stored], [])
     assert "A is not input-bound: it needs about 1 decode thread" in text
-    assert f"{stored.b} is input-bound: it needs about {slowed.threads_needed} decode" in text
+    assert f"B is input-bound: it needs about {slowed.threads_needed} decode" in text
 
 
 def ends_of_the_range(workload):

@@ -26,7 +26,7 @@ _INDENT = "  "
 
 
 def render(blocks: Iterable[Block]) -> str:
-    """The blocks in lines of at most WIDTH, but for logs and long names. No newline ends them."""
+    """The blocks in lines of at most WIDTH, but for logs and headings. No newline ends them."""
     # Once more after wrapping, which may start a line with what CI takes for a command.
     return printable("\n".join(_spaced(list(blocks), "")))
 
@@ -55,7 +55,7 @@ def _lines(block: Block, indent: str) -> Iterator[str]:
         case Table():
             yield from _table(block, indent)
         case Group(title, blocks, status):
-            yield from _heading(indent + _plain(title), _plain(status), indent + _INDENT)
+            yield from _heading(title, status, indent)
             for each in blocks:
                 yield from _lines(each, indent + _INDENT)
         case Fold(_, blocks):
@@ -63,9 +63,14 @@ def _lines(block: Block, indent: str) -> Iterator[str]:
             yield from _spaced(blocks, indent)
 
 
-def _heading(title: str, status: str, indent: str) -> list[str]:
-    line = f"{title}   {status}".rstrip()
-    return [line] if len(line) <= WIDTH else [title, *(_beside(indent, status) if status else ())]
+def _heading(title: Text, status: Text, indent: str) -> list[str]:
+    """One line, so that a search finds a result with its subject. Only a name may stand alone."""
+    start, said = indent + _plain(title), _plain(status)
+    line = f"{start}   {said}".rstrip()
+    is_name = isinstance(title, Span) and title.style == "name"
+    if is_name and said and len(line) > WIDTH:
+        return [start, *_beside(indent + _INDENT, said)]
+    return [line]
 
 
 def _table(table: Table, indent: str) -> Iterator[str]:

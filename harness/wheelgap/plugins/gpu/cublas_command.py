@@ -61,7 +61,7 @@ def _text(
         [
             *(_pair([c for c in comparisons if (c.a, c.b) == pair]) for pair in pairs),
             *not_run(skipped),
-            *(Paragraph(_build(build, comparisons)) for build in dict.fromkeys(builds)),
+            *(_build(build, comparisons) for build in dict.fromkeys(builds)),
             *(Paragraph(note, "note") for note in notes),
             *footer(comparisons),
         ]
@@ -82,10 +82,10 @@ def _pair(comparisons: Sequence[Comparison]) -> Group:
     return Group(title, [table], f"of {counted(len(comparisons), 'product')}, {tally}")
 
 
-def _build(build: Build, comparisons: Sequence[Comparison]) -> str:
+def _build(build: Build, comparisons: Sequence[Comparison]) -> Paragraph:
     sides = [side for each in comparisons for side in (each.a_observed, each.b_observed)]
     files = {
         path for side in sides if side.side.label == build.label for path in cublas.loaded(side)
     }
     where = ", ".join(map(str, sorted(files) or [build.library]))
-    return f"{build.label} is cuBLAS {build.version or 'of unknown version'}: {where}"
+    return Paragraph(where, f"{build.label} is cuBLAS {build.version or 'of unknown version'}")

@@ -3,7 +3,7 @@
 import json
 import pickle
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +15,7 @@ from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, data
 from wheelgap.measure.model import Job, Side, Skipped
 from wheelgap.pipeline import migrations
+from wheelgap.pipeline.cluster import remote
 from wheelgap.system import devices, records
 from wheelgap.system.devices import Accelerator, Clocks, Device, NoDevice
 
@@ -33,6 +34,19 @@ def test_a_workload_is_one_string_in_json_and_comes_back_whole(setup):
     assert stored["workload"] == job.workload.name
     for again in records.convert(stored, Job), pickle.loads(pickle.dumps(job)):
         assert (again.workload.text, again.workload.setup) == ("f(a)", setup)
+
+
+def test_a_workload_in_a_record_is_a_string_as_the_api_promises():
+    names = [records.convert({"workload": name}, Job).workload for name in ("gemm:1x2x3", "decode")]
+    assert json.dumps(sorted(names)) == '["decode", "gemm:1x2x3"]'
+    assert names[0].startswith("gemm")
+    assert json.dumps(asdict(Job(names[1]))).startswith('{"workload": "decode"')
+
+
+def test_a_workload_comes_back_from_a_worker_under_its_path_here():
+    there = Skipped("a", WorkloadSpec("/there/work.py"), "/there/work.py crashed.")
+    here = remote.relocated(there, {"/there": "/here"})
+    assert (here.workload, here.workload.text) == ("/here/work.py", "/here/work.py")
 
 
 def test_a_stored_workload_that_is_no_string_is_refused():

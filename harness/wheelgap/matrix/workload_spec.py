@@ -3,32 +3,36 @@
 import ast
 import contextlib
 import re
-from typing import Final, Self
+from typing import Self
 
 _SETUP_MARK = "  # setup: "
 
 
-class WorkloadSpec:
+class WorkloadSpec(str):
     """`text` is a built-in name, a script's path or a statement; `setup` runs before a statement.
 
-    `measure.catalog.find` gives the workload that it stands for. Results are stored and shown
-    under its `name`, so it prints as that, equals it, and is that one string in JSON. (A dataclass
-    would be stored as an object.)
+    `measure.catalog.find` gives the workload that it stands for. It is also the string that results
+    are stored and shown under, since the API promises a string. A setup of several lines is written
+    there as a Python string.
 
-    >>> WorkloadSpec("sorted(a)", setup="a = [2, 1]").name
+    >>> WorkloadSpec("sorted(a)", setup="a = [2, 1]")
     'sorted(a)  # setup: a = [2, 1]'
     """
 
-    def __init__(self, text: str, setup: str = "") -> None:
-        self.text: Final = text
-        self.setup: Final = setup
+    text: str
+    setup: str
+
+    def __new__(cls, text: str, setup: str = "") -> Self:
+        is_plain = setup.isprintable() and not setup.startswith(("'", '"'))
+        written = setup if is_plain else repr(setup)
+        spec = super().__new__(cls, f"{text}{_SETUP_MARK}{written}" if setup else text)
+        spec.text, spec.setup = text, setup
+        return spec
 
     @property
     def name(self) -> str:
-        """The text and any setup. A setup of several lines is written as a Python string."""
-        is_plain = self.setup.isprintable() and not self.setup.startswith(("'", '"'))
-        setup = self.setup if is_plain else repr(self.setup)
-        return f"{self.text}{_SETUP_MARK}{setup}" if setup else self.text
+        """The same as a plain string."""
+        return str(self)
 
     @property
     def family(self) -> str:
@@ -49,15 +53,3 @@ class WorkloadSpec:
     def to_plain(self) -> str:
         """What JSON holds."""
         return self.name
-
-    def __str__(self) -> str:
-        return self.name
-
-    def __repr__(self) -> str:
-        return f"WorkloadSpec({self.text!r}, {self.setup!r})"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, WorkloadSpec | str) and self.name == str(other)
-
-    def __hash__(self) -> int:
-        return hash(self.name)

@@ -14,6 +14,7 @@ from typing import Any
 from distributed import Future
 
 from wheelgap.errors import EnvironmentLacks, WheelgapError
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.pipeline.cluster import file_transfer, serving
 from wheelgap.pipeline.executor import Lost, Result, Worker
 from wheelgap.system import process, progress
@@ -215,6 +216,8 @@ def relocated(record: Result, places: Mapping[str, str]) -> Result:
     known = re.compile("|".join(map(re.escape, sorted(places, key=len, reverse=True))))
 
     def moved(value: Any) -> Any:
+        if isinstance(value, WorkloadSpec):
+            return WorkloadSpec(moved(value.text), moved(value.setup))
         if isinstance(value, str):
             return known.sub(lambda found: places[found[0]], value)
         if isinstance(value, Path):

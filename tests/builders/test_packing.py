@@ -100,6 +100,19 @@ def test_time_place_and_umask_leave_no_trace(needy, tmp_path, monkeypatch):
     assert first.read_bytes() == second.read_bytes()
 
 
+def test_a_wheel_is_keyed_by_the_code_that_chooses_its_licences():
+    assert any(file.match("environments/conda.py") for file in base.code_of([]))
+
+
+def test_a_wheel_is_keyed_by_a_plugin_that_lies_in_a_namespace(tmp_path, monkeypatch):
+    (folder := tmp_path / "shared_namespace/theirs").mkdir(parents=True)
+    files = {folder / name for name in ("__init__.py", "route.py", "helper.py")}
+    for file in files:
+        file.touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    assert base.code_of(["shared_namespace.theirs.route"]) - base.code_of([]) == files
+
+
 def test_a_wheel_is_keyed_by_all_of_its_own_plugin_and_by_no_other():
     def plugins(module):
         files = base.code_of([module])

@@ -81,6 +81,16 @@ def test_damage_in_a_large_member_is_bad_input_and_leaves_nothing(wheel):
     assert all(each.daemon for each in set(threading.enumerate()) - threads)
 
 
+def test_the_code_version_follows_the_code_that_reads_a_wheel(tmp_path, monkeypatch):
+    (source := tmp_path / "wheelfile/__init__.py").parent.mkdir()
+    monkeypatch.setattr(fingerprint_cache.wheelfile, "__file__", str(source))
+    versions = set()
+    for text in ("LIMIT = 1", "LIMIT = 2"):
+        source.write_text(text)
+        versions.add(fingerprint_cache.code_version.__wrapped__())
+    assert len(versions) == 2
+
+
 def test_the_code_version_follows_an_outside_plug_in_but_not_its_comments(tmp_path, monkeypatch):
     source = tmp_path / "theirs.py"
     monkeypatch.setattr(registry, "source_files", lambda: {"theirs": [source]})

@@ -102,7 +102,7 @@ def keys(cell):
     return (cache.key(f"opencv-{cell.opencv}-{cell.libjpeg}"),)
 
 
-def test_cells_spread_out_and_what_they_share_is_built_once(worker, monkeypatch):
+def test_cells_spread_out_and_what_they_share_is_built_once(tmp_path, worker, monkeypatch):
     done, both = [], threading.Barrier(2, timeout=20)
 
     def build_shared(cell):
@@ -150,3 +150,9 @@ def test_cells_spread_out_and_what_they_share_is_built_once(worker, monkeypatch)
     assert all(cache.sha256(each.wheel.path) == each.wheel.sha256 for each in healed)
     assert cached_cells.arrived(cells[0])
     assert not cached_cells.arrived(replace(cells[0], opencv_cmake=("WITH_PNG=OFF",)))
+    (theirs := tmp_path / "theirs.py").write_text("FLAGS = '-O2'")
+    monkeypatch.setattr(cached_cells.registry, "source_files", lambda: {"theirs": [theirs]})
+    cached_cells.note_arrival(cells[0], healed[0].wheel)
+    assert cached_cells.arrived(cells[0])
+    theirs.write_text("FLAGS = '-O3'")
+    assert not cached_cells.arrived(cells[0])

@@ -19,8 +19,13 @@ from wheelgap.matrix import Cell
 from wheelgap.system.devices import Accelerator
 
 _KIND = "wheels"
-# The packages of the core that read, change, write or verify a wheel's bytes.
-_CORE = ("wheelgap.builders", "wheelgap.introspect", "wheelgap.wheelfile")
+# The parts of the core that read, change, write or verify a wheel's bytes.
+_CORE = (
+    "wheelgap.builders",
+    "wheelgap.environments.conda",  # chooses the licences and the pins that a wheel holds
+    "wheelgap.introspect",
+    "wheelgap.wheelfile",
+)
 
 
 class Builder(abc.ABC):
@@ -158,4 +163,7 @@ def _plugin_of(module: str) -> str:
     """The package that holds a module: a stranger's, a built-in plug-in, or one of the core's."""
     parts = module.split(".")
     depth = 1 if parts[0] != "wheelgap" else 3 if parts[1] == "plugins" else 2
+    # A namespace has no file, and is shared with other distributions.
+    while not importlib.import_module(".".join(parts[:depth])).__file__:
+        depth += 1
     return ".".join(parts[:depth])

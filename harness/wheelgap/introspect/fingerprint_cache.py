@@ -4,7 +4,7 @@ import functools
 import hashlib
 from pathlib import Path
 
-from wheelgap import cache, registry
+from wheelgap import cache, registry, wheelfile
 from wheelgap.cache import digests
 from wheelgap.introspect import policy
 from wheelgap.introspect.model import Record
@@ -32,9 +32,11 @@ def code_version() -> str:
 
     Parsing all that code takes as long as inspecting a large wheel. So its text is kept, and only
     after an edit is a file parsed, to see whether its syntax is still what it was.
+    `cache.code_digest` parses at once, since its answer must be the same on every machine.
     """
     auditwheel, plugins = policy.auditwheel_folder(), registry.source_files()
-    paths = {Path(__file__).parent, *auditwheel.glob("*.py"), *auditwheel.glob("policy/*.json")}
+    own = Path(__file__).parent, Path(wheelfile.__file__).parent
+    paths = {*own, *auditwheel.glob("*.py"), *auditwheel.glob("policy/*.json")}
     files = sorted(map(str, digests.source_files(paths.union(*plugins.values()))))
     texts = [Path(file).read_bytes() for file in files]
     exact = cache.key("code", list(plugins), [hashlib.sha256(text).hexdigest() for text in texts])

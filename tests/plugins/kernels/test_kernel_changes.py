@@ -5,6 +5,7 @@ import pytest
 from tests.plugins.kernels import gpu_profiles as forms
 from tests.plugins.kernels.gpu_profiles import COPY, Row
 from wheelgap.plugins.gpu.kernels import changes, reading
+from wheelgap.system.text import speed_ratio
 
 NN, NT, TN = (Row(f"volta_sgemm_128x64_{layout}", 1000, 50.0) for layout in ("nn", "nt", "tn"))
 
@@ -15,6 +16,17 @@ def compared(a, b, b_form=forms.nvprof):
 
 def verdicts(found):
     return {each.name: each.verdict for each in found.kernels}
+
+
+@pytest.mark.parametrize(
+    ("ratio", "words"), [(1 / 10.5, "takes 10.5× as long"), (4, "is 4.00× as fast")]
+)
+def test_a_change_is_worded_as_in_every_other_command(wheelgap, tmp_path, ratio, words):
+    (a := tmp_path / "a.txt").write_text(forms.nvprof([NT]))
+    (b := tmp_path / "b.txt").write_text(forms.nvprof([NT._replace(avg_us=NT.avg_us / ratio)]))
+    _, out, _ = wheelgap("kernels", a, b)
+    assert f"{NT.name} {words} on B" in out
+    assert out.count(speed_ratio(ratio)) == 2  # the table too
 
 
 def test_the_command_ranks_pairs_and_keeps_copies_apart(wheelgap, tmp_path):

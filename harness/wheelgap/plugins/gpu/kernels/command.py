@@ -29,7 +29,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def _render(a: str, b: str, changes: KernelChanges) -> str:
     reading = (
-        "Speed is B's over A's, per call. Each profile is a single run, so a change counts only "
+        "B is set against A per call. Each profile is a single run, so a change counts only "
         f"from {LEAST_CHANGE:.0%},\nand beyond the spread of the calls."
     )
     answer = "\n".join([*_answer(changes), f"  A: {a}", f"  B: {b}"])
@@ -60,7 +60,8 @@ def _sentence(change: KernelChange) -> str | None:
     if change.a and change.b and change.ratio and change.verdict in ("faster", "slower"):
         instead = f"replaces {_short(change.replaces)}, and " if change.replaces else ""
         times = f"{_time(change.a.avg_us)} → {_time(change.b.avg_us)} a call"
-        return f"{instead}takes {1 / change.ratio:.2f}× as long on B: {times}"
+        verb = "is" if change.verdict == "faster" else "takes"
+        return f"{instead}{verb} {_speed(change.ratio)} on B: {times}"
     if change.calls_ratio:
         return f"is called {change.calls_ratio:.3g}× as often on B"
     return {"added": "is listed only for B", "removed": "is listed only for A"}.get(change.verdict)
@@ -69,7 +70,7 @@ def _sentence(change: KernelChange) -> str | None:
 def _table(title: str, changes: Sequence[KernelChange], most: int) -> Iterator[str]:
     if not changes:
         return
-    rows = [("total, B − A", "A a call", "B a call", "speed", "calls", "verdict", title)]
+    rows = [("total, B − A", "A a call", "B a call", "B", "calls", "verdict", title)]
     rows += map(_row, changes[:most])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for *figures, verdict, name in rows:
@@ -85,11 +86,18 @@ def _row(change: KernelChange) -> tuple[str, str, str, str, str, str, str]:
         _total_change(change.change_us),
         _per_call(change.a),
         _per_call(change.b),
-        f"{change.ratio:.2f}×" if change.ratio else "",
+        _speed(change.ratio) if change.ratio else "",
         " → ".join(dict.fromkeys(calls)) if change.a and change.b else max(calls),
         change.verdict,
         _short(change.name) + (f", replaces {_short(change.replaces)}" if change.replaces else ""),
     )
+
+
+def _speed(ratio: float) -> str:
+    """As every other command words it: `1.71× as fast`, or `10.5× as long`."""
+    factor = max(ratio, 1 / ratio)
+    decimals = 2 - (factor >= 10) - (factor >= 100)
+    return f"{factor:.{decimals}f}× as {'long' if ratio < 1 else 'fast'}"
 
 
 def _total_change(microseconds: float | None) -> str:

@@ -125,6 +125,24 @@ def test_a_faulty_plugin_is_named_with_the_fix(tmp_path, monkeypatch, source, co
     assert problem in err and "`pip uninstall a-stranger`" in err
 
 
+@pytest.mark.parametrize(
+    ("slip", "problem"),
+    [
+        (lambda: plugin.Signature("a", "liba", (b"one", b"two")), "`marks` takes a tuple of"),
+        (lambda: plugin.Signature("a", "liba", (), unless=(b"one",)), "`unless` takes a tuple of"),
+        (lambda: plugin.Signature("a", "liba", (), prefixes="a_"), "`prefixes` takes a tuple"),
+        (lambda: plugin.Signature("a", "liba", (), versions=("1.0",)), "`versions` takes a tuple"),
+        (lambda: plugin.Signature("a", "liba(", ()), "`files` is no regular expression"),
+        (lambda: plugin.Family("a", "A", 1, plugin.Signature("a", "a", ())), "`signatures` takes"),
+        (lambda: plugin.Text(b"v", "v(.)"), "`Text` takes bytes"),
+        (lambda: plugin.Text(b"v", b"v."), "needs a group around the version"),
+    ],
+)
+def test_a_slip_in_a_signature_is_refused_while_the_plugin_loads(slip, problem):
+    with pytest.raises((TypeError, ValueError), match=problem):
+        slip()
+
+
 def test_two_plugins_cannot_share_a_name(tmp_path):
     code, _, err = stranger(tmp_path, "PLUGIN = Plugin()", name="mxnet")("--help")
     assert code == 3 and "'mxnet' of a-stranger has the name of a plug-in of wheelgap" in err

@@ -7,7 +7,8 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from types import UnionType
+from typing import TYPE_CHECKING, AnyStr
 
 from wheelgap import registry
 from wheelgap.introspect.model import Trait
@@ -57,6 +58,16 @@ class Signature:
     external_traits: Callable[[str | None], Traits] = lambda release: ({}, [])
     prefixes: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        for field in "marks", "unless":
+            if not _is_tuple_of(getattr(self, field), tuple | list):
+                raise TypeError(f"`{field}` takes a tuple of groups, as in `((b'one', b'two'),)`")
+        if not _is_tuple_of(self.versions, object) or not all(map(callable, self.versions)):
+            raise TypeError("`versions` takes a tuple of readers, as in `(Text(anchor, pattern),)`")
+        if not _is_tuple_of(self.prefixes, str):
+            raise TypeError("`prefixes` takes a tuple of strings, as in `('one_',)`")
+        _compiled("files", self.files)
+
 
 @dataclass(frozen=True)
 class TraitKind:
@@ -104,6 +115,10 @@ class Family:
     candidates: str = ""
     clash: str = ""
 
+    def __post_init__(self) -> None:
+        if not _is_tuple_of(self.signatures, Signature):
+            raise TypeError("`signatures` takes a tuple of `Signature`, as in `(one,)`")
+
     @property
     def members(self) -> tuple[str, ...]:
         return tuple(signature.name for signature in self.signatures)
@@ -137,10 +152,19 @@ def of(component: str) -> Family:
 
 @dataclass(frozen=True)
 class Text:
-    """A string that holds `anchor` and matches `pattern`, whose first group is the version."""
+    r"""Searches the bytes around `anchor` for `pattern`, whose first group is the version.
+
+    Those bytes hold other strings too, so the ends of a string are `\0`, not `^` and `$`.
+    """
 
     anchor: bytes
     pattern: bytes
+
+    def __post_init__(self) -> None:
+        if not _is_tuple_of((self.anchor, self.pattern), bytes):
+            raise TypeError("`Text` takes bytes, as in `Text(b'v1.', rb'v([0-9.]+)')`")
+        if not _compiled("pattern", self.pattern).groups:
+            raise ValueError(f"the pattern {self.pattern!r} needs a group around the version")
 
     def __call__(self, image: "Image") -> Reading:
         if not (found := image.search(self.anchor, self.pattern)):
@@ -171,3 +195,14 @@ def in_soname(pattern: str, template: str = r"\1") -> Callable[[str], str | None
 def dotted(*parts: int) -> str:
     """A version from its parts: `dotted(1, 6)` is "1.6"."""
     return ".".join(map(str, parts))
+
+
+def _is_tuple_of(value: object, kind: type | UnionType) -> bool:
+    return isinstance(value, tuple | list) and all(isinstance(item, kind) for item in value)
+
+
+def _compiled(field: str, pattern: AnyStr) -> re.Pattern[AnyStr]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"`{field}` is no regular expression: {pattern!r}: {error}") from None

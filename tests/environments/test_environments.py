@@ -119,7 +119,7 @@ def test_the_first_lines_name_only_the_dependency_that_cannot_be_shared(offline,
     options = "--workload", offline / "work.py", "--budget=0.1", "--threads=1", "--out", offline
     said = "A ran on NumPy 1.23.5 and B on 2.0."
 
-    assert wheelgap("bench", a, b, *options)[1].splitlines()[1].strip() == said
+    assert wheelgap("bench", a, b, *options)[1].splitlines()[3] == f"  warning: {said}"
     stored = json.loads((offline / "bench.json").read_text())
     assert stored["comparisons"][0]["runtime_differences"] == [said]
     assert said in "".join(

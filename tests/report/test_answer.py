@@ -107,5 +107,6 @@ def test_a_bisection_states_each_comparison_once():
     assert shown.count("1.71×") == shown.count("1.01×") == 1
 
 
-def test_a_runs_short_answer_fits_a_terminals_width():
+def test_a_runs_short_answer_fits_a_terminals_width(monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     assert max(map(len, summary.for_terminal(real()).splitlines())) <= terminal.WIDTH

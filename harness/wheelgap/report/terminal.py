@@ -1,5 +1,6 @@
 """The terminal's printer: blocks as plain text, with no credentials or control characters."""
 
+import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -26,7 +27,11 @@ _INDENT = "  "
 
 
 def render(blocks: Iterable[Block]) -> str:
-    """The blocks in lines of at most WIDTH, but for logs and headings. No newline ends them."""
+    """The blocks as lines, with no newline at the end.
+
+    Tables are wrapped to WIDTH. Prose is wrapped only on a terminal, so that a search of a pipe or
+    a log finds a whole sentence on one line.
+    """
     # Once more after wrapping, which may start a line with what CI takes for a command.
     return printable("\n".join(_spaced(list(blocks), "")))
 
@@ -49,7 +54,8 @@ def _lines(block: Block, indent: str) -> Iterator[str]:
     match block:
         case Paragraph(text, label):
             lead = f"{printable(label)}: " if label else "- " * (block.kind == "item")
-            yield from _beside(indent + lead, _plain(text))
+            wraps = sys.stdout.isatty() and block.kind != "sides"
+            yield from _beside(indent + lead, _plain(text), WIDTH if wraps else sys.maxsize)
         case Verbatim(text):
             yield textwrap.indent(printable(text), indent)
         case Table():
@@ -91,10 +97,10 @@ def _table(table: Table, indent: str) -> Iterator[str]:
         yield from _beside(indent + "".join(f"{cell}  " for cell in first), last)
 
 
-def _beside(lead: str, text: str) -> list[str]:
+def _beside(lead: str, text: str, edge: int = WIDTH) -> list[str]:
     """Text wrapped to the right of its lead. Any further lines of it keep their shape."""
     prose, *quoted = text.split("\n")
-    width = max(WIDTH - len(lead), _LEAST_WIDTH)
+    width = max(edge - len(lead), _LEAST_WIDTH)
     wrapped = textwrap.wrap(prose, width, break_long_words=False, break_on_hyphens=False)
     first, *rest = [*(wrapped or [""]), *quoted]
     return [(lead + first).rstrip(), *(" " * len(lead) + line for line in rest)]

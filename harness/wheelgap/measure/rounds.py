@@ -1,13 +1,15 @@
 """One round: fresh processes that take short turns in random order on the same cores."""
 
 import contextlib
+import math
 import random
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from wheelgap import cache
-from wheelgap.measure import statistics
+from wheelgap.measure import idle_cores, statistics
+from wheelgap.measure.idle_cores import Cycle, Disturbance
 from wheelgap.measure.model import Turn
 from wheelgap.measure.outputs import samples
 from wheelgap.measure.outputs.samples import Sample
@@ -74,18 +76,71 @@ class Round:
             each.clocks = proc_threads.clocks(each.worker.pid)
             each.faults_of_children = proc_threads.faults_of_children(each.worker.pid)
 
-    def take_turns(self, variants: Collection[int], seconds: float) -> None:
-        """Cycle through the variants until they have had, on average, that long each."""
-        while taken := {at: turns for at, turns in self.row.turns.items() if at in variants}:
-            cycles = min(map(len, taken.values()))
-            spent = sum(t.whole_seconds for turns in taken.values() for t in turns) / len(taken)
-            if cycles and spent >= seconds * (1 if cycles >= FEWEST_CYCLES else MOST_OVERRUN):
-                return
-            for variant in random.sample(list(taken), len(taken)):
-                if process := self.processes.get(variant):
-                    with self.guarding(process):
-                        at = process.variants.index(variant)
-                        taken[variant].append(process.worker.unpaused_turn(self._turn_seconds, at))
+    def take_turns(
+        self, variants: Collection[int], seconds: float, disturbance: Disturbance | None = None
+    ) -> None:
+        """Cycle through the variants until they have had, on average, that long each.
+
+        With `disturbance`, the cycles after the first run on idle cores too, and are added to it.
+        Those that show it to be too large are taken again, alone.
+        """
+        while due := self._cycles_due(variants, seconds):
+            taken = {at: turns for at, turns in self.row.turns.items() if at in variants}
+            cores = self._cores[: min(due, self._most_at_once(taken))]
+            if not disturbance or disturbance.is_too_large or not cores[1:]:
+                self._cycle(list(taken))
+                continue
+            cycles = self._cycles_at_once(list(taken), cores)
+            disturbance.add({at: turns[0] for at, turns in taken.items()}, cycles)
+            for cycle in [] if disturbance.is_too_large else cycles:
+                for variant, turn in cycle.items():
+                    taken[variant].append(turn)
+
+    def _cycles_due(self, variants: Collection[int], seconds: float) -> int:
+        """About how many more cycles these variants need. Before the first, that is one."""
+        taken = [turns for at, turns in self.row.turns.items() if at in variants]
+        if not taken or not (cycles := min(map(len, taken))):
+            return min(len(taken), 1)
+        spent = sum(turn.whole_seconds for turns in taken for turn in turns) / len(taken)
+        filling = math.ceil(cycles * seconds / spent)
+        overrunning = math.ceil(cycles * seconds * MOST_OVERRUN / spent)
+        return max(max(filling, min(FEWEST_CYCLES, overrunning)) - cycles, 0)
+
+    def _most_at_once(self, variants: Collection[int]) -> int:
+        processes = {self.processes[at] for at in variants}
+        if self._variant_set.device.is_accelerator or any(each.cores > 1 for each in processes):
+            return 1
+        return min(len(processes), machine.core_count())
+
+    def _cycle(self, variants: Sequence[int]) -> None:
+        for variant in random.sample(variants, len(variants)):
+            if process := self.processes.get(variant):
+                with self.guarding(process):
+                    self.row.turns[variant].append(self._turn(process, variant))
+
+    def _cycles_at_once(self, variants: Sequence[int], cores: Sequence[int]) -> list[Cycle]:
+        processes = {at: self.processes[at] for at in variants}
+        failures: dict[Process, WorkerFailed] = {}
+
+        def turn(variant: int, core: int) -> Turn | None:
+            if (process := processes[variant]) not in failures:
+                try:
+                    proc_threads.pin(process.worker.pid, [core])
+                    return self._turn(process, variant)
+                except WorkerFailed as error:
+                    failures[process] = error
+            return None
+
+        cycles = idle_cores.cycles_at_once(processes, cores, turn)
+        for process in set(processes.values()):
+            proc_threads.pin(process.worker.pid, cores[:1])
+            with self.guarding(process):
+                if process in failures:
+                    raise failures[process]
+        return cycles
+
+    def _turn(self, process: Process, variant: int) -> Turn:
+        return process.worker.unpaused_turn(self._turn_seconds, process.variants.index(variant))
 
     def stretch(self, variants: Sequence[int], length: Length) -> None:
         """Let each variant work uninterrupted, in this order."""

@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Protocol
 
 from wheelgap.measure import comparison, outputs, schedule, statistics, stretches
+from wheelgap.measure.idle_cores import Disturbance
 from wheelgap.measure.model import Comparison, Job, Outputs, Pair, Side, Skipped
 from wheelgap.measure.rounds import Round, Row
 from wheelgap.measure.runner import Runner
@@ -87,6 +88,7 @@ class Session:
         self.follow_up: FollowUp | None = None
         self.spent = 0.0
         self._deadline = 0.0
+        self._disturbance = Disturbance()
         self._retried: set[Question] = set()
 
     def add(self, ask: Ask) -> Question:
@@ -208,9 +210,10 @@ class Session:
             self._deadline += runner.start_seconds * is_compiling
             is_usual = not is_compiling and len(runner.failures) == failures
             running.leave_out(self._repeating(running))
-            running.take_turns(
-                variants, max(seconds, worth_the_start(runner.start_seconds, variants))
-            )
+            seconds = max(seconds, worth_the_start(runner.start_seconds, variants))
+            # Only a round with hybrids has so many turns that it is worth a little more noise.
+            has_hybrids = not variants.isdisjoint(runner.overlays)
+            running.take_turns(variants, seconds, self._disturbance if has_hybrids else None)
             self._lengthen(running)
             self.costs.learn(running, runner.start_seconds if is_usual else None)
             runner.observe(running)

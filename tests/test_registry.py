@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from wheelgap import plugin, registry
 from wheelgap.gate.rules import RULES
 from wheelgap.introspect.signatures import families
 from wheelgap.lazy_imports import _typed_imports
+from wheelgap.plugin import Workload
 
 
 def test_asking_for_the_libraries_loads_only_what_a_noxfile_has():
@@ -141,6 +143,12 @@ def test_a_faulty_plugin_is_named_with_the_fix(tmp_path, monkeypatch, source, co
 def test_a_slip_in_a_signature_is_refused_while_the_plugin_loads(slip, problem):
     with pytest.raises((TypeError, ValueError), match=problem):
         slip()
+
+
+@pytest.mark.parametrize("script", [Path("no-such-script.py"), __file__])
+def test_a_workload_without_the_path_of_a_script_is_refused_at_once(script):
+    with pytest.raises(ValueError, match="the workload load needs the Path of a script"):
+        Workload("load", script)
 
 
 def test_two_plugins_cannot_share_a_name(tmp_path):

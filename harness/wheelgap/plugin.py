@@ -207,6 +207,7 @@ if TYPE_CHECKING:
     from wheelgap.system.text import counted as counted
     from wheelgap.system.text import decode as decode
     from wheelgap.system.text import some as some
+    from wheelgap.system.text import speed_ratio as speed_ratio
 else:
     __getattr__ = lazy_imports.as_typed(__file__)
 

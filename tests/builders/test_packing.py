@@ -68,6 +68,30 @@ def test_repair_bundles_from_the_given_environment(needy, tmp_path):
         assert archive.namelist()[-1].endswith(".dist-info/RECORD")
 
 
+def test_a_wheel_that_must_run_on_the_oldest_platform_is_refused_for_a_newer_symbol(tmp_path):
+    def bundled(name, code):
+        library = compile_library(tmp_path / f"{name}.so", f"#include <unistd.h>\n{code}")
+        draft = draft_of(tmp_path / name, {"demo/lib.so": library})
+        draft.bundle_from(tmp_path)
+        return draft
+
+    bundled("old", "int f(void) { return getpid(); }").expect_oldest_platform()
+    with pytest.raises(BuildFailed, match="would not run on manylinux_2_17"):
+        bundled("new", "int f(char *p) { return getentropy(p, 1); }").expect_oldest_platform()
+
+
+def test_licences_of_one_name_are_all_kept(needy, tmp_path, monkeypatch):
+    texts = [tmp_path / name for name in ("LICENSE", "vendored/LICENSE", "vendored/NOTICE")]
+    for each in texts:
+        each.parent.mkdir(exist_ok=True)
+        each.write_text(str(each))
+    monkeypatch.setattr("wheelgap.builders.machine_libraries.licences", lambda _: ("pkg", texts))
+    draft = draft_of(tmp_path, needy)
+    draft.bundle_loaded({"libneeded.so.1": tmp_path / "lib/libneeded.so.1"})
+    kept = [draft.dist_info / "licenses/pkg" / n for n in ("LICENSE", "vendored/LICENSE", "NOTICE")]
+    assert [each.read_text() for each in kept] == list(map(str, texts))
+
+
 def test_repair_ignores_the_users_library_path(needy, tmp_path, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "lib"))
     with pytest.raises(BuildFailed, match="libneeded"):

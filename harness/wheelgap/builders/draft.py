@@ -1,5 +1,6 @@
 """A wheel in the making: the steps that every route which makes wheels shares."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
@@ -105,6 +106,13 @@ class WheelDraft:
         self._bundled = conda.installed(prefix)
         self._add_licences_of(self._bundled)
 
+    def expect_oldest_platform(self) -> None:
+        """After bundling, raise `BuildFailed` unless it keeps to manylinux_2_17."""
+        from wheelgap.builders.bundling import BASELINE
+
+        if not any(each.startswith(f"{BASELINE}_") for each in self._platforms):
+            self.refuse([f"it needs {self._platforms[-1]}, and so would not run on {BASELINE}"])
+
     def bundle_loaded(self, libraries: Mapping[str, Path]) -> dict[str, str | None]:
         """Bundle what `loaded_libraries` found, with the licences that conda or dpkg has for it.
 
@@ -117,7 +125,7 @@ class WheelDraft:
         folders = {}
         for name, library in libraries.items():
             package, texts = machine_libraries.licences(library)
-            self.add_licences({f"{package}/{text.name}": text for text in texts})
+            self.add_licences(_under(package, texts))
             folders[name] = package if texts else None
         return folders
 
@@ -201,7 +209,8 @@ class WheelDraft:
         return {Tag(*python, platform) for python in self._pythons for platform in self._platforms}
 
     def _add_licences_of(self, packages: Iterable[conda.Installed]) -> None:
-        self.add_licences({f"{one.name}/{f.name}": f for one in packages for f in one.licences})
+        for one in packages:
+            self.add_licences(_under(one.name, one.licences))
 
 
 def conda_libraries(name: str, specs: Sequence[str]) -> Path:
@@ -228,6 +237,15 @@ def label(cell: Cell) -> str:
     """The local version label: the cell's id, less the version that stands before the label."""
     words = cell.replaced(**{cell.definition.version_key: ""}).id
     return str(Version(f"0+{words}").local)
+
+
+def _under(folder: str, files: Sequence[Path]) -> dict[str, Path]:
+    """A place in `folder` for each file: its name, or more of its path if others have that name."""
+    places = {}
+    for file in files:
+        common = os.path.commonpath(each.parent for each in files if each.name == file.name)
+        places[f"{folder}/{file.relative_to(common)}"] = file
+    return places
 
 
 def _copy(files: Mapping[str, Path], folder: Path) -> None:

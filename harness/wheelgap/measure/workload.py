@@ -22,7 +22,14 @@ ThreadEstimator = Callable[
 
 @dataclass(frozen=True)
 class Workload:
-    """A script for the worker, with what must be known before it runs."""
+    """A script for the worker, with what must be known before it runs.
+
+    `name` is what --workload takes, and `script` the file that defines `turn`. `package` is the
+    name by which the wheel's module is imported, as in `yaml` for PyYAML. The comments in this
+    class explain the other fields.
+
+    >>> Workload("load", Path(__file__).with_name("load.py"), package="yaml", is_default=True)
+    """
 
     name: str
     script: Path
@@ -62,6 +69,10 @@ class Workload:
     # With it, --sustain can be given, and results say how many threads each side needs.
     estimate_threads: ThreadEstimator | None = None
     budget: float = BUDGET_SECONDS
+
+    def __post_init__(self) -> None:
+        if self.is_built_in and not (isinstance(self.script, Path) and self.script.is_file()):
+            raise ValueError(f"the workload {self.name} needs the Path of a script: {self.script}")
 
     @property
     def is_built_in(self) -> bool:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from wheelgap import builders, cache, registry
+from wheelgap import builders, cache
 from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import WheelgapError
 from wheelgap.matrix import Cell
@@ -64,8 +64,7 @@ def _arrival_key(cell: Cell) -> str:
     """A cell keeps its id when its options, its sources or an outside plug-in change."""
     files = {key: cache.sha256(path) for key, path in builders.shipment(cell).items()}
     values = {key: repr(value) for key, value in cell.values.items()} | files
-    plugins = cache.code_digest(file for each in registry.source_files().values() for file in each)
-    return cache.key(cell.id, cell.project, values, edition(), plugins)
+    return cache.key(cell.id, cell.project, values, edition())
 
 
 def _ask(worker: Worker, shipments: dict[Cell, dict[str, Path]]) -> Held:

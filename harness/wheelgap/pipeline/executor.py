@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from wheelgap import cache
+from wheelgap import cache, registry
 from wheelgap.builders import condabuild
 from wheelgap.errors import EnvironmentLacks
 from wheelgap.system import devices, machine, process
@@ -149,7 +149,8 @@ class InProcess:
 def edition() -> str:
     """Which wheelgap this is, as in "0.3.0 (1a2b3c4d)".
 
-    Checkouts share their version, so a digest of the code and the recipes follows it.
+    Checkouts share their version, so a digest of the code, the recipes and the plug-ins follows it.
     """
-    digest = cache.code_digest([Path(__file__).parents[1], condabuild.recipes()])
+    plugins = [file for each in registry.source_files().values() for file in each]
+    digest = cache.code_digest([Path(__file__).parents[1], condabuild.recipes(), *plugins])
     return f"{metadata.version('wheelgap')} ({digest[:8]})"

@@ -4,7 +4,15 @@ import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from wheelgap.plugin import KernelChange, KernelChanges, Usage, add_options, duration, emit
+from wheelgap.plugin import (
+    KernelChange,
+    KernelChanges,
+    Usage,
+    add_options,
+    duration,
+    emit,
+    speed_ratio,
+)
 from wheelgap.plugins.gpu.kernels.changes import LEAST_CHANGE, compare
 from wheelgap.plugins.gpu.kernels.reading import read
 
@@ -61,7 +69,7 @@ def _sentence(change: KernelChange) -> str | None:
         instead = f"replaces {_short(change.replaces)}, and " if change.replaces else ""
         times = f"{_time(change.a.avg_us)} → {_time(change.b.avg_us)} a call"
         verb = "is" if change.verdict == "faster" else "takes"
-        return f"{instead}{verb} {_speed(change.ratio)} on B: {times}"
+        return f"{instead}{verb} {speed_ratio(change.ratio)} on B: {times}"
     if change.calls_ratio:
         return f"is called {change.calls_ratio:.3g}× as often on B"
     return {"added": "is listed only for B", "removed": "is listed only for A"}.get(change.verdict)
@@ -86,18 +94,11 @@ def _row(change: KernelChange) -> tuple[str, str, str, str, str, str, str]:
         _total_change(change.change_us),
         _per_call(change.a),
         _per_call(change.b),
-        _speed(change.ratio) if change.ratio else "",
+        speed_ratio(change.ratio) if change.ratio else "",
         " → ".join(dict.fromkeys(calls)) if change.a and change.b else max(calls),
         change.verdict,
         _short(change.name) + (f", replaces {_short(change.replaces)}" if change.replaces else ""),
     )
-
-
-def _speed(ratio: float) -> str:
-    """As every other command words it: `1.71× as fast`, or `10.5× as long`."""
-    factor = max(ratio, 1 / ratio)
-    decimals = 2 - (factor >= 10) - (factor >= 100)
-    return f"{factor:.{decimals}f}× as {'long' if ratio < 1 else 'fast'}"
 
 
 def _total_change(microseconds: float | None) -> str:

@@ -51,6 +51,7 @@ def relink(cell: Cell, draft: WheelDraft, published: Path, own: Sequence[CondaPa
         draft.tag_for_any_python()
         draft.edit_metadata(lambda fields: numpy_bound.declare(fields, numpy_below))
         draft.bundle_from(runtime)
+        draft.expect_oldest_platform()
         if fingerprint(published, quick=True).active("openblas"):
             draft.borrow_licence("libopenblas")  # the published wheels carry it without one
         draft.write_notice(_notice(cell, published, plan, numpy_below), added / "licences")

@@ -50,6 +50,7 @@ class Source(opencv.WithOpencv):
             parts = built / "lib/libmxnet.so", built / "python/mxnet", built
             frontend.lay_out(draft, pip.BUILDER.distribution(cell), cell.mxnet, *parts)
             draft.bundle_from(runtime)
+            draft.expect_oldest_platform()
             draft.write_notice(_notice(cell), built / "opencv-licences")
             draft.record_inputs(
                 [release.archive(cell), opencv.archive(cell)],

@@ -150,7 +150,7 @@ def test_a_worker_with_another_wheelgap_or_none_is_named(project, tmp_path):
     shutil.copytree(Path(wheelgap.__file__).parent, other, ignore=compiled)
     shutil.copytree(CHECKOUT / "recipes", other / "recipes")
     with (other / "errors.py").open("a") as source:
-        source.write("# changed\n")
+        source.write("CHANGED = True\n")
     (tmp_path / "none/wheelgap").mkdir(parents=True)
     (tmp_path / "none/wheelgap/__init__.py").touch()
     with loopback.cluster(tmp_path) as cluster:

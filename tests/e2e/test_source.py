@@ -128,8 +128,6 @@ def test_conda_build_works_from_a_cache_with_spaces_and_accents(tmp_path, monkey
     (recipe.parent / "conda_build_config.yaml").write_text("unused: value")
     (recipe / "meta.yaml").write_text(COPYING)
     monkeypatch.setattr(condabuild, "recipes", lambda: recipe.parent)
-    built = condabuild.CondaPackage("copy", "a copy", {}).unpack(
-        tmp_path / "package", lambda: archive(FIXTURE)
-    )
-    assert built.is_relative_to(odd)
-    assert (built / "fixture.cc").is_file()
+    package = condabuild.CondaPackage("copy", "a copy", {})
+    assert package.build(lambda: archive(FIXTURE)).is_relative_to(odd)
+    assert (package.unpack(tmp_path / "package") / "fixture.cc").is_file()

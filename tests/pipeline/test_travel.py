@@ -151,7 +151,8 @@ def test_cells_spread_out_and_what_they_share_is_built_once(tmp_path, worker, mo
     assert cached_cells.arrived(cells[0])
     assert not cached_cells.arrived(replace(cells[0], opencv_cmake=("WITH_PNG=OFF",)))
     (theirs := tmp_path / "theirs.py").write_text("FLAGS = '-O2'")
-    monkeypatch.setattr(cached_cells.registry, "source_files", lambda: {"theirs": [theirs]})
+    monkeypatch.setattr("wheelgap.registry.source_files", lambda: {"theirs": [theirs]})
+    monkeypatch.setattr(cached_cells, "edition", cached_cells.edition.__wrapped__)  # as in each run
     cached_cells.note_arrival(cells[0], healed[0].wheel)
     assert cached_cells.arrived(cells[0])
     theirs.write_text("FLAGS = '-O3'")

@@ -19,7 +19,7 @@ GLIBC_MINORS = range(17, 29)
 COPIED = ("harness", "tests", "examples/workloads", "pyproject.toml", "LICENSE")
 # The machine has NumPy. The others fetch, build, repair or draw, which no test there does.
 LEFT_OUT = {"numpy", "nox", "patchelf", "py-rattler", "uv"}
-FOR_TESTS = ("hypothesis",)
+FOR_TESTS = ("hypothesis", "wheel")
 
 
 def make(folder):

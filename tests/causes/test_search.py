@@ -169,3 +169,13 @@ def test_the_search_ends_whatever_the_times_and_the_failures(seed):
 
     gap, _, _ = search(found, seconds, seed=seed, noise=chance.choice([0.01, 0.2]), loads=loads)
     assert "not run" not in {each.outcome for each in gap.experiments}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_rest_of_a_small_gap_is_not_chased_once_half_is_confirmed(seed):
+    def seconds(has):
+        return 1 + 0.09 * ("large" in has) + 0.04 * ("slight" in has)
+
+    gap, rounds, _ = search(["large", "slight", "none"], seconds, seed=seed, noise=0.005)
+    assert [each.component for each in gap.causes if each.status == "confirmed"] == ["large"]
+    assert rounds <= 6

@@ -33,6 +33,9 @@ from wheelgap.system import progress
 SECONDS_A_HYBRID = 0.3
 # About what it takes to profile two sides, and to list their differences.
 _PROFILE_SECONDS = 4.0
+# A gap that looks this large before its verdict is begun on at once, so that its swaps share the
+# rounds that the verdict needs anyway.
+_PROMISING_RATIO = 1.1
 _OUT_OF_TIME = "Not explained, since the time was used up. Raise --budget."
 
 
@@ -163,7 +166,8 @@ class Explaining:
         if estimate.verdict != "inconclusive":
             return estimate.verdict != "same"
         # Work on a gap that is not established yet must leave its verdict the time.
-        is_promising = is_large(estimate.ratio) and not sampling.checked.is_contradicted
+        size = max(estimate.ratio, 1 / estimate.ratio)
+        is_promising = size >= _PROMISING_RATIO and not sampling.checked.is_contradicted
         rounds = self._session.costs.seconds(question.variants, SHORT_SECONDS) * 2 * FEWEST_ROUNDS
         return is_promising and (question in self._gaps or self._has_time_to_profile(rounds))
 

@@ -35,6 +35,9 @@ _MOST_IN_GROUP = 4
 _LARGE_FUNCTION = 0.25
 # The gap is explained once confirmed shares cover this much of it.
 _COVERED = 0.85
+# Of a gap below this ratio, half is enough. The rest is then under a tenth of the time, and its
+# parts are seldom large enough to be confirmed, however long they are timed.
+_SMALL_RATIO, _COVERED_OF_SMALL = 1.2, 0.5
 # Shares that add up to more than this, and beyond their error, overlap.
 _OVERLAPPING = 1.08
 # A share that is known to within this much needs no further round.
@@ -88,7 +91,13 @@ class Search:
     @property
     def is_covered(self) -> bool:
         """Whether the confirmed causes explain enough of the gap."""
-        return sum(each.proven for each in self.trials) >= _COVERED
+        return sum(each.proven for each in self.trials) >= self._enough
+
+    @property
+    def _enough(self) -> float:
+        """The share that confirmed causes must cover."""
+        ratio = self._timings.rounds.ratio(self._variants(()))
+        return _COVERED_OF_SMALL if ratio and ratio < _SMALL_RATIO else _COVERED
 
     def all(self) -> list[Trial]:
         """Every trial so far, with the parts of each."""
@@ -198,7 +207,7 @@ class Search:
         # Trials that are still open need not be waited for, if they will not cover the gap.
         running = [each for each in self.trials if not each.failure]
         expected = sum(each.moved.share.value if each.moved else math.inf for each in running)
-        if expected >= _COVERED and not self._is_settled():
+        if expected >= self._enough and not self._is_settled():
             return False
         self.trials += [Trial(blocks, is_optional=True) for blocks in _groups(idle, len(idle))]
         return True

@@ -78,6 +78,12 @@ class Rounds:
         """The rounds in which all these variants ran."""
         return sum(each.keys() >= set(variants) for each in self.times)
 
+    def ratio(self, sides: Variants) -> float | None:
+        """The slower side's time over the faster's. None until there are rounds enough."""
+        a, b = sides
+        logs = [math.log(each[a] / each[b]) for each in self.times if each.keys() >= {a, b}]
+        return math.exp(abs(fmean(logs))) if len(logs) >= FEWEST_ROUNDS else None
+
     def moved(self, sides: Variants, before: Variants, after: Variants) -> Moved | None:
         """How much smaller the gap is between the variants `after` than between those `before`.
 

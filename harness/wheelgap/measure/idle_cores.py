@@ -16,8 +16,8 @@ from wheelgap.measure.model import Turn
 # How much longer turns may take beside others than alone: all variants together, and any one.
 # Two threads of one physical core, or a shared lock, cost several times as much.
 _MOST_OF_ALL, _MOST_OF_ONE = 0.05, 0.10
-# One variant is judged only on this many cycles alone, since any one turn may be lucky.
-_CYCLES_FOR_ONE = 3
+# One variant must show that in this many rounds running, since any one turn may be lucky.
+_ROUNDS_FOR_ONE = 3
 
 Cycle = dict[int, Turn]  # a turn of each variant
 
@@ -34,7 +34,7 @@ class Disturbance:
         for variant, turn in alone.items():
             if times := [_per_item(each[variant]) for each in at_once if variant in each]:
                 self._logs[variant].append(math.log(median(times) / _per_item(turn)))
-        own = [median(each) for each in self._logs.values() if len(each) >= _CYCLES_FOR_ONE]
+        own = [min(x[-_ROUNDS_FOR_ONE:]) for x in self._logs.values() if len(x) >= _ROUNDS_FOR_ONE]
         everyone = [value for each in self._logs.values() for value in each]
         self.is_too_large |= (
             median(everyone or [0.0]) > _MOST_OF_ALL or max(own, default=0.0) > _MOST_OF_ONE

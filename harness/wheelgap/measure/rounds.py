@@ -81,8 +81,8 @@ class Round:
     ) -> None:
         """Cycle through the variants until they have had, on average, that long each.
 
-        With `disturbance`, the cycles after the first run on idle cores too, and are added to it.
-        Those that show it to be too large are taken again, alone.
+        With `disturbance`, the cycles after the first run on idle cores too. The earliest of
+        them are added to it, and are taken again alone if they show it to be too large.
         """
         while due := self._cycles_due(variants, seconds):
             taken = {at: turns for at, turns in self.row.turns.items() if at in variants}
@@ -91,7 +91,8 @@ class Round:
                 self._cycle(list(taken))
                 continue
             cycles = self._cycles_at_once(list(taken), cores)
-            disturbance.add({at: turns[0] for at, turns in taken.items()}, cycles)
+            if alone := {at: turns[0] for at, turns in taken.items() if not turns[1:]}:
+                disturbance.add(alone, cycles)
             for cycle in [] if disturbance.is_too_large else cycles:
                 for variant, turn in cycle.items():
                     taken[variant].append(turn)

@@ -57,7 +57,7 @@ class Sampling:
 
     `budget` sets only the lengths of rounds and stretches. With `boundary`, a ratio, sampling also
     goes on until it is clear on which side of that B lies. A workload that `has_no_background` work
-    needs only half a stretch to check a large gap.
+    needs only half a stretch.
     """
 
     rules: Rules
@@ -125,7 +125,7 @@ class Sampling:
         # Sides that work at once disturb each other a little, which only a large gap can bear.
         full = replace(stretches.first_length(self.budget), at_once=is_large(self.turns.ratio))
         half = replace(full, lead_in=full.lead_in / 2, seconds=full.seconds / 2)
-        return full if affords(full) and not (full.at_once and self.has_no_background) else half
+        return full if affords(full) and not self.has_no_background else half
 
     def _is_sharp(self) -> bool:
         estimate = self.checked.estimate

@@ -272,16 +272,18 @@ class Session:
         running.take_turns(variants, seconds)
 
     def _stretch(self, running: Round, wanted: Sequence[Wanted]) -> None:
+        """Give each variant one stretch: alone if any question needs that, or else at once."""
         asking = [(each.stretch, each.variants) for each in wanted if each.stretch]
         if not asking:
             return
         longest = max((stretch for stretch, _ in asking), key=lambda each: each.seconds)
         variants = {at for _, own in asking for at in own} - self.runner.stages.keys()
+        alone = {at for stretch, own in asking if not stretch.at_once for at in own} & variants
         # Each round reverses the order of the one before, which cancels a steady drift.
         last = next((row.stretches for row in reversed(self.table) if row.stretches), {})
         order = dict.fromkeys([*reversed(last), *random.sample(sorted(variants), len(variants))])
-        at_once = all(stretch.at_once for stretch, _ in asking)
-        running.stretch([at for at in order if at in variants], replace(longest, at_once=at_once))
+        for own, at_once in (alone, False), (variants - alone, True):
+            running.stretch([at for at in order if at in own], replace(longest, at_once=at_once))
 
     def _unsampled(self, running: Round) -> set[int]:
         """The variants whose output is to be taken in this round."""

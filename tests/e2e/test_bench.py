@@ -136,7 +136,7 @@ def test_the_ladder_runs_on_a_users_mixed_images(tmp_path):
 
     ladders = ladder(runner)
 
-    assert (runner.failures, runner.data.count) == ({}, 4)
+    assert (runner.failures, len(runner.data.context["images"])) == ({}, 4)
     for stages in ladders:
         assert list(stages) == ["read", "decode", "crop and resize", "colour", "normalize"]
         assert 0 < stages["read"] < stages["decode"]

@@ -172,7 +172,8 @@ def _summarise(results: list[Result]) -> int:
             print(f"  median {middle['pairs']:g} pairs in {middle['seconds']:.1f} s")
     runs = [result for result in results if result["case"] == "idle"]
     swaps = Counter(outcome for run in runs for outcome in run["outcomes"])
-    outcome = "MISSED" if swaps["confirmed"] else "met" if len(runs) >= IDLE_RUNS else "unfinished"
+    is_enough = swaps.total() >= IDLE_RUNS * IDLE_SWAPS_A_RUN
+    outcome = "MISSED" if swaps["confirmed"] else "met" if is_enough else "unfinished"
     print(f"idle: {outcome}, {swaps.total()} swaps that change nothing, {dict(swaps)}")
     print(f"  the planted cause is confirmed in {sum(r['planted_confirmed'] for r in runs)} runs")
     return 0 if met and outcome == "met" else 1

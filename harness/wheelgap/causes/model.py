@@ -164,6 +164,21 @@ class Listed:
 
 
 @dataclass(frozen=True)
+class Change:
+    """A file or a function that changed between two releases, and its part of the gap.
+
+    `function` is `None` for a whole file. `diff` is a unified diff from A's source to B's, if both
+    could be had.
+    """
+
+    file: str
+    function: str | None
+    status: Status
+    share: float | None
+    diff: str | None
+
+
+@dataclass(frozen=True)
 class Cause:
     """One reason for a gap. Its texts call the sides A and B.
 
@@ -185,6 +200,7 @@ class Cause:
     differences: tuple[str, ...] = ()  # their ids
     subject: str = ""
     detail: str = ""
+    changes: tuple[Change, ...] = ()  # the largest first
 
 
 @dataclass(frozen=True)

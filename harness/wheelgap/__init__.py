@@ -216,6 +216,7 @@ def run(
     _begin()
     # An iterator can be read only once.
     options["workloads"] = several(options.get("workloads"))
+    options["commands"] = several(options.get("commands"))
     options["setup"] = several(options.get("setup"))
     asked, chosen, names = measuring(**options), list(map(_typed, patterns)), several(compare)
     # Reports show the command that repeats a run.

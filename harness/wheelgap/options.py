@@ -12,6 +12,7 @@ from typing import TypedDict, Unpack
 
 from wheelgap import matrix
 from wheelgap.errors import BadInput
+from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, settings
 from wheelgap.measure.model import LEAST_MARGIN_PERCENT, MARGIN, MOST_SUSTAINED, Measuring
 from wheelgap.system import devices
@@ -23,6 +24,7 @@ class Options(TypedDict, total=False):
     """What to time and how. One that is `None` takes its default. See docs/measuring.md."""
 
     workloads: File | Iterable[File] | None
+    commands: str | Iterable[str] | None
     setup: str | Iterable[str] | None
     requirements: str | Iterable[str] | None  # as --with
     device: str | None
@@ -34,7 +36,7 @@ class Options(TypedDict, total=False):
 
 
 NAMES = tuple(Options.__annotations__)
-_FLAGS = {"workloads": "workload", "requirements": "with"}
+_FLAGS = {"workloads": "workload", "commands": "command", "requirements": "with"}
 
 
 def measuring(**options: Unpack[Options]) -> Measuring:
@@ -45,9 +47,10 @@ def measuring(**options: Unpack[Options]) -> Measuring:
     if unknown := options.keys() - NAMES:
         raise TypeError(f"got an unexpected keyword argument '{min(unknown)}'")
     workloads, setup = several(options.get("workloads")), several(options.get("setup"))
+    commands = map(WorkloadSpec.of_command, several(options.get("commands")))
     data = options.get("data")
     return Measuring(
-        workloads=catalog.read(workloads, "\n".join(setup)),
+        workloads=(*catalog.read(workloads, "\n".join(setup)), *commands),
         device=devices.named((options.get("device") or devices.CPU.name).lower()).name,
         data=None if data is None else Path(data),
         threads=_thread_counts(options.get("threads")),

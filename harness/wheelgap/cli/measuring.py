@@ -42,6 +42,14 @@ def add_options(
         else "a statement or a script's path; may be repeated",
     )
     group.add_argument(
+        "--command",
+        dest="commands",
+        action="append",
+        metavar="WORDS",
+        help="a whole shell command to time, in which `python` and console scripts are the "
+        "side's; may be repeated",
+    )
+    group.add_argument(
         "--setup",
         action="append",
         metavar="CODE",

@@ -40,10 +40,16 @@ def workloads(node: Node, folder: Path) -> dict[WorkloadSpec, str]:
 
 def _workload(item: Node, folder: Path) -> WorkloadSpec:
     if isinstance(item.value, dict):
-        fields = item.fields("a workload", ("statement", "setup"), required=("statement",))
+        fields = item.fields("a workload", ("statement", "setup", "command"))
+        if "command" in fields:
+            words = item.fields("a command", ("command",))["command"].text("command")
+            return WorkloadSpec.of_command(words)
+        item.fields("a workload", ("statement", "setup"), required=("statement",))
         setup = fields["setup"].text("setup", may_be_empty=True) if "setup" in fields else ""
         return WorkloadSpec(fields["statement"].text("statement"), setup)
     text = item.text("workloads")
+    if WorkloadSpec(text).command is not None:  # as a report shows it
+        return WorkloadSpec(text)
     is_script = "/" in text or text.lower().endswith(".py")
     return WorkloadSpec.from_plain(str((folder / text).absolute()) if is_script else text.lower())
 

@@ -26,7 +26,8 @@ from wheelgap.matrix.schema_parts import (
 from wheelgap.system import devices
 
 _STATEMENT = {"statement": about("What to time.", TEXT), "setup": about("Run once, first.", TEXT)}
-_WORKLOADS = some(either(TEXT, mapping(_STATEMENT, "statement")))
+_COMMAND = {"command": about("A whole shell command to time.", TEXT)}
+_WORKLOADS = some(either(TEXT, mapping(_STATEMENT, "statement"), mapping(_COMMAND, "command")))
 
 
 def text(project: Distribution) -> str:

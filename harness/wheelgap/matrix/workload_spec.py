@@ -6,10 +6,12 @@ import re
 from typing import Self
 
 _SETUP_MARK = "  # setup: "
+# It begins a command, as a shell's prompt does. No statement can begin so.
+_PROMPT = "$ "
 
 
 class WorkloadSpec(str):
-    """`text` is a built-in name, a script's path or a statement; `setup` runs before a statement.
+    """`text` is a built-in name, a path, a statement or a `$ command`; `setup` is a statement's.
 
     `measure.catalog.find` gives the workload that it stands for. It is also the string that results
     are stored and shown under, since the API promises a string. A setup of several lines is written
@@ -38,6 +40,16 @@ class WorkloadSpec(str):
     def family(self) -> str:
         """`gemm` for `gemm:32x650x2600`. A statement's colons are its own, so it stays whole."""
         return found[1] if (found := re.match(r"([\w-]+):(?!\s)", self.text)) else self.text
+
+    @property
+    def command(self) -> str | None:
+        """The words of a workload that is a command."""
+        return self.name.removeprefix(_PROMPT) if self.startswith(_PROMPT) else None
+
+    @classmethod
+    def of_command(cls, words: str) -> Self:
+        """The workload that has a shell run these words."""
+        return cls(_PROMPT + words)
 
     @classmethod
     def from_plain(cls, name: object) -> Self:

@@ -19,7 +19,7 @@ from wheelgap.system import machine
 
 HOW_TO_GIVE_ONE = (
     "Give a statement, as in --setup 'import json' --workload 'json.dumps([1, 2])', "
-    "or the path of a script that defines turn(state)."
+    "the path of a script that defines turn(state), or --command 'python work.py'."
 )
 
 
@@ -44,7 +44,7 @@ def read(typed: Iterable[str], setup: str = "") -> tuple[WorkloadSpec, ...]:
 
     def takes_setup(spec: WorkloadSpec) -> bool:
         is_other = spec.text.partition(":")[0] in built_in() or os.path.isfile(spec.text)
-        return not is_other and not spec.setup
+        return not is_other and not spec.setup and spec.command is None
 
     if not any(map(takes_setup, specs)):
         raise BadInput("--setup prepares a statement, and none was given. Add one with --workload.")
@@ -55,6 +55,8 @@ def find(spec: WorkloadSpec) -> Workload:
     """The workload that was asked for. Raises `BadInput` for one that cannot be run."""
     known, text = built_in(), spec.text
     family, _, typed = text.partition(":")
+    if spec.command is not None:
+        return user_code.command(spec)
     if not spec.setup:
         if text in known:
             return known[text]
@@ -135,11 +137,12 @@ def thread_counts(job: Job, cores: int | None = None) -> tuple[int, ...]:
 
     `cores` are those of the machine that will do the timing; by default, of this one.
     """
-    workload = find(job.workload)
+    workload, most = find(job.workload), cores or machine.core_count()
+    if workload.command:  # It has every core in a shell, too.
+        return (most,)
     # On an accelerator, threads do nothing but prepare its data.
     if not workload.uses_threads or (job.runs_on.is_accelerator and not workload.data):
         return (1,)
-    most = cores or machine.core_count()
     return (1, most) if most > 1 else (1,)
 
 

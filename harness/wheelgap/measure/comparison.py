@@ -153,7 +153,9 @@ def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:
         yield dependencies.ON_OLDER
     for each in seen:
         yield from each.notes
-        yield from _thread_notes(each)
+        # A command gets every core unasked, as it does in a shell.
+        if not (runner.workload.command and runner.job.keeps_cap):
+            yield from _thread_notes(each)
         if runner.device.is_accelerator:
             yield from _clock_notes(each, runner.device)
     yield from runner.data.notes if runner.data else ()

@@ -201,6 +201,7 @@ class Runner(VariantSet):
             "rungs": self.workload.rungs(self.job.device),
             "checks_stages": not self.workload.is_built_in,
             "statement": {"code": given.text, "setup": given.setup} if given else None,
+            "command": self.workload.command,
             "data": data.for_scripts(self.data),
         }
 
@@ -228,7 +229,7 @@ class Runner(VariantSet):
             raise WorkerFailed(reason)
         at = one.variants[0]
         if at not in self.overlays and at not in self.stages:
-            self._observe_side(running, one, libraries)
+            self._observe_side(running, one)
         # Whoever made a hybrid knows what it should have loaded.
         if new := [n for n in one.variants if n in self.overlays and n not in self.imported]:
             imported, original = imports.ask(one.worker), self.laid_out(at).original
@@ -249,7 +250,7 @@ class Runner(VariantSet):
         worker.receive(LOAD_SECONDS)
         return found
 
-    def _observe_side(self, running: Round, one: Process, libraries: tuple[str, ...]) -> None:
+    def _observe_side(self, running: Round, one: Process) -> None:
         at, pid = one.variants[0], one.worker.pid
         side, environment, after = self.sides[at], self.environments[at], proc_threads.clocks(pid)
         if self.workload.main_thread_waits:
@@ -261,7 +262,7 @@ class Runner(VariantSet):
         have_ended = proc_threads.faults_of_children(pid) > one.faults_of_children
         has_children = have_ended or len(proc_threads.family(pid)) > 1
         self.imported[at] = imported = replace(imports.ask(one.worker), has_children=has_children)
-        notes = imports.check(side, environment, imported)
+        notes, libraries = imports.check(side, environment, imported), imported.libraries
         self.methods[at] = one.reply["method"]
         if known := self.observed.get(at):
             self.observed[at] = replace(known, libraries=libraries, threads=threads, notes=notes)

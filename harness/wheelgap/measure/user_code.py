@@ -1,7 +1,8 @@
-"""A user's own script or statement as a workload, from its syntax tree alone."""
+"""A user's own script, statement or command as a workload, from its text alone."""
 
 import ast
 import builtins
+import functools
 import os
 import re
 from pathlib import Path
@@ -10,6 +11,7 @@ from wheelgap.errors import BadInput
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import data
 from wheelgap.measure.workload import SCRIPTS, Workload
+from wheelgap.system import process
 
 # Python would also read `resnet50-inptu`, `lsmt:width=1` and `tests/wrok` as statements.
 _NAME_OR_PATH = re.compile(r"[\w.-]+(:\S*)?|[\w.~-]*(/[\w.~ -]*)+|.*\.py", re.I)
@@ -83,6 +85,29 @@ def statement(given: WorkloadSpec) -> Workload:
         cpu_only=_DEVICE not in of_context,
         uses_threads=False,
     )
+
+
+def command(given: WorkloadSpec) -> Workload:
+    """The workload for a command. Raises `BadInput` if it is empty, or the shell cannot read it."""
+    words = given.command or ""
+    if not words.strip():
+        raise BadInput("The command is empty. Give one, as in --command 'python work.py'.")
+    if complaint := _shell_complaint(words):
+        raise BadInput(f"The command '{words}' is not valid for sh. Mend it: {complaint}")
+    return Workload(
+        given.name,
+        SCRIPTS / "command.py",
+        item="run",
+        kind="command",
+        command=words,
+        cpu_only=True,
+    )
+
+
+@functools.cache
+def _shell_complaint(words: str) -> str:
+    done = process.run(["/bin/sh", "-n", "-c", words], what="sh", timeout=10, check=False)
+    return done.stderr.strip()
 
 
 def _check_defined(text: str, timed: ast.Module, before: ast.Module) -> None:

@@ -35,8 +35,9 @@ class Workload:
     script: Path
     package: str | None = None  # the module that the wheel must supply
     item: str = "item"  # what its turns count
-    kind: Literal["built-in", "script", "statement"] = "built-in"
+    kind: Literal["built-in", "script", "statement", "command"] = "built-in"
     statement: WorkloadSpec | None = None  # for that kind
+    command: str | None = None  # likewise
     # It is what a wheel of that package is timed on when no workload is named.
     is_default: bool = False
     # Likewise for an interpreter that has the package, among whatever else is installed there.

@@ -29,6 +29,10 @@ LONGEST_WARM_SECONDS = 3.0
 SCRIPT_MODULE = "wheelgap_workload"
 
 
+class Failed(Exception):
+    """A script's own account of its failure, in words that can follow "The workload"."""
+
+
 class Context:
     """What a script is told. See docs/workloads.md."""
 
@@ -41,6 +45,7 @@ class Context:
         self._data: dict[str, Any] = fields["data"]
         statement = fields["statement"] or {}
         self.statement, self.setup = statement.get("code"), statement.get("setup")
+        self.command: str | None = fields.get("command")
         self.rungs: list[str] = fields["rungs"]
         self.scratch: str | None = fields.get("scratch")
         self.checks_stages: bool = fields["checks_stages"]
@@ -92,7 +97,7 @@ class Server:
         self.driver = device["script"] and _module("wheelgap_device", device["script"])
         if overlay:
             _set_attributes(**overlay)
-        self.script = _load(script, folder, context["scratch"])
+        self.script, self.folder = _load(script, folder, context["scratch"]), folder
         self.stages = [variant["stage"] for variant in variants]
         asked = [variant["changes"] for variant in variants]
         in_memory: Any = any(asked) and beside("in_memory")
@@ -125,6 +130,7 @@ class Server:
         folder = Path(self.script.__file__).parent
         ours = _for_children(self.context["scratch"])
         files = {name: _file_of(name, module) for name, module in list(sys.modules.items())}
+        in_children = self.script.loaded(self.folder) if self.context.get("command") else {}
         return {
             "modules": {name: file for name, file in files.items() if file},
             "path": [os.path.abspath(each) for each in sys.path if each != ours],
@@ -133,6 +139,7 @@ class Server:
             "prefix": sys.prefix,
             "stdlib": os.path.dirname(os.__file__),
             "versions": {name: _versions(sys.modules[name]) for name in files if "." not in name},
+            **in_children,
         }
 
     def turn(self, variant: int, seconds: float) -> dict[str, float]:
@@ -248,6 +255,8 @@ class Server:
                 self.changed.make()
 
     def _warm(self, variant: int) -> None:
+        if self.context.get("command"):  # Its setup has run it once, and no process stays warm.
+            return
         if self.device["warm_seconds"] and not variant:
             # The first call compiles and autotunes, so however long it takes it does not count.
             self.turn(variant, 0.0)
@@ -384,6 +393,8 @@ def main() -> None:
             reply = getattr(server, request.pop("do"))(**request)
         except NotImplementedError as error:
             reply = {"unsupported": str(error) or "The workload gave no reason."}
+        except Failed as error:
+            reply = {"failed": str(error)}
         except Exception as error:
             _print_without_our_frames(error)
             reply = {"error": type(error).__name__}

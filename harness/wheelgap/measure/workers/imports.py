@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 from wheelgap.environments import virtualenvs
@@ -27,12 +28,15 @@ class Imported:
     versions: dict[str, dict[str, object]]  # each top-level module's attributes that state one
     libraries: tuple[str, ...]
     has_children: bool = False  # whether other processes may have done some of its turns' work
+    programs: Sequence[str] = ()  # those beside its Python that a command names
 
 
 def ask(worker: Worker) -> Imported:
     """What a worker has loaded so far. Raises `WorkerFailed` if it does not answer."""
     worker.send("imported")
-    return Imported(**worker.receive(), libraries=proc_threads.libraries(worker.pid))
+    reply = worker.receive()
+    libraries = proc_threads.libraries(worker.pid, reply.pop("maps", ""))
+    return Imported(**reply, libraries=libraries)
 
 
 def check(side: Side, environment: Environment, imported: Imported) -> tuple[str, ...]:
@@ -68,12 +72,13 @@ def _outside_wheel(side: Side, environment: Environment, imported: Imported) -> 
     modules = virtualenvs.module_origins(wheel, prefix, imported.modules)
     loaded = list(map(Path, imported.libraries))
     held = [path for path in loaded if path.name in wheel.libraries]
-    if not modules and not any(path.is_relative_to(prefix) for path in held):
+    is_used = modules or any(path.is_relative_to(prefix) for path in held)
+    if not is_used and not _has_one_of(wheel.project, prefix, imported.programs):
         if wheel.modules or wheel.libraries:
             name = wheel.module or min(wheel.modules.values(), default=wheel.project)
             raise WorkerFailed(
                 f"The workload never imported {name} or anything else in this wheel, so its time "
-                "says nothing of the wheel. Import it in the script."
+                "says nothing of the wheel. Have the workload use it."
             )
         yield f"{side.label} holds no module or library, so its use could not be checked."
     # A package that came from elsewhere brings its modules along, so one of them tells enough.
@@ -87,6 +92,14 @@ def _outside_wheel(side: Side, environment: Environment, imported: Imported) -> 
     others = [path for path in held if not path.is_relative_to(prefix)]
     for path in dict.fromkeys([*essential.values(), *others]):
         yield f"{side.label} loaded {path} in place of its own copy."
+
+
+def _has_one_of(project: str, prefix: Path, programs: Sequence[str]) -> bool:
+    """Whether a distribution installed one of these programs."""
+    sites = list(map(str, prefix.glob("lib/*/site-packages"))) if programs else []
+    installed = metadata.distributions(name=project, path=sites)
+    files = {file.name for each in installed for file in each.files or () if file.parts[0] == ".."}
+    return any(Path(each).name in files for each in programs)
 
 
 def _module_of(library: Path) -> str | None:

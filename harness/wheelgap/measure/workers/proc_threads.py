@@ -67,9 +67,12 @@ def threads(
     )
 
 
-def libraries(pid: int) -> tuple[str, ...]:
-    """The paths of the shared libraries that a process has mapped, less Python's own modules."""
-    maps = os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes())
+def libraries(pid: int, more: str = "") -> tuple[str, ...]:
+    """The paths of the shared libraries that a process has mapped, less Python's own modules.
+
+    `more` are the maps of processes that have ended.
+    """
+    maps = os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes()) + more
     return tuple(sorted({path for path in _LIBRARY.findall(maps) if "/lib-dynload/" not in path}))
 
 

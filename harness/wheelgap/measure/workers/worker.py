@@ -276,6 +276,8 @@ def _request(action: str, **fields: object) -> bytes:
 def _checked(reply: dict[str, Any], output: Callable[[], str], pid: int) -> dict[str, Any]:
     if "unsupported" in reply:
         raise Unsupported(reply["unsupported"])
+    if "failed" in reply:
+        raise _failure(reply["failed"], output(), pid, Broke)
     if "error" in reply:
         kind = WorkerFailed if reply["error"] in _SLIPS else Broke
         raise _failure(f"raised {reply['error']}", output(), pid, kind)

@@ -117,14 +117,11 @@ def inspect(
 def diff(
     a: Target, b: Target, *, matrix: File | None = None, project: str | None = None
 ) -> tuple[Change, ...]:
-    """What differs inside two targets."""
-    from wheelgap import introspect, targets
-    from wheelgap.targets import same_python
+    """What differs inside two targets, or between two whole environments."""
+    from wheelgap.targets import comparing
 
     _begin()
-    one, other = same_python.resolve_pair(_typed(a), _typed(b), _path(matrix), project)
-    old, new = (targets.fingerprint(each, quick=True) for each in (one, other))
-    return introspect.diff(old, new, (one.path, other.path))
+    return comparing.compare(_typed(a), _typed(b), _path(matrix), project).changes
 
 
 def check(

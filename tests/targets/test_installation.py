@@ -136,3 +136,27 @@ def test_a_workers_fingerprint_is_of_the_package_that_the_other_side_holds(prefi
     assert [c.name for c in installations.of_process(mapped, beside).components] == ["openblas"]
     both = installations.of_process(mapped, None).components
     assert [c.name for c in both] == ["libjpeg-turbo", "openblas"]
+
+
+def test_two_whole_environments_are_compared_package_by_package(wheelgap, prefix, tmp_path):
+    other = Prefix(tmp_path / "other")
+    for each, own in (prefix, "old"), (other, "new"):
+        each.install("same", {"same.py": "", f"../../../bin/{own}": "", f"{own}.pyc": ""})
+        each.install("Up_graded", {"up.py": "raise SystemExit"})
+        each.install("rebuilt", {f"rebuilt/{own}.py": ""})
+        each.install(f"only-{own}", {f"{own}.py": ""})
+        (conda := each.lib.parent / "conda-meta").mkdir()
+        (conda / f"lib-blas-3.9-{own}_0.json").touch()
+    (other.site / "Up_graded-1.2.dist-info/METADATA").write_text("Name: up.graded\nVersion: 2\n")
+
+    changes = api.diff(prefix.typed, other.typed)
+    assert [(each.component, each.field) for each in changes] == [
+        ("lib-blas", "build"),
+        ("only-new", "present"),
+        ("only-old", "present"),
+        ("rebuilt", "build"),
+        ("up-graded", "version"),
+    ]
+    assert [(each.a, each.b) for each in changes[1::3]] == [(False, True), ("1.2", "2")]
+    assert "--project NAME" in wheelgap("diff", prefix.typed, other.typed)[1]
+    assert api.diff(prefix.typed, prefix.typed) == ()

@@ -14,6 +14,7 @@ from wheelgap import introspect, targets
 from wheelgap.cli import common, destinations
 from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.report import components, inside, terminal
+from wheelgap.report.document import Paragraph
 from wheelgap.system import records
 from wheelgap.system.text import printable
 
@@ -133,17 +134,13 @@ def _configure_diff(parser: argparse.ArgumentParser) -> None:
 
 
 def _diff(args: argparse.Namespace) -> int:
-    from wheelgap.targets import same_python  # loads the builders, which `inspect` can do without
+    from wheelgap.targets import comparing  # loads the builders, which `inspect` can do without
 
-    a, b = same_python.resolve_pair(args.a, args.b, args.matrix, args.project)
-    old, new = (targets.fingerprint(target, quick=True) for target in (a, b))
-    changes = introspect.diff(old, new, (a.path, b.path))
-    # One library can load different others in two installations.
-    same_bytes = old.sha256 == new.sha256 and a.installed == b.installed
-    text = terminal.render(
-        [components.differences(a.label, b.label, changes, same_bytes=same_bytes)]
-    )
-    common.emit(args, text, a=a.label, b=b.label, changes=changes)
+    found = comparing.compare(args.a, args.b, args.matrix, args.project)
+    listed = components.differences(found.a, found.b, found.changes, same_bytes=found.same_bytes)
+    deeper = [Paragraph("To look inside one package's files, add --project NAME.")]
+    text = terminal.render([listed, *deeper * (found.is_whole and bool(found.changes))])
+    common.emit(args, text, a=found.a, b=found.b, changes=found.changes)
     return 0
 
 

@@ -32,6 +32,16 @@ class Installation:
     loaded: tuple[Path, ...]
 
 
+@dataclass(frozen=True)
+class About:
+    """An interpreter: its `version`, when and with what it was built, and where it imports from."""
+
+    version: str
+    build: str
+    prefix: str
+    path: list[str]
+
+
 def interpreter(typed: str) -> Path:
     """The interpreter that `env:PYTHON` or `env:FOLDER` names. Raises `BadInput` if none."""
     from wheelgap.environments import creating
@@ -53,20 +63,44 @@ def load(python: Path, project: str | None, matrix_file: Path | None) -> Install
     from wheelgap.targets import distributions
 
     names = [distributions.checked_name(project)] if project else _defaults(matrix_file)
+    if found := _first_installed(python, names):
+        return _imported(python, *found)
+    if project:
+        near = distributions.similar(project, about(python).path)
+        hint = f"Did you mean --project {near}?" if near else "Install it there, or name another."
+        raise BadInput(f"{python} has no package {project}. {hint}")
+    guesses = (distributions.guessed_modules(name)[0] for name in names)
+    if not (sought := " nor ".join(dict.fromkeys(guesses))):
+        raise BadInput(f"{python} may hold many packages. {_HOW}")
+    raise BadInput(f"{python} has neither {sought} installed. {_HOW}")
+
+
+def has_default(python: Path, matrix_file: Path | None) -> bool:
+    """Whether `load` finds a package there with no project named."""
+    return bool(_first_installed(python, _defaults(matrix_file)))
+
+
+def about(python: Path) -> About:
+    """What an interpreter says of itself. Nothing that is installed there is imported."""
+    seen = _probe(python, "find", [])
+    version, _, build = seen["version"].partition(" ")
+    return About(
+        version + "t" * ("t" in seen["flags"]), build.strip(), seen["prefix"], seen["path"]
+    )
+
+
+def _first_installed(python: Path, names: list[str]) -> tuple[str, tuple[str, ...]] | None:
+    """The first of these distributions that an interpreter has, with the modules to import."""
+    from wheelgap.targets import distributions
+
     guesses = {name: distributions.guessed_modules(name) for name in names}
     seen = _probe(python, "find", [module for each in guesses.values() for module in each])
     for name in names:
         found = distributions.find(name, seen["path"])
         modules = found.modules if found else ()
         if modules := modules or tuple(m for m in guesses[name] if m in seen["places"])[:1]:
-            return _imported(python, name, modules)
-    if project:
-        near = distributions.similar(project, seen["path"])
-        hint = f"Did you mean --project {near}?" if near else "Install it there, or name another."
-        raise BadInput(f"{python} has no package {project}. {hint}")
-    if not (sought := " nor ".join(dict.fromkeys(each[0] for each in guesses.values()))):
-        raise BadInput(f"{python} may hold many packages. {_HOW}")
-    raise BadInput(f"{python} has neither {sought} installed. {_HOW}")
+            return name, modules
+    return None
 
 
 def _defaults(matrix_file: Path | None) -> list[str]:

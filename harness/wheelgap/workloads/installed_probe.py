@@ -75,7 +75,8 @@ def main(answer: str, action: str, *modules: str) -> None:
     compiled: dict[str, str] = {}
     for name, found in places.items():
         compiled.update(extensions(name, found))
-    report = {"path": sys.path, "places": places, "extensions": compiled}
+    report: dict[str, Any] = {"path": sys.path, "places": places, "extensions": compiled}
+    report.update(prefix=sys.prefix, version=sys.version, flags=sys.abiflags)
 
     def save(importing: "str | None") -> None:
         state = {"opened": opened, "errors": errors, "importing": importing}

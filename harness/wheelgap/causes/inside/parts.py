@@ -1,0 +1,62 @@
+"""A part of a difference: a file, a function or a statement that changed inside a release."""
+
+import difflib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from wheelgap.causes.difference import Edit, Files
+
+# `code` is any statement of a module or a class but a function. A `file` holds source code.
+PartKind = Literal["function", "code", "file", "module", "data"]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One thing that changed. `file` is its path in the release, and `name` its name in the file.
+
+    - `swap` gives the edit by which a side gets the other's version of some parts. Parts with an
+      equal `swap` go into one call. It raises `WheelgapError` if that edit cannot be made.
+    - `held` is the share of the gap that a profile puts in it.
+    - `diff` gives the unified diff from A's source to B's.
+    - `parts` gives the narrower parts that it consists of, once it has moved the gap by itself.
+    - `helpers` gives the new functions that come and go with it, and hold much of the gap.
+    - `files` are a compiled module's on each side.
+    """
+
+    kind: PartKind
+    file: str
+    name: str | None
+    swap: Callable[[Sequence["Part"], int], Edit]
+    held: float = 0.0
+    diff: Callable[[], str | None] = lambda: None
+    parts: Callable[[], Sequence["Part"]] = tuple
+    helpers: Callable[[], Sequence["Part"]] = tuple
+    files: tuple[Files, Files] = (frozenset(), frozenset())
+
+    @property
+    def title(self) -> str:
+        """As in "mode() in scipy/stats/_stats_py.py"."""
+        if not self.name:
+            return self.file
+        return f"{self.name}{'()' * (self.kind == 'function')} in {self.file}"
+
+
+Parts = frozenset[Part]
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Parts that may hold the gap. If the first set in `sets` does not run, the next is tried.
+
+    The parts of a set that `is_loose` have nothing to do with each other, and so may run apart.
+    """
+
+    sets: Sequence[Parts]
+    is_loose: bool = False
+
+
+def unified(a: Sequence[str], b: Sequence[str], files: tuple[str, str], context: int = 3) -> str:
+    """The diff between two lists of lines, which have no line ends."""
+    lines = difflib.unified_diff(a, b, f"A/{files[0]}", f"B/{files[1]}", n=context, lineterm="")
+    return "\n".join(lines)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wheelgap.causes.model import Profile, Spot
+from wheelgap.causes.model import Call, CallTree, Profile, Spot
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Comparison, Job, Observed, Outputs, Side, Threads
 from wheelgap.system import machine
@@ -49,3 +49,18 @@ def profile(*spots):
     """Each spot is a component, an operation, milliseconds and, optionally, its vector part."""
     made = [Spot(name, op, "f", ms * MS, *vector) for name, op, ms, *vector in spots]
     return Profile(sum(spot.seconds for spot in made), tuple(made), samples=2000, polls=400)
+
+
+def call(text):
+    """A Python function, from "name" for one of `demo`, or from "component:name"."""
+    component, _, name = text.rpartition(":")
+    return Call(name, "python", component or "demo", f"{component or 'demo'}/code.py")
+
+
+def tree(paths, samples=1000):
+    """A profile from the milliseconds at the end of each path: a tuple of calls, or their words."""
+    made = {
+        tuple(map(call, path.split())) if isinstance(path, str) else path: ms * MS
+        for path, ms in paths.items()
+    }
+    return Profile(sum(made.values()), (), 0, samples, CallTree.of(made, samples))

@@ -1,7 +1,9 @@
 """The records of an explanation. Times are seconds per item; a difference is B's minus A's."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from wheelgap.introspect.model import Fingerprint
 from wheelgap.measure.model import Comparison, Skipped, Verdict
@@ -12,8 +14,10 @@ Outcome = Literal["confirmed", "cleared", "no effect", "inconclusive", "not run"
 Standing = Literal["cause", "ruled out", "inconclusive", "not swappable", "not tested", "idle"]
 # `unknown`: the other profile is cut where this kernel could stand.
 KernelVerdict = Literal["faster", "slower", "same", "inconclusive", "added", "removed", "unknown"]
+# The last three are no code: they end a path whose time goes in the kernel, or in waiting.
+CallKind = Literal["python", "native", "page faults", "system call", "waiting"]
 
-SETTINGS = "settings"
+SETTINGS, WORKLOAD = "settings", "workload"
 # Spots that belong to no component.
 KERNEL, WAITING, COMPUTING = "kernel", "waiting", "computing"
 # A smaller part of a gap is not worth calling a cause.
@@ -78,6 +82,79 @@ class Spot:
         return self.component == WAITING
 
 
+class Call(NamedTuple):
+    """A function in a tree of calls.
+
+    A Python function has its bare name, and its `file` is a path as in the wheel, such as
+    "scipy/stats/_stats_py.py". A compiled one's `file` is the name of the ELF file that holds it.
+    """
+
+    name: str
+    kind: CallKind
+    component: str
+    file: str | None = None
+
+    @property
+    def is_code(self) -> bool:
+        return self.kind in ("python", "native")
+
+    @property
+    def spot(self) -> Spot:
+        """Its own code as a spot with no time, to ask a difference whether it owns that."""
+        is_python = self.kind == "python"
+        file = None if is_python else self.file
+        return Spot(self.component, None, self.name, 0, file=file, interpreted=is_python)
+
+
+CallPath = tuple[Call, ...]  # the outermost call first
+_NODES = re.compile(r"(\d+,\d+,\d+( |$))*")
+_PARTS = 10**5
+
+
+@dataclass(frozen=True)
+class CallTree:
+    """A side's `seconds` per item, by the calls that they go in. It rests on so many `samples`.
+
+    A tree has thousands of nodes, so `nodes` is one text. It has "depth,call,own" for each node in
+    preorder: its index in `calls`, and its own time in hundred-thousandths of `seconds`.
+    """
+
+    seconds: float
+    samples: int
+    calls: tuple[Call, ...]
+    nodes: str
+
+    def __post_init__(self) -> None:
+        if not _NODES.fullmatch(self.nodes) or any(
+            call >= len(self.calls) for _, call, _ in self._numbers()
+        ):
+            raise ValueError("a tree of calls is damaged")
+
+    @classmethod
+    def of(cls, paths: Mapping[CallPath, float], samples: int) -> "CallTree":
+        """The tree of the seconds at the very end of each path. No path may be empty."""
+        seconds = sum(paths.values())
+        parts = {path: round(_PARTS * each / seconds) for path, each in paths.items()}
+        index = {c: at for at, c in enumerate(dict.fromkeys(c for path in paths for c in path))}
+        own = {tuple(map(index.__getitem__, path)): part for path, part in parts.items()}
+        nodes = sorted({path[:end] for path in own for end in range(1, len(path) + 1)})
+        text = " ".join(f"{len(node) - 1},{node[-1]},{own.get(node, 0)}" for node in nodes)
+        return cls(seconds, samples, tuple(index), text)
+
+    def paths(self) -> dict[CallPath, float]:
+        """The seconds at the very end of each path."""
+        found: dict[CallPath, float] = {}
+        path: CallPath = ()
+        for depth, call, own in self._numbers():
+            path = (*path[:depth], self.calls[call])
+            if own:
+                found[path] = self.seconds * own / _PARTS
+        return found
+
+    def _numbers(self) -> list[list[int]]:
+        return [list(map(int, node.split(","))) for node in self.nodes.split()]
+
+
 @dataclass(frozen=True)
 class Profile:
     """A side's time per item, split into spots that add up to it."""
@@ -86,6 +163,8 @@ class Profile:
     spots: tuple[Spot, ...]
     samples: int  # from perf; without any, computing is one spot
     polls: int  # of the threads' states
+    tree: CallTree | None = None
+    page_faults: float | None = None  # per item, counted
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from wheelgap.measure import data, statistics
 from wheelgap.measure.model import Comparison, Observed, Outputs, Pair, Side, Turn
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import Sampling
+from wheelgap.measure.usage.summary import Summary
 from wheelgap.measure.workers import dependencies
 from wheelgap.measure.workload import Probed
 from wheelgap.system import machine
@@ -25,6 +26,7 @@ def of(
     outputs: Outputs,
     probed: Sequence[Probed],
     elapsed: float,
+    usage: Summary,
 ) -> Comparison:
     """The record for two variants that have had at least one round together.
 
@@ -75,6 +77,9 @@ def of(
         a_sustaining=needs[0],
         b_sustaining=needs[1],
         left_out=runner.data.notes if runner.data else (),
+        memory=usage.memory,
+        startup=usage.startup,
+        excesses=tuple(usage.excesses()),
     )
 
 

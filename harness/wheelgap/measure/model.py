@@ -14,6 +14,8 @@ Verdict = Literal["faster", "slower", "same", "inconclusive"]
 # The stretches agree with the short turns; or they disagree, and the result is theirs; or they
 # disagree, but are too few or too varied to decide.
 StretchCheck = Literal["agrees", "decides", "disputes"]
+# What is measured beside the time per item: bytes per item, bytes, and seconds.
+OtherMeasure = Literal["growth", "peak", "startup"]
 
 # A gap of up to this part counts as the same speed: processes of one wheel differ by as much.
 MARGIN = 0.03
@@ -183,6 +185,45 @@ class Outputs:
 
 
 @dataclass(frozen=True)
+class Memory:
+    """Each side's peak in bytes, and the bytes per item that it keeps gaining. None is unknown."""
+
+    a_peak: int | None = None
+    b_peak: int | None = None
+    a_growth: float | None = None
+    b_growth: float | None = None
+
+
+@dataclass(frozen=True)
+class Startup:
+    """How long each side's imports and set-up take in a fresh process. None is unknown."""
+
+    a_seconds: float | None = None
+    b_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Excess:
+    """A measure in which one side needs clearly more than the other, with each side's value.
+
+    Growth has the `items` through which it was watched, and the bytes `gained` by then. It
+    `is_leak` if that went too far for a cache.
+    """
+
+    measure: OtherMeasure
+    a: float
+    b: float
+    is_leak: bool = False
+    items: float | None = None
+    gained: int | None = None
+
+    @property
+    def side(self) -> int:
+        """The side that needs more: 0 for A, and 1 for B."""
+        return int(self.b > self.a)
+
+
+@dataclass(frozen=True)
 class Comparison:
     """B's speed over A's. `interval` is (None, None) if there was time for too few pairs."""
 
@@ -219,6 +260,13 @@ class Comparison:
     a_sustaining: Sustaining | None = None  # only where the job has a rate to sustain
     b_sustaining: Sustaining | None = None
     left_out: tuple[str, ...] = ()  # those of the notes that name unused files of the user's data
+    memory: Memory = Memory()
+    startup: Startup = Startup()
+    excesses: tuple[Excess, ...] = ()
+
+    def excess(self, measure: OtherMeasure) -> Excess | None:
+        """How the sides differ in a measure, if they do."""
+        return next((each for each in self.excesses if each.measure == measure), None)
 
     @property
     def title(self) -> str:

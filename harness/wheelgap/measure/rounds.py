@@ -14,6 +14,8 @@ from wheelgap.measure.model import Turn
 from wheelgap.measure.outputs import samples
 from wheelgap.measure.outputs.samples import Sample
 from wheelgap.measure.stretches import Length
+from wheelgap.measure.usage import readings
+from wheelgap.measure.usage.readings import Reading, Usage
 from wheelgap.measure.variants import VariantSet
 from wheelgap.measure.workers import proc_threads
 from wheelgap.measure.workers.worker import Worker, WorkerFailed
@@ -35,6 +37,7 @@ class Process:
     cap: int | None = None
     clocks: dict[str, proc_threads.Clock] = field(default_factory=dict)  # before its first turn
     faults_of_children: int = 0  # likewise
+    resident_bytes: int = 0  # likewise
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Row:
 
     turns: dict[int, list[Turn]] = field(default_factory=dict)
     stretches: dict[int, list[Turn]] = field(default_factory=dict)
+    usage: dict[int, Usage] = field(default_factory=dict)
 
     def aligned(self, variants: Collection[int]) -> list[list[Turn]]:
         """These variants' turns, for as many cycles as all of them took."""
@@ -71,10 +75,12 @@ class Round:
         self.row = Row({variant: [] for variant in self.processes})
         self._variant_set, self._cores = variant_set, cores
         self._turn_seconds = variant_set.device.turn_seconds
+        self._allowance = readings.allowance()
         for each in processes:
             proc_threads.pin(each.worker.pid, cores[: each.cores])
             each.clocks = proc_threads.clocks(each.worker.pid)
             each.faults_of_children = proc_threads.faults_of_children(each.worker.pid)
+            each.resident_bytes = proc_threads.resident_bytes(each.worker.pid)
 
     def take_turns(
         self, variants: Collection[int], seconds: float, disturbance: Disturbance | None = None
@@ -102,10 +108,17 @@ class Round:
         taken = [turns for at, turns in self.row.turns.items() if at in variants]
         if not taken or not (cycles := min(map(len, taken))):
             return min(len(taken), 1)
+        if cycles >= FEWEST_CYCLES and self._has_grown_too_much(variants):
+            return 0
         spent = sum(turn.whole_seconds for turns in taken for turn in turns) / len(taken)
         filling = math.ceil(cycles * seconds / spent)
         overrunning = math.ceil(cycles * seconds * MOST_OVERRUN / spent)
         return max(max(filling, min(FEWEST_CYCLES, overrunning)) - cycles, 0)
+
+    def _has_grown_too_much(self, variants: Collection[int]) -> bool:
+        processes = {self.processes[at] for at in variants if at in self.processes}
+        gains = (proc_threads.resident_bytes(p.worker.pid) - p.resident_bytes for p in processes)
+        return max(gains, default=0) > self._allowance
 
     def _most_at_once(self, variants: Collection[int]) -> int:
         processes = {self.processes[at] for at in variants}
@@ -159,6 +172,16 @@ class Round:
                 with self.guarding(process):
                     self.row.stretches[variant] = process.worker.end_stretch(length)
 
+    def read_usage(self, variants: Collection[int]) -> None:
+        """Put in `row` what these variants have used so far, before anything else adds to it."""
+        for process in {self.processes[at] for at in variants if at in self.processes}:
+            with self.guarding(process):
+                process.worker.send("usage")
+                reply = process.worker.receive()
+                for at, own in zip(process.variants, reply.pop("readings"), strict=True):
+                    if at in variants and at in self.processes:
+                        self.row.usage[at] = Usage([Reading(*each) for each in own], **reply)
+
     def outputs(self, variants: Collection[int]) -> Iterator[tuple[int, Sample | str]]:
         """Each variant's output, or the reason why it has none."""
         for batch in self.apart(sorted(variants)):
@@ -201,7 +224,7 @@ class Round:
     def leave_out(self, variants: Collection[int]) -> None:
         """Take variants out of the round, with what they have measured."""
         for variant in variants:
-            for table in (self.processes, self.row.turns, self.row.stretches):
+            for table in (self.processes, self.row.turns, self.row.stretches, self.row.usage):
                 table.pop(variant, None)
 
     def _sample(self, process: Process) -> Sample | str:

@@ -14,6 +14,7 @@ from wheelgap.measure import catalog, data
 from wheelgap.measure.model import Job, Observed, Side
 from wheelgap.measure.outputs.samples import Sample
 from wheelgap.measure.rounds import Process, Round
+from wheelgap.measure.usage import readings
 from wheelgap.measure.variants import VariantSet
 from wheelgap.measure.workers import dependencies, imports, proc_threads, timing_inputs
 from wheelgap.measure.workers.imports import Imported
@@ -188,6 +189,7 @@ class Runner(VariantSet):
                 "waits": {w.package: w.device_wait for w in built_in if w.device_wait},
             },
             "folder": self.folders and self.folders.original,
+            "allowance": readings.allowance(),
         }
 
     def _context(self, at: int) -> dict[str, object]:

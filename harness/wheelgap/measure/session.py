@@ -15,6 +15,8 @@ from wheelgap.measure.rounds import Round, Row
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import SHORT_SECONDS, Next, Rules, Sampling
 from wheelgap.measure.schedule import Costs, Wanted, worth_the_start
+from wheelgap.measure.usage import soaking
+from wheelgap.measure.usage.summary import Summary
 from wheelgap.measure.workers import dependencies
 from wheelgap.measure.workload import Probed
 from wheelgap.system import progress
@@ -162,8 +164,9 @@ class Session:
                 return replace(first, reason=f"{first.reason}\n  {dependencies.OLDER_FAILED_TOO}")
             return failure
         probed = [self._probed(at) for at in question.variants]
-        compared = self._outputs(question)
-        return comparison.of(self.runner, question.variants, sampling, compared, probed, self.spent)
+        pair, compared = question.variants, self._outputs(question)
+        usage = Summary(self.table, pair)
+        return comparison.of(self.runner, pair, sampling, compared, probed, self.spent, usage)
 
     def _next_round(self) -> list[Wanted]:
         further = self.follow_up.wanted() if self.follow_up else ()
@@ -218,6 +221,8 @@ class Session:
             self.costs.learn(running, runner.start_seconds if is_usual else None)
             runner.observe(running)
             self._stretch(running, wanted)
+            running.read_usage(variants)
+            self._soak(running)
             runner.take_samples(running, self._unsampled(running))
             self.table.append(running.row)
             for question in self.questions:
@@ -284,6 +289,16 @@ class Session:
         order = dict.fromkeys([*reversed(last), *random.sample(sorted(variants), len(variants))])
         for own, at_once in (alone, False), (variants - alone, True):
             running.stretch([at for at in order if at in own], replace(longest, at_once=at_once))
+
+    def _soak(self, running: Round) -> None:
+        """Find out whether a side that grows levels off, once it has had a stretch to do so."""
+        for question in self._living():
+            pair, sampling = question.variants, question.sampling
+            had_stretch = sampling.stretches or running.row.stretches.keys() >= {*pair}
+            if had_stretch and running.row.usage.keys() >= {*pair}:
+                usage = Summary([*self.table, running.row], pair)
+                if usage.needs_soak and (found := usage.growing):
+                    soaking.soak(running, pair, pair[found[0]], found[1], question.ask.seconds)
 
     def _unsampled(self, running: Round) -> set[int]:
         """The variants whose output is to be taken in this round."""

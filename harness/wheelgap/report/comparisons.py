@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from wheelgap.measure import scaling, stretches
 from wheelgap.measure.data import DataKind, kinds
-from wheelgap.measure.model import Comparison, Feeding, Observed, Skipped, Threads
+from wheelgap.measure.model import Comparison, Excess, Feeding, Observed, Skipped, Threads
+from wheelgap.measure.usage import wording
 from wheelgap.report import terminal
 from wheelgap.report.conditions import Hardware, grouped, is_capped, work
 from wheelgap.report.document import (
@@ -48,6 +49,7 @@ def statement(each: Comparison, more: Iterable[Block] = (), heading: str = "") -
         for side, label in zip(_SIDES, (each.a, each.b), strict=True)
     ]
     warned = paragraphs(warnings(each), "warning", "warned")
+    warned += (_excess(excess, each.item) for excess in each.excesses)
     return Group(heading or title(each), [*sides, *warned, *_details(each), *more], result(each))
 
 
@@ -200,6 +202,11 @@ def _details(each: Comparison) -> Iterator[Paragraph]:
         if a.work != b.work:
             yield Paragraph(str(seen.work), f"work of {side}")
         yield from paragraphs(f"{side} on {_clocks(each.device, one)}" for one in seen.gpus)
+
+
+def _excess(excess: Excess, item: str) -> Paragraph:
+    label = "start-up" if excess.measure == "startup" else "memory"
+    return Paragraph(wording.of(excess, item), label, "warned" * (excess.measure == "growth"))
 
 
 def _feeding(side: str, each: Feeding, of: Comparison) -> Paragraph:

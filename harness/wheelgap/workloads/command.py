@@ -35,6 +35,7 @@ class Command:
     def __init__(self, words: str, scratch: str) -> None:
         self.words, self._scratch = words, Path(scratch)
         self._output, self._errors = self._scratch / "stdout", self._scratch / "stderr"
+        self._times_imports = "PYTHONPROFILEIMPORTTIME" in os.environ
         reports = self.run_with(Path(__file__).with_name("command_probe.py"))
         self.printed = self._output.read_bytes()
         seen = [ast.literal_eval(each) for each in reports]
@@ -62,6 +63,8 @@ class Command:
         self.shell.stdin.close()
         if self.shell.wait():
             raise self._failure(self.shell.returncode)
+        if self._times_imports:
+            sys.stderr.buffer.write(self._errors.read_bytes())
 
     def run_with(self, probe: Path, variables: dict[str, str] | None = None) -> list[str]:
         """One run, with a script at the start of each of its Python processes.
@@ -93,7 +96,9 @@ class Command:
 
 def setup(context: Any) -> Command:
     global _command
+    _worker.meter.begin()
     _command = Command(context.command, context.scratch)
+    _worker.meter.follow_children()
     return _command
 
 

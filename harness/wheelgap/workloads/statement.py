@@ -33,11 +33,15 @@ _told: list[str] = []  # how the statement is timed, where that is not as it was
 def setup(context: Any) -> Any:
     global before_turn, method
     _worker.offer_to_children(SETUP_MODULE, _definitions(context.setup), context.scratch)
-    names, body = _set_up(context), _parsed(context.statement, "<statement>").body
+    _worker.meter.begin()
+    names = _set_up(context)
+    _worker.meter.started()
+    body = _parsed(context.statement, "<statement>").body
     if _only_imports(body):
         _run_once(context, names)  # which shows what it loads, and compiles its bytecode
         _told.append("each run imports in a new process")
         runs = _worker.beside("fresh_process").FreshProcess(context)
+        _worker.meter.follow_children()
     else:
         runs = _batches(context, names, body)
     if hasattr(runs, "prepare"):
@@ -148,7 +152,10 @@ def _batches(context: Any, names: dict[str, Any], body: list[ast.stmt]) -> Any:
     copies.prepare()
     copies.run()
     # The statement may reach the originals by another way than their names, as by a closure.
-    return again if watch.changed() else _sized(copies)
+    if watch.changed():
+        return again
+    with _worker.meter.not_the_sides():  # The faster side gets more copies.
+        return _sized(copies)
 
 
 def _read_by_functions(names: dict[str, Any], used: set[str]) -> set[str]:

@@ -82,11 +82,13 @@ class Server:
         device: dict[str, Any],
         folder: str | None,
         overlay: dict[str, Any] | None = None,
+        allowance: float = float("inf"),
     ) -> dict[str, Any]:
         """Load the script, and set up and warm each stage that a variant asks for.
 
         A variant is a `stage` (None for the whole workload) under some `changes` in memory.
-        `folder` is the user's, from which their own workload may import.
+        `folder` is the user's, from which their own workload may import. No later request may
+        add more than `allowance` bytes to the process.
         """
         # Before any import, since libraries size their thread pools by the cores that they see.
         os.sched_setaffinity(0, cores)
@@ -95,6 +97,8 @@ class Server:
         self.context, self.started = context, time.time_ns()
         self.device = device
         self.driver = device["script"] and _module("wheelgap_device", device["script"])
+        meter.allowance = allowance
+        meter.begin()
         if overlay:
             _set_attributes(**overlay)
         self.script, self.folder = _load(script, folder, context["scratch"]), folder
@@ -109,7 +113,9 @@ class Server:
         self.states: dict[str | None, Any] = {}
         for variant, stage in enumerate(self.stages):
             if stage not in self.states and (stage is None or adds_work(Context(context, stage))):
+                meter.enter(None)
                 self.states[stage] = setup(Context(context, stage))
+                meter.set_up()
                 self._warm(variant)
         work = getattr(self.script, "describe_work", lambda context: None)(Context(context))
         self.is_started = True
@@ -144,6 +150,8 @@ class Server:
 
     def turn(self, variant: int, seconds: float) -> dict[str, float]:
         self._enter(variant)
+        meter.enter(variant)
+        seconds = meter.affordable(seconds)
         items, calls, elapsed, untimed = 0.0, 0, 0.0, 0.0
         user, system = _processor_seconds()
         # The loop is timed with the work, so it looks nothing up and checks a plain count in place.
@@ -166,6 +174,7 @@ class Server:
             self._finish_queued()
             elapsed = clock() - started
         user_after, system_after = _processor_seconds()
+        meter.count(items, elapsed)
         timed = 1 - untimed / elapsed
         return {
             "seconds": elapsed - untimed,
@@ -178,12 +187,26 @@ class Server:
 
     def stretch(self, variant: int, lead_in: float, seconds: float, part: float) -> dict[str, Any]:
         """Untimed work, and then turns of `part` seconds with no pause between them."""
-        self.turn(variant, lead_in)
-        turns, elapsed = [], 0.0
-        while elapsed < seconds:
+        self.turn(variant, min(lead_in, meter.affordable(float("inf")) / 2))
+        turns: list[dict[str, float]] = []
+        elapsed, most = 0.0, meter.resident + meter.allowance
+        while elapsed < seconds and meter.resident <= most:
             turns.append(self.turn(variant, min(part, seconds)))
             elapsed += _whole_seconds(turns[-1])
         return {"turns": turns}
+
+    def usage(self) -> dict[str, Any]:
+        """The memory and the start-up so far."""
+        return dict(meter.report(len(self.stages)))
+
+    def soak(self, variant: int, seconds: float) -> dict[str, Any]:
+        """Work that is not timed, with one reading of the memory that it has left in use."""
+        meter.enter(variant)
+        meter.collected(lambda: self.turn(variant, seconds))
+        return {}
+
+    def bounded_caches(self) -> dict[str, Any]:
+        return {"sizes": sys.modules["wheelgap_meter"].bounded_caches()}
 
     def profile(self, seconds: float) -> dict[str, float]:
         """A turn that the device's profiler captures, and nothing before or after it."""
@@ -371,6 +394,9 @@ def _print_without_our_frames(error: Exception) -> None:
     while frames and frames.tb_frame.f_code.co_filename == __file__:
         frames = frames.tb_next
     traceback.print_exception(type(error), error, frames)
+
+
+meter = beside("meter").Meter()
 
 
 def main() -> None:

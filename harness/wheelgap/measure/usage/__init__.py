@@ -1,0 +1,1 @@
+"""The measures beside time: peak memory, growth of memory, and start-up."""

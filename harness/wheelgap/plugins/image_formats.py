@@ -45,6 +45,9 @@ LIBRARY = Library(
     ),
     landmarks=(
         Landmarks(("libpng",), ("png_",), (rb"libpng ", rb"IDAT")),
-        Landmarks(("libtiff",), ("TIFF",), (rb"TIFF[A-Z]", rb"\0(?:LZW|ZIP|Predictor)[A-Z]\w+\0")),
+        # Its functions report errors under their bare names. Its users put those in sentences.
+        Landmarks(
+            ("libtiff",), ("TIFF",), (rb"\0(?:_?TIFF|LZW|ZIP|Predictor)[A-Z][a-z]\w+(?=\0)",)
+        ),
     ),
 )

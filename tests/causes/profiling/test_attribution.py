@@ -174,3 +174,29 @@ def test_a_library_without_landmarks_is_told_by_its_signature(tmp_path):
     code = codemap.of_file(str(stripped))
     assert "libwebp" not in landmarks.WELL_MARKED
     assert (code.components(own), code.components(inner)) == ((), ("libwebp",))
+
+
+def test_code_that_many_exports_part_from_a_library_is_not_that_librarys(tmp_path):
+    def owners(count):
+        """Of a hidden function between two texts of libtiff, with so many exports on each side."""
+        exports = "".join(
+            f"int user{{0}}{n}(int x) {{{{ return x + {n}; }}}}" for n in range(count)
+        )
+        source = f"""
+            #define LOCAL __attribute__((visibility("hidden"), noinline))
+            const char *user(void) {{ return "TIFFReadScanline() failed"; }}
+            LOCAL const char *one(void) {{ return "TIFFReadDirectory"; }}
+            {exports.format("a")} LOCAL int middle(int x) {{ return x >> 2; }} {exports.format("b")}
+            LOCAL const char *two(void) {{ return "TIFFWriteScanline"; }}
+        """
+        library = compile_library(tmp_path / f"{count}.so", source, "-fno-toplevel-reorder")
+        code = codemap.of_file(str(library))
+        symbols = code.elf.static_symbols
+        user, middle = (
+            int(symbols.table["value"][symbols.named(n)][0]) for n in ("user", "middle")
+        )
+        assert not code.components(user)
+        return code.components(middle), code.neighbours(middle)
+
+    assert owners(2) == (("libtiff",), {"libtiff"})
+    assert owners(20) == ((), set())

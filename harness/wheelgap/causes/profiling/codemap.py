@@ -2,6 +2,7 @@
 
 A linker lays each static library's code out in one piece. So code that lies between two landmarks
 of one component is that component's, and code between two components' landmarks may be either's.
+But a landmark says nothing of code from which other code's exported functions part it.
 """
 
 import functools
@@ -17,7 +18,10 @@ import numpy as np
 from wheelgap.causes.profiling import eh_frame, landmarks
 from wheelgap.causes.profiling.names import Namer
 from wheelgap.introspect.binaries.code import Code
-from wheelgap.introspect.binaries.elf import DamagedElf, Elf
+from wheelgap.introspect.binaries.elf import STB_GLOBAL, DamagedElf, Elf
+
+# A library exports a few helpers without its prefix. More in a row are another's code.
+_MOST_UNCLAIMED = 8
 
 
 class CodeMap:
@@ -38,6 +42,18 @@ class CodeMap:
         self.elf.release()
         return found
 
+    @functools.cached_property
+    def _exported(self) -> landmarks.Addresses:
+        """Where the exported functions start. Inline ones are weak, and lie with any user."""
+        symbols = self.elf.dynamic_symbols
+        strong = symbols.functions & (symbols.table["info"] >> 4 == STB_GLOBAL)
+        return np.unique(symbols.table["value"][strong].astype(np.int64))
+
+    def _are_joined(self, one: int, other: int) -> bool:
+        """Whether two places with no landmark between them may lie in one library."""
+        first, last = np.searchsorted(self._exported, sorted((one, other)))
+        return bool(last - first <= _MOST_UNCLAIMED)
+
     def unwind_rule(self, offset: int) -> eh_frame.Rule | None:
         """How to find the caller of the instruction at a file offset, if the file says."""
         address = self.elf.address_of(offset)
@@ -49,7 +65,11 @@ class CodeMap:
         first, last = map(int, np.searchsorted(places, self._bounds(address)))
         if first < last:
             first += int(np.abs(places[first:last] - address).argmin())
-        elif not (0 < first < len(owners) and owners[first - 1] == owners[first]):
+        elif not (
+            0 < first < len(owners)
+            and owners[first - 1] == owners[first]
+            and self._are_joined(places[first - 1], places[first])
+        ):
             return ()
         return landmarks.KNOWN[int(owners[first])].components
 
@@ -57,7 +77,8 @@ class CodeMap:
         """The libraries of the landmarks before and after an address."""
         places, owners = self._landmarks
         after = int(np.searchsorted(places, address))
-        nearest = owners[max(after - 1, 0) : after + 1]
+        around = range(max(after - 1, 0), min(after + 1, len(places)))
+        nearest = [owners[at] for at in around if self._are_joined(places[at], address)]
         return {name for each in nearest for name in landmarks.KNOWN[int(each)].components}
 
     def function(self, address: int) -> str | None:

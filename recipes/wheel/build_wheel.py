@@ -4,6 +4,7 @@ It leaves under share/wheelgap/ the backend's wheel, two small libraries that sh
 records the cell's flags, and built.json, which says what the wheel was built with.
 """
 
+import functools
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ import time
 import tomllib
 from pathlib import Path
 
+import frontend
 import toolchain
 
 RECIPE = Path(__file__).parent
@@ -19,37 +21,31 @@ HOST = Path(os.environ["PREFIX"])
 OWN = Path(os.environ["SRC_DIR"]).parent / "wheelgap"
 VENV = OWN / "venv"
 OUT = HOST / "share/wheelgap"
-# What PEP 517 and PEP 518 prescribe for a project that names no backend.
-LEGACY = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
 
 
 def main():
     request = json.loads((RECIPE / "request.json").read_bytes())
     os.chdir(Path("source", request["folder"]))
-    system, settings = build_system(), request["config_settings"]
-    if system["build-backend"] == "mesonpy" and "build-dir" not in settings:
-        # Its default has a random name, which would get into the wheel and defeat ccache.
-        # Every release knows this spelling of the setting, and only those from 0.15 the other.
-        settings.setdefault("builddir", str(OWN / "build"))
+    file = Path("pyproject.toml")
+    try:
+        system = frontend.build_system(
+            tomllib.loads(file.read_text("utf-8") if file.is_file() else "")
+        )
+    except ValueError as error:
+        sys.exit(f"error: pyproject.toml cannot be read: {error}")
     OUT.mkdir(parents=True)
     OWN.mkdir()
     env = toolchain.environment(request["cflags"], OWN, VENV)
     compile_probes(env)
-    run([HOST / "bin/python", "-m", "venv", "--without-pip", VENV], env, "Making an environment")
+    run([HOST / "bin/python", "-m", "venv", "--without-pip", VENV], "Making an environment", env)
     install(static := [*system["requires"], *request["build_requires"]])
-    if dynamic := call(system, env, "get_requires_for_build_wheel", settings or None):
+    call = functools.partial(
+        frontend.call, system, request["config_settings"], OWN, lambda *given: run(*given, env)
+    )
+    if dynamic := call("get_requires_for_build_wheel"):
         install([*static, *dynamic])
-    call(system, env, "build_wheel", str(OUT), settings or None)
+    call("build_wheel", str(OUT))
     (OUT / "built.json").write_text(json.dumps(summary(system)))
-
-
-def build_system():
-    file = Path("pyproject.toml")
-    try:
-        table = tomllib.loads(file.read_text("utf-8")) if file.is_file() else {}
-    except ValueError as error:
-        sys.exit(f"error: pyproject.toml cannot be read: {error}")
-    return LEGACY | table.get("build-system", {})
 
 
 def compile_probes(env):
@@ -57,7 +53,7 @@ def compile_probes(env):
         source = OWN / f"probe.{suffix}"
         source.write_text("int probe(void);\nint probe(void) { return 1; }\n")
         command = [env[variable], "-shared", "-fPIC", source, "-o", OUT / f"{source.name}.probe"]
-        run(command, env, "Compiling an empty library with the cell's flags")
+        run(command, "Compiling an empty library with the cell's flags", env)
 
 
 def install(requirements):
@@ -73,15 +69,7 @@ def install(requirements):
         sys.exit("error: the build requirements could not be installed")
 
 
-def call(system, env, hook, *arguments):
-    file, backend = OWN / "call.json", system["build-backend"]
-    asked = {"backend": backend, "path": system.get("backend-path", []), "hook": hook}
-    file.write_text(json.dumps(asked | {"arguments": arguments}))
-    run([VENV / "bin/python", "-u", RECIPE / "call_backend.py", file], env, f"{backend}.{hook}")
-    return json.loads(file.read_bytes())
-
-
-def run(command, env, what):
+def run(command, what, env):
     if code := subprocess.call(command, env=env, stderr=subprocess.STDOUT):
         sys.exit(f"{what} ended with exit code {code}.")
 

@@ -57,6 +57,7 @@ def main(file):
 
 
 # Also on import: from Python 3.14 on, that is how a backend's worker processes start.
-hide_machine()
+if "WHEELGAP_ON_MACHINE" not in os.environ:
+    hide_machine()
 if __name__ == "__main__":
     main(sys.argv[1])

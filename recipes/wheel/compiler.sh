@@ -1,8 +1,13 @@
 # The body of every compiler's wrapper. The wrapper sets three arrays: `real`, the compiler;
 # `linking`, flags for a link; and `last`, which go after all others so that they win.
-# Folders outside WHEELGAP_BUILD_FOLDER are this machine's, and are dropped.
+# Folders outside WHEELGAP_BUILD_FOLDER are this machine's, and are dropped. A build against this
+# machine drops only the headers of the libraries beside its Python, in WHEELGAP_ON_MACHINE.
 
-outside() { [[ $1 == /* && $1 != "$WHEELGAP_BUILD_FOLDER"/* ]]; }
+if [[ $WHEELGAP_ON_MACHINE ]]; then
+  outside() { [[ $1 == "$WHEELGAP_ON_MACHINE/include" ]]; }
+else
+  outside() { [[ $1 == /* && $1 != "$WHEELGAP_BUILD_FOLDER"/* ]]; }
+fi
 
 kept=() output= links=1
 while (($#)); do

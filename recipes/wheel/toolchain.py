@@ -1,4 +1,4 @@
-"""The environment in which a backend builds: the cell's compilers, flags and libraries alone."""
+"""The environment in which a backend builds: a cell's tools and libraries, or this machine's."""
 
 import os
 import shlex
@@ -23,26 +23,23 @@ _START_OF_1980 = "315532800"
 
 
 def environment(cflags: list[str], own: Path, venv: Path) -> dict[str, str]:
-    """Write the compilers' wrappers into the folder `own`, and return the variables."""
+    """Write the wrappers of a cell's compilers into the folder `own`, and return the variables."""
     env = {name: value for name, value in os.environ.items() if name not in _CONDAS}
     host, sysroot = env["PREFIX"], env["CONDA_BUILD_SYSROOT"]
     for folder in ("bin", "tmp"):
         (own / folder).mkdir()
     for variable, names in _COMPILERS.items():
         if variable in env:
-            env[variable] = _wrap(env[variable], names, cflags, own)
+            real = shutil.which(env[variable])
+            linking = _linking(real, host, own / f"{names[0]}.specs")
+            env[variable] = _wrap([real], names, linking, cflags, own, host)
     for variable in filter(env.get, _BINUTILS):
         (own / "bin" / variable.lower()).symlink_to(shutil.which(env[variable]))
     if git := env.get("WHEELGAP_GIT"):
         (own / "bin/git").symlink_to(git)
     (own / "find.cmake").write_text(_CMAKE)
-    return env | {
-        "WHEELGAP_BUILD_FOLDER": str(own.parent),
-        "PATH": os.pathsep.join([str(own / "bin"), str(venv / "bin"), env["PATH"]]),
+    return _repeatable(env, own, venv) | {
         "PWD": os.getcwd(),
-        "PYTHON": str(venv / "bin/python"),
-        "LDSHARED": f"{env['CC']} -shared",
-        "LDCXXSHARED": f"{env['CXX']} -shared",
         # Where the libraries are, for each way in which builds look for them.
         "C_INCLUDE_PATH": f"{host}/include",
         "CPLUS_INCLUDE_PATH": f"{host}/include",
@@ -53,6 +50,34 @@ def environment(cflags: list[str], own: Path, venv: Path) -> dict[str, str]:
         "CMAKE_PREFIX_PATH": f"{host}:{sysroot}/usr",
         "CMAKE_LIBRARY_PATH": f"{sysroot}/usr/lib64",
         "CMAKE_TOOLCHAIN_FILE": str(own / "find.cmake"),
+    }
+
+
+def on_machine(
+    env: dict[str, str], compilers: dict[str, list[str]], own: Path, python: Path
+) -> dict[str, str]:
+    """As `environment`, for a build that sees this machine's libraries and starts from `env`.
+
+    `compilers` has the command for each variable such as CC. `python` is the base Python's prefix.
+    """
+    for folder in ("bin", "tmp"):
+        (own / folder).mkdir()
+    wrappers = {
+        variable: _wrap(real, _COMPILERS[variable], [], [], own, python)
+        for variable, real in compilers.items()
+    }
+    return _repeatable(env | wrappers, own, own / "venv") | {"WHEELGAP_ON_MACHINE": str(python)}
+
+
+def _repeatable(env: dict[str, str], own: Path, venv: Path) -> dict[str, str]:
+    """The variables, with those that every build gets."""
+    linkers = {"LDSHARED": "CC", "LDCXXSHARED": "CXX"}
+    return {
+        **env,
+        **{name: f"{env[each]} -shared" for name, each in linkers.items() if each in env},
+        "WHEELGAP_BUILD_FOLDER": str(own.parent),
+        "PATH": os.pathsep.join([str(own / "bin"), str(venv / "bin"), env["PATH"]]),
+        "PYTHON": str(venv / "bin/python"),
         # For the same bytes each time. The cache may lie in someone's git repository.
         "SOURCE_DATE_EPOCH": _START_OF_1980,
         "PYTHONHASHSEED": "0",
@@ -67,19 +92,27 @@ def environment(cflags: list[str], own: Path, venv: Path) -> dict[str, str]:
     }
 
 
-def _wrap(compiler: str, names: tuple[str, ...], cflags: list[str], own: Path) -> str:
-    """Write a wrapper under each name and under the compiler's own. Returns the first's path."""
-    host, real = os.environ["PREFIX"], [shutil.which(compiler)]
+def _linking(compiler: str, host: str, specs: Path) -> list[str]:
+    """The flags with which conda's compiler links against the packages in `host`."""
+    linking = []
     if "clang" not in Path(compiler).name:
         # The specs that conda installs write the compiler's own prefix into all that it links.
-        specs = own / f"{names[0]}.specs"
-        specs.write_bytes(subprocess.check_output([*real, "-dumpspecs"]))
+        specs.write_bytes(subprocess.check_output([compiler, "-dumpspecs"]))
         linking = [f"-specs={specs}"]
-    else:
-        linking = []
     # The search path lets a build run what it has linked. The harness removes it from the wheel.
     linking += [f"-L{host}/lib", f"-Wl,-rpath,{host}/lib", f"-Wl,-rpath-link,{host}/lib"]
-    linking += ["-Wl,--as-needed", "-Wl,--allow-shlib-undefined"]
+    return [*linking, "-Wl,--as-needed", "-Wl,--allow-shlib-undefined"]
+
+
+def _wrap(
+    real: list[str],
+    names: tuple[str, ...],
+    linking: list[str],
+    cflags: list[str],
+    own: Path,
+    host: str | Path,
+) -> str:
+    """Write a wrapper under each name and under the compiler's own. Returns the first's path."""
     last = [
         "-frecord-gcc-switches",
         f"-ffile-prefix-map={own.parent}=/wheelgap",
@@ -89,7 +122,7 @@ def _wrap(compiler: str, names: tuple[str, ...], cflags: list[str], own: Path) -
     arrays = {"real": real, "linking": linking, "last": last}
     lines = [f"{name}=({shlex.join(words)})" for name, words in arrays.items()]
     body = Path(__file__).with_name("compiler.sh").read_text()
-    for name in (*names, Path(compiler).name):
+    for name in (*names, Path(real[0]).name):
         (own / "bin" / name).write_text("\n".join([f"#!{shutil.which('bash')}", *lines, body]))
         (own / "bin" / name).chmod(0o755)
     return str(own / "bin" / names[0])

@@ -40,7 +40,6 @@ def test_a_wheel_is_taken_as_it_is(tmp_path):
         ("build", "README", "Give a folder with a pyproject.toml"),
         ("build", "setup.py", "does not state its project's name"),
         ("bench", "README", "cannot be run"),
-        ("bench", "setup.py", "Build it first with `wheelgap build"),
     ],
 )
 def test_a_refusal_names_no_other_project(tmp_path, wheelgap, command, file, said):

@@ -288,15 +288,19 @@ def _environment(tools: Path, workshop: Path, bytes_per_job: int = 1) -> dict[st
 
 
 def _workshop() -> Path:
-    """Where conda-build works: in the cache, unless its path would break the compilers."""
-    inside = cache.folder("conda-build").resolve()
+    return build_folder("conda-build")
+
+
+def build_folder(store: str) -> Path:
+    """Where a store's builds work: in the cache, unless its path would break the compilers."""
+    inside = cache.folder(store).resolve()
     if _PLAIN_PATH.fullmatch(str(inside)):
         return inside
-    outside = cache.outside("conda-build")
+    outside = cache.outside(store)
     outside.mkdir(mode=0o700, exist_ok=True)
     if outside.lstat().st_uid != os.getuid() or not _PLAIN_PATH.fullmatch(str(outside)):
         raise EnvironmentLacks(
-            f"conda-build cannot work in {inside} or {outside}. "
+            f"Compilers cannot work in {inside} or {outside}. "
             "Set WHEELGAP_CACHE to a path without spaces or accents."
         )
     return outside

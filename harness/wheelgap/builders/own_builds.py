@@ -48,13 +48,15 @@ def runnable(path: Path) -> Path:
     if _is_wheel(path):
         Archive(path)  # refuses a damaged one
         return path
-    if project_source.is_project(path):
-        advice = f"Build it first with `wheelgap build {path}`, and give that wheel."
-        raise BadInput(f"{path} cannot be run: it holds a project's sources. {advice}")
     raise BadInput(
         f"{path} cannot be run: it is not a usable wheel, or a build that a plug-in can pack. "
-        "Give a wheel or env:PYTHON."
+        "Give a wheel, env:PYTHON, or a folder with a pyproject.toml or a setup.py."
     )
+
+
+def holds_sources(path: Path) -> bool:
+    """Whether a folder has a project's sources, and is no build that a plug-in recognises."""
+    return project_source.is_project(path) and not any(_recognising(path))
 
 
 def _recognising(path: Path) -> Iterator[tuple[Distribution, Route]]:

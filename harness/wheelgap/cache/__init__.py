@@ -22,7 +22,7 @@ from wheelgap.system import disk, progress, records
 Record = TypeVar("Record")
 
 # Folders that a tool lays out for itself. They make new entries quicker; no entry needs them.
-STORES = ("uv", "conda-packages", "conda-index", "conda-build")
+STORES = ("uv", "conda-packages", "conda-index", "conda-build", "revisions")
 SCRATCH = "scratch"
 SCRATCH_NAME = re.compile(r"wheelgap-scratch-[0-9a-f]{12}")
 KEYED_NAME = re.compile(r".+-[0-9a-f]{12}")

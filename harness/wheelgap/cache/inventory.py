@@ -27,6 +27,7 @@ _OWN_KINDS = {
     "conda-packages": "conda-forge packages, to make environments from",
     "conda-index": "conda-forge's index",
     "conda-build": "compilers, and the compiler cache",
+    "revisions": "the build folders and the compiler cache of revisions",
 }
 # What is left of a record whose writer was killed.
 _PARTIAL = re.compile(r"\.(.+\.json)\.[0-9a-f]{8}")

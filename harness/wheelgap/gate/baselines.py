@@ -1,9 +1,10 @@
 """Each target's baseline: one file for all, or the wheel for the target's own Python and platform.
 
-That wheel comes from a folder, from a requirement, or from the release before the target.
+That wheel comes from a folder, a requirement, a source tree, or the release before the target.
 """
 
 import contextlib
+import os
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -18,7 +19,7 @@ from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.gate.rule import Inspected, Undecided
 from wheelgap.index import published, pythons, wheel_choice
 from wheelgap.introspect.model import Wheel
-from wheelgap.targets import Target, same_python
+from wheelgap.targets import Target, same_python, sources
 
 LATEST = "latest"
 
@@ -34,14 +35,18 @@ def finder(typed: Target | str, matrix_file: Path | None, project: str | None = 
         return partial(_inspected, _readable(typed))
     if typed.lower() == LATEST:
         return partial(_paired, _release_before)
-    if wheels := sorted(Path(typed).glob("*.whl")):
+    if tree := targets.source(typed):
+        pairing: _Pairing = partial(_built, typed, tree)
+    elif wheels := sorted(Path(typed).glob("*.whl")):
         return partial(_paired, partial(_among, wheels))
-    if not (choice := same_python.open_choice(typed, matrix_file)):
+    elif choice := same_python.open_choice(typed, matrix_file):
+        pairing = partial(_published, *choice)
+    else:
         return finder(targets.resolve(typed, matrix_file, project), matrix_file)
 
     def find(candidate: Inspected) -> Inspected | Undecided:
         if candidate.fingerprint.wheel:
-            return _paired(partial(_published, *choice), candidate)
+            return _paired(pairing, candidate)
         return _inspected(targets.resolve(typed, matrix_file), candidate)
 
     return find
@@ -50,10 +55,13 @@ def finder(typed: Target | str, matrix_file: Path | None, project: str | None = 
 def resolve_beside(
     typed: str, baseline: Target | str | None, matrix_file: Path | None, project: str | None
 ) -> Target:
-    """A target. If both are requirements, it is the wheel for a Python that the baseline has."""
-    is_named = isinstance(baseline, str) and baseline.lower() != LATEST
-    if is_named and all(targets.is_requirement(str(x), matrix_file) for x in (typed, baseline)):
-        return same_python.resolve_pair(typed, str(baseline), matrix_file, project)[0]
+    """A target. Sources or a requirement give the wheel for a Python that the baseline has."""
+    if isinstance(baseline, str) and baseline.lower() != LATEST:
+        is_open = targets.is_requirement(baseline, matrix_file)
+        if (is_open and targets.is_requirement(typed, matrix_file)) or (
+            (is_open or os.path.isfile(baseline)) and targets.is_source(typed)
+        ):
+            return same_python.resolve_pair(typed, baseline, matrix_file, project)[0]
     return targets.resolve(typed, matrix_file, project)
 
 
@@ -114,6 +122,15 @@ def _published(label: str, requirement: str, wheel: Wheel, candidate: Target) ->
         with contextlib.suppress(BadInput):
             return Target(label, published.wheel(requirement, python=python, like=_tags(wheel)))
     return Target(label, published.wheel(requirement, python=last, like=_tags(wheel)))
+
+
+def _built(label: str, tree: sources.Source, wheel: Wheel, candidate: Target) -> Target | Undecided:
+    """A source tree's wheel for a Python of the candidate's, if this machine can build one."""
+    admitted = sources.pythons_for(tree)
+    for python in _pythons(wheel, candidate):
+        if python in admitted and wheel_choice.audiences(python)[0].accepts(_tags(wheel)):
+            return targets.built(label, tree, python)
+    return Undecided(f"No baseline: {label} cannot be built for {_tag(wheel)} on this machine.")
 
 
 def _release_before(wheel: Wheel, candidate: Target) -> Target | Undecided:

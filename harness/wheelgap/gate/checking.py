@@ -133,7 +133,7 @@ def _in_scope(targets: Sequence[Target | str]) -> tuple[list[Target | str], tupl
 
 def _opened(target: Target | str) -> Sequence[Target | str]:
     """A folder with wheels or sdists, and no shared library, is a release and not a built tree."""
-    if not isinstance(target, str) or not os.path.isdir(target):
+    if not isinstance(target, str) or not os.path.isdir(target) or targets.is_source(target):
         return [target]
     files = []
     for folder, children, names in os.walk(target):

@@ -36,7 +36,8 @@ def split(typed: str) -> tuple[str, Settings]:
     target, *rest = _SETTINGS.split(typed, maxsplit=1)
     if rest:
         return target, _parse(rest[0])
-    if os.sep in typed.rpartition("@")[2]:
+    # git spells revisions such as HEAD@{1} and @~2.
+    if os.sep in typed.rpartition("@")[2] or typed.startswith("git:"):
         return typed, Settings()
     raise BadInput(
         f"Cannot read the settings in '{typed}'. Write them as TARGET@name=value,env.NAME=value."

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from wheelgap.introspect import Fingerprint
     from wheelgap.introspect.model import Analysis
     from wheelgap.matrix import Cell
+    from wheelgap.targets.sources import Source
 
+REVISION = "git:"
+_BARE_WORD = re.compile(r"[\w./~^+-]+")
 _FILE_NAME = re.compile(r".*\.(whl|txt|log|zip|tar\.gz|so(\.\d+)*)", re.I)
 _WHEEL_WITH_EXTRAS = re.compile(r"(.+\.whl)\[([\w.,\s-]+)\]")
 
@@ -40,9 +43,12 @@ class Target:
 def resolve(typed: str, matrix_file: Path | None = None, project: str | None = None) -> Target:
     """The target that the user typed. Raises `BadInput` if it names nothing.
 
-    A path is taken as it is, `env:PYTHON` is imported from, a cell's id is built if need be, and
-    a requirement is downloaded. `project` is the distribution to look at in `env:PYTHON`.
+    Sources and a cell's id are built if need be, any other path is taken as it is, `env:PYTHON` is
+    imported from, and a requirement is downloaded. `project` is the distribution to look at in
+    `env:PYTHON`.
     """
+    if tree := source(typed):
+        return built(typed, tree)
     if os.path.exists(typed):
         return Target(typed, Path(typed))
     if found_extras := _WHEEL_WITH_EXTRAS.fullmatch(typed):
@@ -62,6 +68,43 @@ def resolve(typed: str, matrix_file: Path | None = None, project: str | None = N
     if not is_requirement(typed, matrix_file):
         raise BadInput(f"'{typed}' is not a file, a cell id or a requirement such as NAME==1.0.")
     return download(typed, typed)
+
+
+def is_source(typed: str) -> bool:
+    """Whether a target is a revision, or a folder with a project's sources.
+
+    A bare word that is a branch or a tag here is a revision, and so is never sought on an index.
+    """
+    if os.path.isdir(typed):
+        from wheelgap.builders import own_builds
+
+        return own_builds.holds_sources(Path(typed).absolute())
+    if os.path.exists(typed) or _FILE_NAME.fullmatch(typed) or not _BARE_WORD.fullmatch(typed):
+        return typed.startswith(REVISION) and not os.path.exists(typed)
+    from wheelgap.targets import repository
+
+    return repository.is_revision(typed)
+
+
+def source(typed: str) -> "Source | None":
+    """The tree that a target names; `None` for a target of another kind. Nothing is built."""
+    if not is_source(typed):
+        return None
+    from wheelgap.system import progress
+    from wheelgap.targets import sources
+
+    if os.path.isdir(typed):
+        return sources.Folder.read(Path(typed))
+    if not typed.startswith(REVISION):
+        progress.note_once(f"Taking {typed} for {REVISION}{typed}. A package needs its ==VERSION.")
+    return sources.Revision.read(typed.removeprefix(REVISION))
+
+
+def built(label: str, tree: "Source", python: str | None = None) -> Target:
+    """A tree's wheel, for one Python or for its first choice. Raises as `sources.build` does."""
+    from wheelgap.targets import sources
+
+    return Target(label, sources.build(tree, python))
 
 
 def download(label: str, requirement: str, python: str | None = None) -> Target:
@@ -91,13 +134,14 @@ def is_requirement(typed: str, matrix_file: Path | None = None) -> bool:
         return False
     is_file = _FILE_NAME.fullmatch(typed) or _WHEEL_WITH_EXTRAS.fullmatch(typed)
     is_path = os.path.exists(typed) or os.sep in typed or is_file
-    return not is_path and not _is_cell_id(typed.lower(), matrix_file)
+    return not (is_path or _is_cell_id(typed.lower(), matrix_file) or is_source(typed))
 
 
 def project_of(sides: Sequence[Target | str], matrix_file: Path | None) -> str | None:
     """The distribution that the first wheel, cell or requirement among some targets is of.
 
-    It is `None` if there is no such target, or no installation to use it for. Nothing is fetched.
+    It is `None` if there is no such target, or no installation to use it for. Nothing is fetched,
+    but sources are built, since only their backend knows.
     """
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -106,6 +150,8 @@ def project_of(sides: Sequence[Target | str], matrix_file: Path | None) -> str |
     others = [typed for typed in names if not typed.startswith(installation.PREFIX)]
     for typed in others if others != names else ():
         with contextlib.suppress(InvalidWheelFilename, InvalidRequirement, BadInput):
+            if tree := source(typed):
+                return parse_wheel_filename(built(typed, tree).path.name)[0]
             if os.path.exists(typed) or _FILE_NAME.fullmatch(typed):
                 return parse_wheel_filename(os.path.basename(typed))[0]
             named = cell(typed, matrix_file)

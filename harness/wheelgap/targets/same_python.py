@@ -11,7 +11,7 @@ from wheelgap.errors import WheelgapError
 from wheelgap.index import published, pythons
 from wheelgap.matrix import Cell
 from wheelgap.system import process
-from wheelgap.targets import Target
+from wheelgap.targets import Target, sources
 
 
 def resolve(
@@ -19,21 +19,26 @@ def resolve(
 ) -> dict[str, Target]:
     """Each target by what was typed. `resolve_one` is given those that have only one file.
 
-    A requirement, or a published cell that names no Python, gets its wheel for a Python that
-    every other side has too, if there is one.
+    A requirement, a source tree, or a published cell that names no Python, gets its wheel for a
+    Python that every other side has too, if there is one.
     """
     names = list(dict.fromkeys(typed))
     # First, so that a mistake is refused before another side is built.
-    wanted = {each: choice for each in names if (choice := open_choice(each, matrix_file))}
-    found = {each: resolve_one(each) for each in names if each not in wanted}
-    if wanted:
+    trees = {each: tree for each in names if (tree := targets.source(each))}
+    others = [each for each in names if each not in trees]
+    wanted = {each: choice for each in others if (choice := open_choice(each, matrix_file))}
+    found = {each: resolve_one(each) for each in others if each not in wanted}
+    if wanted or trees:
         sides: list[str | Path] = [requirement for _, requirement in wanted.values()]
         sides += [each.path for each in found.values()]
-        python = published.common_python(
-            sides, first=list(filter(None, map(_python, found.values())))
-        )
+        admitted = {each: sources.pythons_for(tree) for each, tree in trees.items()}
+        shared = [p for p in pythons.PYTHONS if all(p in own for own in admitted.values())]
+        named = list(filter(None, map(_python, found.values())))
+        python = published.common_python(sides, first=named or shared)
         for each, (label, requirement) in wanted.items():
             found[each] = targets.download(label, requirement, python)
+        for each, tree in trees.items():
+            found[each] = targets.built(each, tree, python if python in admitted[each] else None)
     return {each: found[each] for each in names}
 
 

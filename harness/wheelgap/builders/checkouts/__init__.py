@@ -1,7 +1,6 @@
 """The user's copy of a project's source, frozen into one archive that a build can use anywhere."""
 
 import abc
-import hashlib
 import re
 import shutil
 from collections.abc import Sequence
@@ -149,21 +148,14 @@ class _Checkout:
 
     def identity(self) -> object:
         states = list(map(asdict, self.states.values()))
-        return self.files_sha256(), self.tree.edited_since_generation(), self.subfolder, states
-
-    def files_sha256(self) -> str:
-        listed = {str(name): f"link {target}" for name, target in self.tree.links.items()} | {
-            str(name): "folder" if path.is_dir() else f"{archives.mode(path)} {cache.sha256(path)}"
-            for name, path in self.tree.files.items()
-        }
-        return hashlib.sha256(ascii(sorted(listed.items())).encode()).hexdigest()
+        return self.tree.sha256(), self.tree.edited_since_generation(), self.subfolder, states
 
     def write(self, destination: Path) -> None:
         described = archives.Description(
             self.project.title,
             self.project.version(self.tree.root) or "",
             self.subfolder,
-            self.files_sha256() if self.states else None,
+            self.tree.sha256() if self.states else None,
         )
         members = dict(self.tree.files)
         with cache.scratch() as scratch:

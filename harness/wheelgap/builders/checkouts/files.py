@@ -4,6 +4,7 @@ In git, those are the files that git tracks, and the new ones that it does not i
 that git does not track, what looks like a build's output or a tool's own is left out as well.
 """
 
+import hashlib
 import math
 import os
 import re
@@ -12,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from wheelgap import cache
-from wheelgap.builders.checkouts import git
+from wheelgap.builders.checkouts import archives, git
 from wheelgap.errors import BadInput
 from wheelgap.system import progress
 from wheelgap.system.text import some
@@ -50,6 +51,14 @@ class Tree:
     files: dict[PurePosixPath, Path] = field(default_factory=dict)
     links: dict[PurePosixPath, str] = field(default_factory=dict)
     repositories: dict[PurePosixPath, Path] = field(default_factory=dict)
+
+    def sha256(self) -> str:
+        """One hash for the names, contents and modes of all that it holds."""
+        listed = {str(name): f"link {target}" for name, target in self.links.items()} | {
+            str(name): "folder" if path.is_dir() else f"{archives.mode(path)} {cache.sha256(path)}"
+            for name, path in self.files.items()
+        }
+        return hashlib.sha256(ascii(sorted(listed.items())).encode()).hexdigest()
 
     def edited_since_generation(self) -> list[PurePosixPath]:
         """The Cython sources that are newer than a C file which Cython made and the tree holds.

@@ -15,7 +15,12 @@ from wheelgap.system import process, secrets
 _LOCATING = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)"
 )
-_SUBMODULE_MODE = b"160000"
+SUBMODULE_MODE = b"160000"
+# For commands in a copy, where none of the user's programs is to run.
+_PLAIN = (
+    *("-c", f"core.hooksPath={os.devnull}"),
+    *("-c", "core.logAllRefUpdates=false", "-c", "core.fsmonitor="),
+)
 
 
 @dataclass(frozen=True)
@@ -69,21 +74,23 @@ def untracked(folder: Path) -> list[str]:
 def ignored_without_repository(folder: Path) -> list[str]:
     """The files and folders that the .gitignore files of a folder outside git name."""
     with cache.scratch() as empty:
-        _git(empty, "init", "--template=")
+        run(empty, "init", "--template=")
         borrowing = f"--git-dir={empty / '.git'}", "--work-tree=."
         options = "--others", "--ignored", "--directory", "--exclude-per-directory=.gitignore"
-        listed = _git(folder, *borrowing, "ls-files", "-z", *options).split(b"\0")[:-1]
+        listed = run(folder, *borrowing, "ls-files", "-z", *options).split(b"\0")[:-1]
     return [os.fsdecode(name).rstrip("/") for name in listed]
 
 
-def state(top: Path) -> State:
-    index, modified = _listed(top, "--stage"), set(_listed(top, "--modified"))
-    files = (line.partition(b"\t")[2] for line in index if not line.startswith(_SUBMODULE_MODE))
-    shallow = top / _answer(top, "rev-parse", "--git-path", "shallow")
-    commit = _answer(top, "rev-parse", "--quiet", "--verify", "HEAD")
+def state(top: Path, at: str = "") -> State:
+    """A checkout's state or, with `at`, that of a new one at this commit, with no files yet."""
+    index, modified = ([] if at else _listed(top, kind) for kind in ("--stage", "--modified"))
+    edited = set(modified)
+    files = (line.partition(b"\t")[2] for line in index if not line.startswith(SUBMODULE_MODE))
+    shallow = top / answer(top, "rev-parse", "--git-path", "shallow")
+    commit = answer(top, "rev-parse", "--quiet", "--verify", at or "HEAD")
     # git shortens a hash by the number of objects, which is smaller in the copy.
-    short = _answer(top, "rev-parse", "--quiet", "--verify", "--short", "HEAD")
-    origin = _answer(top, "config", "remote.origin.url")
+    short = answer(top, "rev-parse", "--quiet", "--verify", "--short", at or "HEAD")
+    origin = answer(top, "config", "remote.origin.url")
     settings = {
         "core.abbrev": str(len(short)) if short else "",
         "remote.origin.url": secrets.redact_evident(origin).replace(f"{secrets.MASK}@", ""),
@@ -92,38 +99,38 @@ def state(top: Path) -> State:
     kinds = "refs/heads", "refs/remotes", "refs/tags"
     return State(
         commit,
-        _answer(top, "symbolic-ref", "--quiet", "HEAD"),
-        _git(top, "for-each-ref", "--format=create %(refname) %(objectname)", *kinds),
+        "" if at else answer(top, "symbolic-ref", "--quiet", "HEAD"),
+        run(top, "for-each-ref", "--format=create %(refname) %(objectname)", *kinds),
         tuple(index),
-        tuple(name for name in files if name not in modified),
+        tuple(name for name in files if name not in edited),
         shallow.read_bytes() if shallow.is_file() else b"",
-        _answer(top, "config", "extensions.objectFormat"),
+        answer(top, "config", "extensions.objectFormat"),
         {name: value for name, value in settings.items() if value},
     )
 
 
-def copy_history(top: Path, found: State, folder: Path) -> Path:
+def copy_history(top: Path, found: State, folder: Path, *, borrow: bool = False) -> Path:
     """Make a repository in `folder` that answers as the one at `top` does. Returns its .git.
 
-    It stands alone, and has none of the original's hooks, stashes, logs or credentials.
+    It has none of the original's hooks, stashes, logs or credentials. It stands alone, unless it
+    is to `borrow` the original's objects, which takes no time.
     """
 
     def in_copy(*arguments: str, given: bytes = b"") -> None:
-        plain = "-c", f"core.hooksPath={os.devnull}", "-c", "core.logAllRefUpdates=false"
-        _git(folder, *plain, "-c", "core.fsmonitor=", *arguments, given=given)
+        run(folder, *_PLAIN, *arguments, given=given)
 
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     hashes = [f"--object-format={found.object_format}"] if found.object_format else []
     in_copy("init", "--template=", *hashes)
     copy = folder / ".git"
-    tips = [line.split()[-1] for line in found.refs.splitlines()] + found.commit.encode().split()
-    with (copy / "objects/pack/history.pack").open("wb") as pack:
-        # Without a window, git copies what it has packed already, and searches for no new deltas.
-        options = "--revs", "--indexed-objects", "--missing=allow-promisor", "--window=0"
-        _git(top, "pack-objects", *options, "--stdout", given=b"\n".join(tips), into=pack.fileno())
     if found.shallow:
         (copy / "shallow").write_bytes(found.shallow)
-    in_copy("index-pack", pack.name)
+    if borrow:
+        objects = top / answer(top, "rev-parse", "--git-path", "objects")
+        (copy / "objects/info/alternates").write_bytes(os.fsencode(objects.resolve()))
+    else:
+        _pack(top, found, pack := copy / "objects/pack/history.pack")
+        in_copy("index-pack", os.fspath(pack))
     in_copy("update-ref", "--stdin", given=found.refs)
     if found.branch:
         in_copy("symbolic-ref", "HEAD", found.branch)
@@ -138,16 +145,31 @@ def copy_history(top: Path, found: State, folder: Path) -> Path:
     return copy
 
 
+def check_out(copy: Path) -> None:
+    """Write the files of HEAD in a repository that `copy_history` made. LFS files stay pointers."""
+    no_lfs = "filter.lfs.smudge=", "filter.lfs.process=", "filter.lfs.required=false"
+    settings = (word for each in (*no_lfs, "submodule.recurse=false") for word in ("-c", each))
+    run(copy, *_PLAIN, *settings, "read-tree", "--reset", "-u", "HEAD")
+
+
+def _pack(top: Path, found: State, destination: Path) -> None:
+    tips = [line.split()[-1] for line in found.refs.splitlines()] + found.commit.encode().split()
+    # Without a window, git copies what it has packed already, and searches for no new deltas.
+    options = "--revs", "--indexed-objects", "--missing=allow-promisor", "--window=0"
+    with destination.open("wb") as pack:
+        run(top, "pack-objects", *options, "--stdout", given=b"\n".join(tips), into=pack.fileno())
+
+
 def _listed(folder: Path, *options: str) -> list[bytes]:
-    return _git(folder, "ls-files", "-z", *options).split(b"\0")[:-1]
+    return run(folder, "ls-files", "-z", *options).split(b"\0")[:-1]
 
 
-def _answer(folder: Path, *arguments: str) -> str:
+def answer(folder: Path, *arguments: str) -> str:
     """The line that git prints; empty if it says, by exit code 1, that there is no such thing."""
-    return os.fsdecode(_git(folder, *arguments, good=(0, 1))).rstrip("\n")
+    return os.fsdecode(run(folder, *arguments, good=(0, 1))).rstrip("\n")
 
 
-def _git(
+def run(
     folder: Path,
     *arguments: str,
     given: bytes = b"",

@@ -69,7 +69,7 @@ class SourceBuilder(CachedBuilder):
             files = {file.path.relative_to(draft.tree).as_posix(): file.path for file in own}
             faults = [*_identity_faults(cell, raw), *effects.build_faults(cell, files, probes)]
             draft.refuse([*faults, *effects.leaked_secrets(draft.tree, asked)], log)
-            for doubt in (*effects.prebuilt_code(files, probes), *_left_out(log)):
+            for doubt in (*effects.prebuilt_code(files, probes), *left_out(log)):
                 progress.note(f"{cell.id}: {doubt}")
 
             remove_build_paths(draft.tree, built.folders)
@@ -138,7 +138,7 @@ def _identity_faults(cell: Cell, raw: Path) -> Iterator[str]:
         yield f"the source is that of {name} {version.public}. Write `{key}: {version.public}`"
 
 
-def _left_out(log: Path) -> Iterator[str]:
+def left_out(log: Path) -> Iterator[str]:
     """A note for each optional extension that setuptools failed to compile and passed over."""
     for name in re.findall(r'building extension "(.+)" failed', log.read_text(errors="replace")):
         yield f"The optional extension {name} did not compile, and is left out. Log: {log}"

@@ -21,9 +21,9 @@ from wheelgap.errors import BadInput
 from wheelgap.index import sdists
 from wheelgap.matrix import Cell
 
-_BUILD_FILES = ("pyproject.toml", "setup.py")
+BUILD_FILES = ("pyproject.toml", "setup.py")
 _FORTRAN = re.compile(r".*\.f(90|95|03|08)?", re.I)
-_NOT_BUILT = re.compile(r"/(test|doc|example)[^/]*/", re.I)
+NOT_BUILT = re.compile(r"/(test|doc|example)[^/]*/", re.I)
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,10 @@ class _Checkout(checkouts.Source):
 
     @property
     def marks(self) -> str:
-        return " or ".join(_BUILD_FILES)
+        return " or ".join(BUILD_FILES)
 
     def submodules_of(self, root: Path) -> list[str]:
-        modules = configparser.ConfigParser(interpolation=None, strict=False)
-        with contextlib.suppress(configparser.Error, UnicodeError):
-            modules.read(root / ".gitmodules", "utf-8")
-        # Those for tests and documents are often left out on purpose.
-        paths = (modules[name].get("path", "") for name in modules.sections())
-        return [path for path in paths if path and not _NOT_BUILT.search(f"/{path}/")]
+        return submodules(root)
 
     def version(self, root: Path) -> str | None:
         """The stated version; None if only the backend can tell. Refuses another project."""
@@ -57,7 +52,17 @@ class _Checkout(checkouts.Source):
 
 def is_project(folder: Path) -> bool:
     """Whether a folder is the top of a Python project's sources."""
-    return any((folder / name).is_file() for name in _BUILD_FILES)
+    return any((folder / name).is_file() for name in BUILD_FILES)
+
+
+def submodules(root: Path) -> list[str]:
+    """The folders of the submodules that a build may need."""
+    modules = configparser.ConfigParser(interpolation=None, strict=False)
+    with contextlib.suppress(configparser.Error, UnicodeError):
+        modules.read(root / ".gitmodules", "utf-8")
+    # Those for tests and documents are often left out on purpose.
+    paths = (modules[name].get("path", "") for name in modules.sections())
+    return [path for path in paths if path and not NOT_BUILT.search(f"/{path}/")]
 
 
 def identify(root: Path) -> tuple[str, str]:
@@ -104,7 +109,7 @@ def has_fortran(source: Path) -> bool:
     else:
         with zipfile.ZipFile(source) as zipped:
             names = zipped.namelist()
-    return any(_FORTRAN.fullmatch(name) and not _NOT_BUILT.search(name) for name in names)
+    return any(_FORTRAN.fullmatch(name) and not NOT_BUILT.search(name) for name in names)
 
 
 def _declared(root: Path) -> tuple[str, str]:

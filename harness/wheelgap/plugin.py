@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from wheelgap.introspect.signatures.families import Reading as Reading
     from wheelgap.introspect.signatures.families import Returned as Returned
     from wheelgap.introspect.signatures.families import Signature as Signature
+    from wheelgap.introspect.signatures.families import Spelled as Spelled
     from wheelgap.introspect.signatures.families import Text as Text
     from wheelgap.introspect.signatures.families import TraitKind as TraitKind
     from wheelgap.introspect.signatures.families import Traits as Traits

@@ -1,3 +1,4 @@
+import random
 import struct
 
 import pytest
@@ -5,10 +6,17 @@ import pytest
 from tests.introspect import samples
 from tests.introspect.samples import library, on_x86
 from wheelgap.introspect import fingerprint
+from wheelgap.introspect.binaries.constants import Image
+from wheelgap.introspect.binaries.elf import open_elf
 from wheelgap.introspect.signatures import families
 from wheelgap.introspect.signatures.components import component_name, external
 
 INFLATE = ["invalid distance too far back", "invalid stored block lengths"]
+OPENSSL = ["bignum routines", "ASYNC routines"]
+BORINGSSL = ["bignum routines", "public key routines", "HKDF functions"]
+ZSTD = ["Frame requires too much memory for decoding", "Unknown frame descriptor"]
+LZ4 = "const int up[] = {0, 1, 2, 1, 0, 4, 4, 4}, down[] = {0, 0, 0, -1, -4, 1, 2, 3};"
+LIBXML2 = ["Extra content at the end of the document", "Opening and ending tag mismatch: %s"]
 ONEDNN_RECORD = """
 const struct {int major, minor, patch; const char *hash;}
     version = {2, 4, 4, "5818c40f07bdb6307f9bc64e929836fe036da644"},
@@ -112,6 +120,86 @@ CASES = {
         "2.14.3",
         ["NCCL version too old: ", "NCCL_SOCKET_IFNAME", "NCCL_DEBUG"],
     ),
+    "openssl": (
+        [*OPENSSL, "OpenSSL 1.1.1n  15 Mar 2022", "not with LibreSSL 3.1.0", "nor with BoringSSL"],
+        "",
+        "1.1.1n",
+        ["OpenSSL 3.0.3 3 May 2022", "bignum routines", "OPENSSL_init_ssl"],
+    ),
+    "libressl": (
+        ["bignum routines", "GOST routines", "LibreSSL 3.9.2"],
+        "",
+        "3.9.2",
+        ["LibreSSL 3.9.2"],
+    ),
+    "boringssl": ([*BORINGSSL, "BoringSSL"], "", None, ["only supported with BoringSSL"]),
+    "aws-lc": (
+        [*BORINGSSL, "BoringSSL", "AWS-LC", "AWS-LC 1.3.0"],
+        "",
+        "1.3.0",
+        ["AWS-LC", "AWS-LC 1.3.0"],
+    ),
+    "zstd": (
+        ZSTD,
+        "int ZSTD_versionNumber(void) { return 10507; }",
+        "1.5.7",
+        ["ZSTD_versionNumber", "zstd 1.5.7", "Unknown frame descriptor"],
+    ),
+    "lz4": (
+        [],
+        LZ4 + "int LZ4_versionNumber(void) { return 11000; }",
+        "1.10.0",
+        ["LZ4_compress_default", "ERROR_frameType_unknown", "1.10.0"],
+    ),
+    "libxml2": (
+        LIBXML2,
+        'const char *xmlParserVersion = "21003-GITv2.10.3";',
+        "2.10.3",
+        ["libxml2 2.10.3", "Extra content at the end of the document"],
+    ),
+    "libxslt": (
+        ["xsl:apply-templates : ", "xsltStylePreCompute: unknown"],
+        'const char *xsltEngineVersion = "10138";',
+        "1.1.38",
+        ["xsl:apply-templates", "libxslt 1.1.38"],
+    ),
+    "sqlite": (
+        ["database disk image is malformed", "name text,rootpage int,", "sqlite_autoindex_%s_%d"],
+        "int sqlite3_libversion_number(void) { return 3051001; }",
+        "3.51.1",
+        ["database disk image is malformed", "SQLite format 3", "sqlite_master", "3.51.1"],
+    ),
+    "hdf5": (
+        ["bad superblock version number", "HDF5 library version: 1.12.2"],
+        "",
+        "1.12.2",
+        ["HDF5 library version: 1.12.2"],
+    ),
+    "protobuf": (
+        ["because it is missing required fields", " exceeded maximum protobuf size of 2GB"],
+        'int printf(const char *, ...); void check(void) { printf("This program requires version "'
+        '"%d", 3021012); }',
+        "3.21.12",
+        ["google/protobuf/any.proto", "Protobuf C++ 3.21.12"],
+    ),
+    "curl": (
+        ["Maximum (%ld) redirects followed", "Connection #%ld left intact", "libcurl/8.4.0-DEV"],
+        "",
+        "8.4.0",
+        ["libcurl/8.4.0", "URL using bad/illegal format or missing URL"],
+    ),
+    "jemalloc": (
+        ["<jemalloc>: Error", "Malformed conf string", f"5.3.0-0-g{'a' * 40}"],
+        "",
+        "5.3.0",
+        ["jemalloc", "MALLOC_CONF", f"5.3.0-0-g{'a' * 40}"],
+    ),
+    "mimalloc": (
+        ["mimalloc: warning: ", "mimalloc: error: "],
+        "int mi_version(void) { return 212; }",
+        "2.1.2",
+        ["mimalloc", "mimalloc_version", "MIMALLOC_VERBOSE"],
+    ),
 }
 
 
@@ -127,6 +215,54 @@ def test_a_copy_is_found_with_its_version_and_a_mention_is_not(name, tmp_path):
     assert [(c.name, c.version, c.linkage) for c in found.values()] == [(name, version, "static")]
     assert found[name].evidence
     assert not components(library(tmp_path / "libother.so", mention))
+
+
+@on_x86
+def test_a_stripped_file_gives_a_bare_version_only_if_a_function_returns_the_same(tmp_path):
+    def versions(name, *numbers):
+        hidden = '__attribute__((visibility("hidden")))'
+        source = LZ4 + "".join(f"{hidden} int f{n}(void) {{ return {n}; }}" for n in numbers)
+        texts = [*ZSTD, "1.3.1", "1.5.6", "1.9.4"]
+        found = components(library(tmp_path / name, texts, source, "-s"))
+        return found["zstd"].version, found["lz4"].version
+
+    assert versions("both.so", 10506, 10904) == ("1.5.6", "1.9.4")
+    assert versions("neither.so", 10505) == (None, None)
+    assert versions("two.so", 10506, 10301) == (None, None)
+
+
+def test_a_number_that_no_variable_points_to_is_not_the_version_of_libxml2(tmp_path):
+    source = 'const char *code(void) { return "20904"; }'
+    assert (
+        components(library(tmp_path / "app.so", LIBXML2, source, "-s"))["libxml2"].version is None
+    )
+
+
+def test_openssl_and_a_fork_are_both_found_in_one_file_and_a_nameless_fork_is_not_guessed(tmp_path):
+    both = library(tmp_path / "both.so", [*OPENSSL, *CASES["aws-lc"][0]])
+    assert list(components(both)) == ["openssl", "aws-lc"]
+    assert not components(library(tmp_path / "fork.so", BORINGSSL))
+
+
+@pytest.mark.parametrize(("count", "exported"), [(4, 0), (40, 40)])
+def test_a_few_stray_helpers_are_no_exported_library(count, exported, tmp_path):
+    source = "".join(f"void BN_f{n}(void) {{}}" for n in range(count))
+    found = components(library(tmp_path / "app.so", OPENSSL, source))["openssl"]
+    assert len(found.exported) == exported
+
+
+def test_sifting_finds_what_searching_finds(tmp_path):
+    chance = random.Random(1)
+    data = bytes(chance.choices(b"abc", k=3000))
+    starts = [*range(40), *chance.sample(range(2900), 100)]
+    needles = {data[at : at + chance.randrange(12, 30)] for at in starts}
+    needles |= {data[-15:], *(bytes(chance.choices(b"abc", k=20)) for _ in range(50))}
+    with open_elf(library(tmp_path / "app.so", [data.decode()])) as elf:
+        together = Image(elf)
+        together.prepare(needles)
+        for needle in needles:
+            assert together.find(needle) == Image(elf).find(needle)
+            assert bool(together.find(needle)) == (needle in data)
 
 
 def test_a_library_under_its_own_name_is_bundled(tmp_path):
@@ -250,7 +386,14 @@ def test_a_soname_gives_no_more_than_it_states(soname, name, version):
 
 @pytest.mark.parametrize(
     "soname",
-    ["libzstd.so.1", "libjpegxr.so.1", "libomptarget.so", "libcuda.so.1", "libz-sys.so"],
+    [
+        "libcrypt.so.1",
+        "libssl3.so",
+        "libjpegxr.so.1",
+        "libomptarget.so",
+        "libcuda.so.1",
+        "libz-sys.so",
+    ],
 )
 def test_similar_names_are_other_libraries(soname):
     assert component_name(soname) is None

@@ -6,7 +6,11 @@
 from wheelgap.plugin import Lazy, Plugin
 
 _LIBRARIES = (
+    "allocators",
     "blas",
+    "compression",
+    "curl",
+    "data_formats",
     "image_formats",
     "jpeg",
     "onednn",
@@ -14,6 +18,7 @@ _LIBRARIES = (
     "openmp",
     "pytorch",
     "system",
+    "tls",
     "zlib",
 )
 _PROJECTS = ("numpy", "opencv_python", "pillow")

@@ -1,10 +1,14 @@
 """Searches in the parts of an ELF file that hold constants, which are a small share of it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from wheelgap.introspect import device_code
-from wheelgap.introspect.binaries.elf import SHF_ALLOC, SHF_EXECINSTR, SHT_PROGBITS, Elf
+from wheelgap.introspect.binaries.elf import PF_W, SHF_ALLOC, SHF_EXECINSTR, SHT_PROGBITS, Elf
 
 _NOT_CONSTANTS = (".eh_frame", ".gcc_except_table", ".got")
 # Windows fit the CPU's cache, so that each further needle costs no trip to memory.
@@ -14,6 +18,40 @@ _MOST_HITS = 64
 _CONTEXT = 256
 # A linker keeps one library's constants together, mostly within this distance.
 _NEAR = 1 << 18
+# Sifting a window for needles takes as long as searching it for about this many.
+_FEWEST_TO_SIFT = 4
+_WORD, _HASH_BITS, _MULTIPLIER = 8, 18, np.uint64(0x9E3779B97F4A7C15)
+
+
+class _Sieve:
+    """Tells in one pass which of many needles some bytes may hold.
+
+    Wherever a needle of 15 bytes or more lies, it covers an aligned word of eight. So it is absent
+    if each of its eight possible words is. Shorter needles are always possible.
+    """
+
+    def __init__(self, needles: Iterable[bytes]) -> None:
+        self._short, self._by_word = set(), defaultdict(set)
+        for needle in needles:
+            if len(needle) < 2 * _WORD - 1:
+                self._short.add(needle)
+                continue
+            for at in range(_WORD):
+                self._by_word[int.from_bytes(needle[at : at + _WORD], "little")].add(needle)
+        self._words = np.array(list(self._by_word), np.uint64)
+        self._is_wanted = np.zeros(1 << _HASH_BITS, bool)
+        self._is_wanted[self._hashes(self._words)] = True
+
+    def possible(self, data: bytes) -> set[bytes]:
+        words = np.frombuffer(data, "<u8", len(data) // _WORD)
+        seen = self._by_word.keys() & words[self._is_wanted.take(self._hashes(words))].tolist()
+        return self._short.union(*(self._by_word[word] for word in seen))
+
+    @staticmethod
+    def _hashes(words: NDArray[np.uint64]) -> NDArray[np.int64]:
+        hashes = words * _MULTIPLIER
+        hashes >>= np.uint64(64 - _HASH_BITS)
+        return hashes.view(np.int64)
 
 
 class Image:
@@ -62,9 +100,27 @@ class Image:
                 return found
         return None
 
+    def matches(self, pattern: bytes) -> Iterator[tuple[int, bytes]]:
+        """The offset and bytes of each short match among the constants. It reads all of them."""
+        for start, window in self._windows(self._constants, overlap=_CONTEXT):
+            for found in re.finditer(pattern, window):
+                if found.start() < _WINDOW:
+                    yield start + found.start(), found[0]
+
     def text_at(self, offset: int, longest: int) -> str:
         """The C string at an offset of the file, cut at `longest` bytes."""
         return self.elf.data[offset : offset + longest].partition(b"\0")[0].decode(errors="replace")
+
+    def is_pointed_to(self, offset: int) -> bool:
+        """Whether a variable starts out as a pointer to this offset of the file."""
+        if (address := self.elf.address_of(offset)) is None:
+            return False
+        # Packed relocations leave the address in the variable itself.
+        data = (load for load in self.elf.loads if load.flags & PF_W)
+        return address in self.elf.relocations["addend"] or any(
+            address.to_bytes(_WORD, "little") in self.elf.slice(load.offset, load.file_size)
+            for load in data
+        )
 
     def function(self, name: str) -> tuple[int, int] | None:
         """The address and size of a function that the file defines."""
@@ -77,9 +133,10 @@ class Image:
         hits: dict[bytes, list[int]] = {needle: [] for needle in needles}
         if not needles:
             return hits
+        sieve = _Sieve(needles) if len(needles) >= _FEWEST_TO_SIFT else None
         for start, window in self._windows(spans, overlap=max(map(len, needles)) - 1):
-            for needle, found in hits.items():
-                at = window.find(needle)
+            for needle in sieve.possible(window) if sieve else needles:
+                found, at = hits[needle], window.find(needle)
                 while 0 <= at < _WINDOW and len(found) < _MOST_HITS:
                     found.append(start + at)
                     at = window.find(needle, at + 1)

@@ -76,11 +76,17 @@ def _proof(signature: Signature, image: Image, is_own_file: bool) -> str | None:
             return None
         if signature.confirm:
             return signature.confirm(image)
-        shown = (repr(m.decode().strip("\0\n ")) if isinstance(m, bytes) else m for m in group)
-        return f"it holds {', '.join(shown)}"
+        return f"it holds {', '.join(map(_shown, group))}"
     if is_own_file and signature.function and image.function(signature.function):
         return f"it defines {signature.function}"
     return None
+
+
+def _shown(mark: bytes | str) -> str:
+    if isinstance(mark, str):
+        return mark
+    text = mark.decode(errors="replace").strip("\0\n ")
+    return f"a table of {len(mark)} bytes" if "\0" in text else repr(text)
 
 
 def _group_found(marks: Marks, image: Image) -> tuple[bytes | str, ...] | None:
@@ -97,4 +103,5 @@ def _exported(signature: Signature, image: Image) -> tuple[str, ...]:
     symbols = image.elf.dynamic_symbols
     strong = symbols.table["info"] >> 4 == STB_GLOBAL
     chosen = symbols.starting_with(*signature.prefixes) & symbols.exported & strong
-    return tuple(sorted(set(symbols.names(chosen))))
+    names = set(symbols.names(chosen))
+    return tuple(sorted(names)) if len(names) >= signature.fewest_exported else ()

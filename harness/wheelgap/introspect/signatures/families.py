@@ -42,7 +42,8 @@ class Signature:
 
     `versions` are tried in order. `release` reads a version from a soname, for libraries whose
     sonames follow their releases. `external_traits` takes that version, and says what is known of a
-    copy that is only needed by name. `prefixes` are those of the library's symbols.
+    copy that is only needed by name. `prefixes` are those of the library's symbols. A file that
+    exports fewer of them than `fewest_exported` has hidden the library, but for stray helpers.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Signature:
     read_traits: Callable[["Image"], Traits] = lambda image: ({}, [])
     external_traits: Callable[[str | None], Traits] = lambda release: ({}, [])
     prefixes: tuple[str, ...] = ()
+    fewest_exported: int = 1
 
     def __post_init__(self) -> None:
         for field in "marks", "unless":
@@ -185,6 +187,30 @@ class Returned:
         if not (number := functions.constant_result(image, self.function)):
             return None
         return dotted(*self.split(number)), f"{self.function} returns {number}"
+
+
+@dataclass(frozen=True)
+class Spelled:
+    """A bare text such as "1.5.7", for a file with no symbols. `pattern` says which may be it.
+
+    It counts if a function returns the same as a number, whose parts are digits in `base`, and if
+    no other text passes that test.
+    """
+
+    pattern: bytes
+    base: int
+
+    def __call__(self, image: "Image") -> Reading:
+        from wheelgap.introspect.binaries import functions
+
+        texts = {}
+        for _, text in image.matches(self.pattern + b"\0"):
+            parts = enumerate(reversed(text[:-1].split(b".")))
+            texts[sum(int(part) * self.base**place for place, part in parts)] = text[:-1].decode()
+        if len(numbers := functions.returned_among(image, texts)) != 1:
+            return None
+        text = texts[number := numbers.pop()]
+        return text, f"the text '{text}', and a function that returns {number}"
 
 
 def in_soname(pattern: str, template: str = r"\1") -> Callable[[str], str | None]:

@@ -1,4 +1,4 @@
-"""How `speed` and `output` judge a comparison. tests/e2e/test_check.py takes real ones."""
+"""How the timed rules judge a comparison. tests/e2e/test_check.py takes real ones."""
 
 from types import SimpleNamespace
 from unittest import mock
@@ -9,20 +9,22 @@ from tests.wheels import build_wheel
 from wheelgap import gate
 from wheelgap.builders import installed
 from wheelgap.errors import EnvironmentLacks
-from wheelgap.matrix import Policy
+from wheelgap.matrix import Override, Policy
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import planner
-from wheelgap.measure.model import Comparison, Outputs, Skipped
+from wheelgap.measure.model import Comparison, Excess, Memory, Outputs, Skipped
 from wheelgap.targets import Target
 
 EQUAL = Outputs(True, True, "outputs identical")
 ABSENT = "cannot open shared object file"
-BOTH = ["speed", "output"]
+OTHERS = ["output", "memory"]
+EVERY = ["speed", *OTHERS]
+MB = 1e6
 
 
-def timed(interval, outputs=EQUAL):
+def timed(interval, outputs=EQUAL, excesses=()):
     fields = {"a": "old", "b": "new", "workload": "decode", "device": "cpu", "threads": 1}
-    fields |= {"runtime_differences": ()}
+    fields |= {"runtime_differences": (), "item": "call", "memory": Memory(), "excesses": excesses}
     return mock.Mock(Comparison, **fields, ratio=interval[0], interval=interval, outputs=outputs)
 
 
@@ -46,6 +48,7 @@ def judge(tmp_path, monkeypatch):
         return SimpleNamespace(
             code=result.exit_code,
             errors=[each.rule for each in result.findings if each.severity == "error"],
+            warnings=[each.rule for each in result.findings if each.severity == "warning"],
             open=[each.rule for each in result.not_checked],
             asks=compare.call_args.args[0],
             rules=compare.call_args.args[1],
@@ -64,37 +67,68 @@ def judge(tmp_path, monkeypatch):
         (timed((None, None)), 3, [], ["speed"]),
         (timed((1.3, 1.5), Outputs(False, False, "outputs differ")), 1, ["output"], []),
         (timed((1.0, 1.1), Outputs(None, None, "not seeded")), 3, [], ["output"]),
-        (Skipped("new", WorkloadSpec("decode"), "crashed", failed=True), 1, ["speed"], ["output"]),
+        (Skipped("new", WorkloadSpec("decode"), "crashed", failed=True), 1, ["speed"], OTHERS),
         (
             Skipped("old", WorkloadSpec("decode"), "crashed", failed=True),
             3,
             [],
-            ["speed", "output"],
+            EVERY,
         ),
         (
             Skipped("new", WorkloadSpec("decode"), f"libcuda.so.1: {ABSENT}", failed=True),
             3,
             [],
-            BOTH,
+            EVERY,
         ),
         (
             Skipped("new", WorkloadSpec("decode"), f"libown.so: {ABSENT}", failed=True),
             1,
             ["speed"],
-            ["output"],
+            OTHERS,
         ),
         (
             Skipped("new", WorkloadSpec("decode"), "another GPU", failed=True, machine_lacks=True),
             3,
             [],
-            BOTH,
+            EVERY,
         ),
-        (Skipped("new", WorkloadSpec("decode"), "needs mxnet"), 3, [], ["speed", "output"]),
+        (Skipped("new", WorkloadSpec("decode"), "needs mxnet"), 3, [], EVERY),
     ],
 )
 def test_verdicts(judge, timing, code, errors, undecided):
     result = judge(timing)
     assert (result.code, result.errors, result.open) == (code, errors, undecided)
+
+
+@pytest.mark.parametrize(
+    ("excess", "errors", "warnings"),
+    [
+        (Excess("growth", 0, 200, True, 1e7, 2 * 10**9), ["memory"], []),
+        (Excess("growth", 200, 0, True, 1e7, 2 * 10**9), [], []),
+        (Excess("growth", 0, 200, False, 1e4, 2 * 10**6), [], ["memory"]),
+        (Excess("peak", 100 * MB, 160 * MB), [], ["memory"]),
+        (Excess("peak", 100 * MB, 140 * MB), [], []),
+        (Excess("peak", 10 * MB, 30 * MB), [], []),
+        (Excess("peak", 160 * MB, 100 * MB), [], []),
+        (Excess("startup", 0.1, 0.9), [], []),
+    ],
+)
+def test_only_the_targets_leak_fails_and_only_a_much_higher_peak_warns(
+    judge, excess, errors, warnings
+):
+    result = judge(timed((1.0, 1.1), excesses=(excess,)))
+    assert (result.errors, result.warnings, result.open) == (errors, warnings, [])
+
+
+def test_a_leak_can_be_waived_and_older_waivers_cover_what_did_not_run(judge):
+    def waiving(*rules):
+        return {"overrides": tuple(Override(each, None, "known") for each in rules)}
+
+    leak = timed((1.0, 1.1), excesses=(Excess("growth", 0, 200, True, 1e7, 2 * 10**9),))
+    assert judge(leak, **waiving("memory")).code == 0
+    assert judge(leak, **waiving("speed")).code == 1
+    skipped = Skipped("new", WorkloadSpec("decode"), "needs mxnet")
+    assert judge(skipped, **waiving("speed", "output")).code == 0
 
 
 def test_the_limit_is_the_policys(judge):
@@ -127,7 +161,7 @@ def test_a_wheel_that_cannot_run_here_is_not_timed(tmp_path, monkeypatch):
         [str(foreign)], Policy(baseline=str(old), workloads=(WorkloadSpec("decode"),))
     )
     assert (result.exit_code, result.findings, compare.call_args.args[0]) == (3, (), [])
-    assert [each.rule for each in result.not_checked] == ["speed", "output"]
+    assert [each.rule for each in result.not_checked] == EVERY
     assert "No Python on this machine" in result.not_checked[0].reason
 
 

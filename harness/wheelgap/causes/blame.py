@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from wheelgap.causes.descriptions import Draft, describe, owns
 from wheelgap.causes.difference import Sides, title
-from wheelgap.causes.model import LEAST_SHARE, Estimate, Experiment, of_experiment, per_item
+from wheelgap.causes.model import LEAST_SHARE, Estimate, Experiment, of_experiment, of_gap
 from wheelgap.causes.profiles import Profiles, Slice
 from wheelgap.causes.trials import Block, Trial
 
@@ -105,7 +105,7 @@ def experiment(trial: Trial) -> Experiment:
         detail = trial.failure or "the time ran out; raise --budget"
         return Experiment(component, subject, change, trial.outcome, detail)
     a, b, changed_a, changed_b = (sum(each) / len(each) for each in moved.samples)
-    before, after = (per_item(gap, signed=True, like=a) for gap in (b - a, changed_b - changed_a))
+    before, after = (of_gap(gap, moved.measure, a) for gap in (b - a, changed_b - changed_a))
     detail = f"the gap went from {before} to {after} ({moved.rounds} rounds)"
     if trial.outcome == "no effect":
         change += f" ({trial.doubt})"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from wheelgap.causes import blame, ranking
 from wheelgap.causes.blame import Evidence
 from wheelgap.causes.descriptions import Draft, remedy_of_gap
-from wheelgap.causes.difference import Difference
+from wheelgap.causes.difference import Difference, Sides
 from wheelgap.causes.differences import inputs
 from wheelgap.causes.model import (
     LEAST_SHARE,
@@ -16,7 +16,7 @@ from wheelgap.causes.model import (
     Listed,
     Standing,
     of_experiment,
-    per_item,
+    of_gap,
 )
 from wheelgap.causes.search import Search
 from wheelgap.causes.trials import Trial
@@ -65,7 +65,7 @@ def draw(
         notes=(*gap.notes, *_notes(known, found, tried)),
     )
     if any(abs(cause.share) > _MOST_SHARE for cause in blamed):
-        return _in_seconds(gap, blamed, known.sides.extra_seconds)
+        return _in_seconds(gap, blamed, known.sides)
     return _in_shares(gap, blamed, search.together if search else None)
 
 
@@ -80,9 +80,11 @@ def _in_shares(gap: Gap, blamed: Sequence[Draft], together: Trial | None) -> Gap
     return replace(gap, causes=causes, interaction=interaction, unexplained=left)
 
 
-def _in_seconds(gap: Gap, blamed: Sequence[Draft], whole: float) -> Gap:
-    """The gap with each cause's time in place of its share."""
-    timed = (e.remarking(f"{per_item(e.share * whole, signed=True)} for B") for e in blamed)
+def _in_seconds(gap: Gap, blamed: Sequence[Draft], sides: Sides) -> Gap:
+    """The gap with each cause's time, or other measure, in place of its share."""
+    own = sides.excess
+    whole, measure = (own.b - own.a, own.measure) if own else (sides.extra_seconds, None)
+    timed = (each.remarking(f"{of_gap(each.share * whole, measure)} for B") for each in blamed)
     causes = tuple(replace(each.finished(), share=None, interval=None) for each in timed)
     note = "The gap is too small to share out: it is what is left of larger effects."
     return replace(gap, causes=causes, notes=(*gap.notes, note))

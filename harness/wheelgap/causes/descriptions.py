@@ -136,7 +136,8 @@ def _of_files(
     hottest = _hottest(files, own, worse)
     lead = _leading(files, hottest, worse)
     suspect = _suspect(sides, lead, own, worse)
-    why = list(reasons.from_bytes(suspect))
+    # What the bytes tell, such as a lost feature, bears on speed.
+    why = [] if sides.excess else list(reasons.from_bytes(suspect))
     if hottest and hottest is not lead:
         why.append(
             Reason(

@@ -10,7 +10,7 @@ from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.introspect.model import Component
 from wheelgap.introspect.signatures import import_names
 from wheelgap.measure import catalog
-from wheelgap.measure.model import Comparison, Observed, Side
+from wheelgap.measure.model import Comparison, Excess, Observed, Side
 from wheelgap.measure.workers.overlay import Rewrite, Toggle
 from wheelgap.measure.workload import Workload
 from wheelgap.system.text import some
@@ -31,11 +31,13 @@ Item = TypeVar("Item")
 class Sides:
     """The two sides of a gap: how they compared, and which files each one's process loaded.
 
-    Every pair here has A's at index 0 and B's at index 1.
+    The gap is in time per item, or else it is the `excess`. Every pair here has A's at index 0 and
+    B's at index 1.
     """
 
     comparison: Comparison
     footprints: tuple[Footprint, Footprint]
+    excess: Excess | None = None
 
     @property
     def workload(self) -> Workload:
@@ -67,7 +69,9 @@ class Sides:
 
     @property
     def slow(self) -> int:
-        """The index of the slower side."""
+        """The index of the slower side, or of the one that has the excess."""
+        if self.excess:
+            return self.excess.side
         return B if self.comparison.ratio < 1 else A
 
     @property

@@ -1,12 +1,14 @@
 """Explains gaps: profiles both sides, lists the differences, swaps them, and names the causes.
 
 All of it happens in the rounds that establish the gap. One that looks large is begun on at once.
+A gap in growth, peak memory or start-up takes the same steps, with no profile.
 """
 
 import contextlib
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from time import monotonic
 
 from wheelgap.cache import failure_reasons
 from wheelgap.causes import conclusion, differences, profiles, ranking, stages
@@ -14,19 +16,21 @@ from wheelgap.causes.blame import Evidence
 from wheelgap.causes.difference import A, B, Difference, Sides
 from wheelgap.causes.hybrid_runs import GapTimings, HybridRuns
 from wheelgap.causes.knowledge import DeviceProfile, profiler_of
-from wheelgap.causes.model import Effort, Gap, Profile
+from wheelgap.causes.model import Effort, Gap, OtherGap, Profile, SlowImport
 from wheelgap.causes.profiles import Profiler, Profiles, Sampled
 from wheelgap.causes.profiling.footprint import Footprint
 from wheelgap.causes.search import Search
 from wheelgap.causes.shares import FEWEST_ROUNDS, Variants
+from wheelgap.causes.usage import excesses, imports
 from wheelgap.errors import EnvironmentLacks, ToolFailed
 from wheelgap.measure import schedule, stretches
-from wheelgap.measure.model import Comparison, Skipped
+from wheelgap.measure.model import Comparison, Excess, OtherMeasure, Skipped
 from wheelgap.measure.planner import Planner
 from wheelgap.measure.rounds import Round
 from wheelgap.measure.sampling import SHORT_SECONDS, is_large
 from wheelgap.measure.schedule import Wanted
 from wheelgap.measure.session import Ask, Question, Session
+from wheelgap.measure.usage.summary import Summary
 from wheelgap.system import progress
 
 # The seconds of turns for each hybrid in one round, unless every gap is large.
@@ -36,6 +40,10 @@ _PROFILE_SECONDS = 4.0
 # A gap that looks this large before its verdict is begun on at once, so that its swaps share the
 # rounds that the verdict needs anyway.
 _PROMISING_RATIO = 1.1
+# Beside a gap in speed, one in peak memory or start-up gets this part of the budget, afterwards.
+_PART_FOR_LESSER = 0.15
+# A start-up that may differ is worth this many rounds to find out.
+_ROUNDS_FOR_START = 8
 _OUT_OF_TIME = "Not explained, since the time was used up. Raise --budget."
 
 
@@ -45,6 +53,8 @@ class _OpenGap:
 
     question: Question
     comparison: Comparison  # replaced by the final one, whose slower side is the same
+    excess: Excess | None = None  # the gap, if it is not in speed
+    imports: tuple[SlowImport, ...] = ()
     profiles_taken: int = 0
     on_device: DeviceProfile | None = None
     differences: Sequence[Difference] | None = None
@@ -107,21 +117,30 @@ class Explaining:
         self._session, self._questions, self._effort = session, questions, effort
         self._hybrids, self._profiler = HybridRuns(session), Profiler(session)
         self._footprint = functools.cache(self._read_footprint)
-        self._gaps: dict[Question, _OpenGap] = {}
+        self._gaps: dict[tuple[Question, OtherMeasure | None], _OpenGap] = {}
+        self._usage = functools.lru_cache(len(questions))(self._read_usage)
+        self._lesser_until: float | None = None
         self._is_on_cpu = not session.runner.device.is_accelerator
         self._device_profiler = profiler_of(session.runner.job.device)
         self._times_stages = effort.built_in_stages or not session.runner.workload.is_built_in
 
     def wanted(self) -> list[Wanted]:
         """What the next round should run, the most urgent first."""
-        for gap in self._open_gaps():
+        gaps = self._begun(self._open_gaps())
+        found = [*self._wanted_profiles(gaps), *self._wanted_swaps(gaps)]
+        others = self._wanted_for_excesses(has_gaps=bool(gaps), is_busy=bool(found))
+        return [*found, *others, *self._wanted_stages(gaps)]
+
+    def _begun(self, gaps: Sequence[_OpenGap]) -> list[_OpenGap]:
+        """Take each gap as far as its search, once it has its profile. Returns those that go on."""
+        for gap in gaps:
             if gap.differences is None and not self._lacks_profile(gap):
                 with self._guarding(gap):
                     self._profile_device(gap)
+                    self._time_imports(gap)
                     self._list_differences(gap)
                     self._begin_search(gap)
-        gaps = self._open_gaps()
-        return [*self._wanted_profiles(gaps), *self._wanted_swaps(gaps), *self._wanted_stages(gaps)]
+        return [each for each in gaps if not each.is_given_up]
 
     def learn(self, running: Round) -> None:
         """Take in a round that has been timed, while its processes are still there."""
@@ -131,7 +150,23 @@ class Explaining:
 
     def conclude(self, question: Question, measured: Comparison) -> Gap:
         """The explained gap of a question, given its final comparison."""
-        gap = self._gaps.get(question)
+        own = (each for each in measured.excesses if each.measure in self._effort.other_measures)
+        others = tuple(self._conclude_excess(question, measured, each) for each in own)
+        gap = replace(self._conclude_speed(question, measured), other_gaps=others)
+        return excesses.without_leaking_remedies(gap)
+
+    def _conclude_excess(self, question: Question, measured: Comparison, own: Excess) -> OtherGap:
+        gap = self._gaps.get((question, own.measure))
+        if not (gap and gap.excess and gap.excess.side == own.side):
+            return OtherGap(own.measure, own.a, own.b, notes=(_OUT_OF_TIME,))
+        gap.comparison = measured
+        if not gap.is_given_up:
+            with self._guarding(gap):
+                return excesses.record(own, gap.excess, self._with_causes(gap))
+        return OtherGap(own.measure, own.a, own.b, imports=gap.imports, notes=tuple(gap.notes))
+
+    def _conclude_speed(self, question: Question, measured: Comparison) -> Gap:
+        gap = self._gaps.get((question, None))
         if not has_gap(measured):
             return unexplained(measured)
         if gap and gap.is_given_up:
@@ -149,12 +184,12 @@ class Explaining:
         """Those that show a gap, or look as if they will. One whose sign turns is begun anew."""
         found = []
         for question in filter(self._shows_gap, self._questions):
-            gap = self._gaps.get(question)
+            gap = self._gaps.get((question, None))
             is_faster = question.sampling.checked.estimate.ratio > 1
             if not gap or (gap.comparison.ratio >= 1) != is_faster:
                 measured = self._session.result(question)
                 assert isinstance(measured, Comparison)
-                gap = self._gaps[question] = _OpenGap(question, measured)
+                gap = self._gaps[question, None] = _OpenGap(question, measured)
             found += [] if gap.is_given_up else [gap]
         return found
 
@@ -169,10 +204,52 @@ class Explaining:
         size = max(estimate.ratio, 1 / estimate.ratio)
         is_promising = size >= _PROMISING_RATIO and not sampling.checked.is_contradicted
         rounds = self._session.costs.seconds(question.variants, SHORT_SECONDS) * 2 * FEWEST_ROUNDS
-        return is_promising and (question in self._gaps or self._has_time_to_profile(rounds))
+        is_begun = (question, None) in self._gaps
+        return is_promising and (is_begun or self._has_time_to_profile(rounds))
 
     def _has_time_to_profile(self, besides: float = 0) -> bool:
         return self._session.left >= _PROFILE_SECONDS + besides
+
+    def _wanted_for_excesses(self, *, has_gaps: bool, is_busy: bool) -> list[Wanted]:
+        """The swaps for the other measures. They wait for those of speed, for half the budget."""
+        session, budget = self._session, sum(each.ask.seconds for each in self._questions)
+        if session.left <= 0 or (is_busy and session.left > budget / 2):
+            return []
+        measures = self._effort.other_measures
+        if has_gaps:
+            self._lesser_until = self._lesser_until or monotonic() + _PART_FOR_LESSER * budget
+            if monotonic() > self._lesser_until:
+                measures = tuple(each for each in measures if each == "growth")
+        living = [q for q in self._questions if not q.is_repeat and not session.failure(q)]
+        found = []
+        for question in (each for each in living if each.sampling.raw):
+            usage, may_differ = self._usage(question, len(session.table))
+            is_open = may_differ and not any(each.measure == "startup" for each in usage)
+            if is_open and "startup" in measures and len(question.sampling.raw) < _ROUNDS_FOR_START:
+                found.append(Wanted(frozenset(question.variants), seconds=SHORT_SECONDS))
+            gaps = [self._gap_of(question, each) for each in usage if each.measure in measures]
+            found += (each for gap in self._begun(gaps) for each in self._wanted_by(gap))
+        return found
+
+    def _read_usage(self, question: Question, _rounds: int) -> tuple[list[Excess], bool]:
+        usage = Summary(self._session.table, question.variants)
+        return list(usage.excesses()), usage.start_may_differ
+
+    def _gap_of(self, question: Question, excess: Excess) -> _OpenGap:
+        gap = self._gaps.get(key := (question, excess.measure))
+        if not (gap and gap.excess and gap.excess.side == excess.side):
+            measured = self._session.result(question)
+            assert isinstance(measured, Comparison)
+            gap = self._gaps[key] = _OpenGap(question, measured, excess)
+        return gap
+
+    def _wanted_by(self, gap: _OpenGap) -> list[Wanted]:
+        assert gap.excess
+        found = gap.search.wanted() if gap.search else []
+        if gap.excess.measure != "growth":  # The others belong to a whole process.
+            self._session.runner.keep_apart({at for each in found for at in each.variants})
+        seconds = excesses.turn_seconds(gap.excess, gap.comparison)
+        return [replace(each, seconds=seconds) for each in found]
 
     # Step 1: profile both sides.
 
@@ -182,7 +259,7 @@ class Explaining:
 
     def _lacks_profile(self, gap: _OpenGap) -> bool:
         """Each gap gets one profile, and a second if a cause still rests on the profile alone."""
-        if not self._effort.profiles or not self._is_on_cpu or gap.profiles_taken > 1:
+        if gap.excess or not (self._effort.profiles and self._is_on_cpu) or gap.profiles_taken > 1:
             return False
         if not gap.profiles_taken:
             return True
@@ -212,11 +289,25 @@ class Explaining:
                 gap.profiles_taken += 1
 
     def _profile_device(self, gap: _OpenGap) -> None:
-        if self._effort.profiles and self._device_profiler:
+        if self._effort.profiles and self._device_profiler and not gap.excess:
             try:
                 gap.on_device = self._device_profiler.profile(self._sides(gap))
             except (EnvironmentLacks, ToolFailed) as error:
                 gap.notes.append(f"No profile of the {self._session.runner.device.title}: {error}")
+
+    def _time_imports(self, gap: _OpenGap) -> None:
+        """For a gap in start-up, or in the speed of a workload whose every turn is a start."""
+        sides, own = self._sides(gap), gap.excess
+        usage = (row.usage.get(gap.variants[A]) for row in self._session.table)
+        is_start = own.measure == "startup" if own else any(u and u.starts_processes for u in usage)
+        if is_start and self._effort.profiles and self._session.left > 0:
+            slower, faster = (gap.variants[at] for at in sides.slow_first)
+            seconds = abs(own.b - own.a if own else sides.extra_seconds)
+            try:
+                with progress.step("Timing the imports"):
+                    gap.imports = imports.find(self._session.runner, slower, faster, seconds)
+            except ToolFailed as error:
+                gap.notes.append(f"The imports were not timed: {error}")
 
     # Step 2: list what differs.
 
@@ -225,7 +316,7 @@ class Explaining:
 
     def _sides(self, gap: _OpenGap) -> Sides:
         a, b = map(self._footprint, gap.variants)
-        return Sides(gap.comparison, (a, b))
+        return Sides(gap.comparison, (a, b), gap.excess)
 
     def _read_footprint(self, variant: int) -> Footprint:
         runner = self._session.runner
@@ -262,7 +353,8 @@ class Explaining:
 
     def _needing_stretches(self) -> list[_OpenGap]:
         """The gaps that short turns misjudge."""
-        return [each for each in self._gaps.values() if each.question.sampling.needs_stretches]
+        of_speed = (each for each in self._gaps.values() if not each.excess)
+        return [each for each in of_speed if each.question.sampling.needs_stretches]
 
     # Step 4: time the workload's stages.
 
@@ -280,10 +372,10 @@ class Explaining:
 
     def _with_causes(self, gap: _OpenGap) -> Gap:
         listed, no_perf = gap.differences or (), self._profiler.no_perf
-        notes = [f"No profile of the code: {no_perf}"] if no_perf else []
+        notes = [f"No profile of the code: {no_perf}"] if no_perf and not gap.excess else []
         if failure := self._session.failure(gap.question):
             notes.append(f"The swaps ended early, as {failure.target} failed. {failure.reason}")
-        found = unexplained(gap.comparison, *notes, *gap.notes)
+        found = replace(unexplained(gap.comparison, *notes, *gap.notes), imports=gap.imports)
         found = conclusion.draw(found, self._evidence(gap), listed, gap.search, self._effort)
         return found if self._is_on_cpu else self._with_kernels(gap, found)
 
@@ -297,6 +389,8 @@ class Explaining:
 
     def _evidence(self, gap: _OpenGap) -> Evidence:
         sides = self._sides(gap)
+        if gap.excess:
+            return Evidence(sides)
         if gap.on_device:
             on_a, on_b = (
                 Profile(sides.seconds[at], gap.on_device.spots[at], 0, 0) for at in (A, B)

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from wheelgap.causes import hybrids
 from wheelgap.causes.difference import A, B, Difference, Sides, Step
 from wheelgap.causes.hybrids import Hybrid
-from wheelgap.causes.shares import Rounds, Variants
+from wheelgap.causes.shares import FEWEST_ROUNDS, Rounds, Variants
+from wheelgap.causes.usage import excesses
 from wheelgap.measure import outputs, statistics
+from wheelgap.measure.model import Excess
 from wheelgap.measure.rounds import Round
 from wheelgap.measure.session import Session
 from wheelgap.measure.workers.overlay import Overlay
@@ -34,6 +36,7 @@ class HybridRuns:
         self._variants: dict[str, int] = {}
         self._expected: dict[int, _Expected] = {}
         self._faults: dict[int, str | None] = {}
+        self._of_excess: dict[Excess, Rounds] = {}
 
     def variant(self, hybrid: Hybrid, at: int, sides: Variants, same_output: bool) -> int:
         """The number of the variant that runs a hybrid of `sides[at]`. It may be that of a side.
@@ -79,6 +82,27 @@ class HybridRuns:
             else:
                 times.append(row.per_item(kept))
         self.rounds = Rounds(times)
+        self._of_excess.clear()
+
+    def rounds_of(self, excess: Excess) -> Rounds:
+        """As `rounds`, in the measure of an excess."""
+        if excess not in self._of_excess:
+            values = []
+            for row in self._session.table:
+                kept = (at for at in row.turns if at not in self._runner.stages)
+                values.append(
+                    excesses.samples(row, [n for n in kept if not self.failure(n)], excess)
+                )
+            self._of_excess[excess] = Rounds(values, excess.measure)
+        return self._of_excess[excess]
+
+    def why_unmeasured(self, excess: Excess, *variants: int) -> str | None:
+        """A reason, if one of these variants has run often enough and never given a value."""
+        rounds, values = self.rounds, self.rounds_of(excess)
+        is_blind = any(
+            rounds.count(at) > 2 * FEWEST_ROUNDS and not values.count(at) for at in variants
+        )
+        return "It could not be measured." if is_blind else None
 
     def failure(self, *variants: int) -> str | None:
         """Why one of these variants does not count, or None if they all do."""
@@ -107,7 +131,8 @@ class GapTimings:
 
     @property
     def rounds(self) -> Rounds:
-        return self.runs.rounds
+        excess = self.sides.excess
+        return self.runs.rounds_of(excess) if excess else self.runs.rounds
 
     def variants(self, steps: Sequence[Step]) -> Variants:
         made = [hybrids.make(self.sides, at, steps, self.tested) for at in (A, B)]
@@ -116,4 +141,6 @@ class GapTimings:
         return a, b
 
     def failure(self, *variants: int) -> str | None:
-        return self.runs.failure(*variants)
+        excess = self.sides.excess
+        unmeasured = self.runs.why_unmeasured(excess, *variants) if excess else None
+        return self.runs.failure(*variants) or unmeasured

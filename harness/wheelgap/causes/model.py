@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from wheelgap.introspect.model import Fingerprint
-from wheelgap.measure.model import Comparison, Skipped, Verdict
+from wheelgap.measure.model import Comparison, OtherMeasure, Skipped, Verdict
 from wheelgap.measure.scaling import Scaling
+from wheelgap.measure.usage import wording
 
 Status = Literal["confirmed", "likely"]
 Outcome = Literal["confirmed", "cleared", "no effect", "inconclusive", "not run", "not swappable"]
@@ -33,6 +34,7 @@ class Effort:
     rebuild: bool = False
     # Whether a built-in workload's stages are timed. A script's always are.
     built_in_stages: bool = True
+    other_measures: tuple[OtherMeasure, ...] = ("growth", "peak", "startup")  # to explain too
 
 
 @dataclass(frozen=True)
@@ -292,6 +294,37 @@ class Cleared:
 
 
 @dataclass(frozen=True)
+class SlowImport:
+    """An import that takes the slower side `seconds` longer.
+
+    It `is_new` if the other side never imports it. `imported_by` lead to it, the outermost first.
+    """
+
+    module: str
+    imported_by: tuple[str, ...]
+    seconds: float
+    is_new: bool
+
+
+@dataclass(frozen=True)
+class OtherGap:
+    """A gap in another measure than speed, with each side's value. The rest is as in a `Gap`."""
+
+    measure: OtherMeasure
+    a: float
+    b: float
+    causes: tuple[Cause, ...] = ()
+    remedy: str | None = None
+    unexplained: float | None = None
+    interaction: Estimate | None = None
+    experiments: tuple[Experiment, ...] = ()
+    cleared: tuple[Cleared, ...] = ()
+    differences: tuple[Listed, ...] = ()
+    imports: tuple[SlowImport, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Gap:
     """A comparison of two sides, with its causes and the evidence for them."""
 
@@ -319,6 +352,8 @@ class Gap:
     # The share that the causes move when swapped together, beyond the sum of their own.
     interaction: Estimate | None = None
     out_of_time: bool = False  # the budget ended before its causes were looked for
+    imports: tuple[SlowImport, ...] = ()  # where each turn starts a process
+    other_gaps: tuple[OtherGap, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -352,6 +387,11 @@ def of_experiment(experiment: Experiment) -> str:
     share = experiment.share
     moved = f": {share.value:z.0%} of it [{share.low:z.0%}, {share.high:z.0%}]" if share else ""
     return f"With {experiment.change}: {experiment.detail.rstrip('.')}{moved}."
+
+
+def of_gap(size: float, measure: OtherMeasure | None, like: float | None = None) -> str:
+    """A difference with its sign: in a measure, or with None in time per item."""
+    return wording.figure(measure, size, "+") if measure else per_item(size, signed=True, like=like)
 
 
 def per_item(seconds: float, *, signed: bool = False, like: float | None = None) -> str:

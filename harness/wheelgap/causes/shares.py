@@ -8,6 +8,7 @@ from statistics import fmean
 
 from wheelgap.causes.model import Estimate
 from wheelgap.measure import statistics
+from wheelgap.measure.model import OtherMeasure
 
 # Fewer rounds say too little of their own spread.
 FEWEST_ROUNDS = 3
@@ -41,6 +42,7 @@ class Moved:
     is_real: bool
     gap_is_clear: bool
     samples: tuple[tuple[float, ...], ...]
+    measure: OtherMeasure | None = None  # of `seconds` and the samples, if they are no times
 
     @property
     def rounds(self) -> int:
@@ -48,15 +50,17 @@ class Moved:
 
 
 class Rounds:
-    """Seconds per item by round and variant.
+    """Seconds per item, or the positive values of another `measure`, by round and variant.
 
     Each time is modelled as a product: the variant's usual time, how fast the machine was in that
     round, and the noise of one process. That noise is estimated from all the variants together, so
     that a few rounds give fair intervals.
     """
 
-    def __init__(self, times: Iterable[dict[int, float]] = ()) -> None:
-        self.times = [each for each in times if each]
+    def __init__(
+        self, times: Iterable[dict[int, float]] = (), measure: OtherMeasure | None = None
+    ) -> None:
+        self.times, self._measure = [each for each in times if each], measure
         logs = [{variant: math.log(time) for variant, time in each.items()} for each in self.times]
         variants, levels = {variant for each in logs for variant in each}, [0.0] * len(logs)
         usual: dict[int, float] = {}
@@ -117,6 +121,7 @@ class Rounds:
             samples=tuple(
                 tuple(times[variant] for times, _ in used) for variant in (*before, *after)
             ),
+            measure=self._measure,
         )
 
     def _mean(

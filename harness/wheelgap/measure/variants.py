@@ -39,7 +39,7 @@ class VariantSet:
         # The variants that failed in a way that a dependency's newer release could cause.
         self.may_need_older: set[int] = set()
         self._origins: dict[int, int] = {}  # the side that each hybrid or stage was made from
-        self._alone: set[int] = set()  # those that were in a shared process when it failed
+        self._alone: set[int] = set()  # those that may not share a process
         self._laid_out: dict[Hashable, LaidOut] = {}
         self._folders = contextlib.ExitStack()
 
@@ -105,6 +105,10 @@ class VariantSet:
             groups[self._process_of(at)].append(at)
         return list(groups.values())
 
+    def keep_apart(self, variants: Collection[int]) -> None:
+        """From now on, give each of these variants a process of its own."""
+        self._alone.update(variants)
+
     def laid_out(self, at: int) -> LaidOut:
         """Where a variant's process runs. A hybrid's files are made once, when first needed."""
         changes = self.overlays.get(at, Overlay()).at_start
@@ -150,7 +154,7 @@ class VariantSet:
         own.
         """
         if variants[1:]:
-            self._alone.update(variants)
+            self.keep_apart(variants)
         else:
             self._drop(variants[0], str(error), failed=not isinstance(error, Unsupported))
             wheel = self.environments[variants[0]].wheel

@@ -129,7 +129,13 @@ class Measuring:
         if new:
             asks = [Ask(*self._sides(at), plan.timings[at].job, seconds / len(new)) for at in new]
             # Swaps say more than the stages of a built-in workload, and need the time.
-            effort = Effort(True, plan.experiments, built_in_stages=not plan.experiments)
+            # Of the other measures, only a leak bears on which wheel to ship.
+            effort = Effort(
+                True,
+                plan.experiments,
+                built_in_stages=not plan.experiments,
+                other_measures=("growth",),
+            )
             rules = Rules.among(len(plan.timings), plan.margin)
             try:
                 spent = worker_calls.measure(worker, asks, rules, effort, take)

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wheelgap.causes.model import Bisected, Gap
+from wheelgap.causes.model import Bisected, Gap, OtherGap, SlowImport, of_experiment
 from wheelgap.measure.model import Comparison, Skipped
+from wheelgap.measure.usage import wording
 from wheelgap.report import comparisons, evidence, terminal
 from wheelgap.report.conditions import Conditions
 from wheelgap.report.document import (
@@ -86,11 +87,38 @@ def answer(gap: Gap, heading: str = "", *, explained: bool = True) -> Group:
         blocks.append(Paragraph("No cause was looked for: `wheelgap explain` does that."))
     else:
         blocks += paragraphs(_why_no_cause(gap))
-    blocks += [Paragraph(text, standing, "quiet") for standing, text in _others(gap).items()]
+    blocks += _after_causes(gap)
+    blocks += (_other_gap(each, gap.comparison.item) for each in gap.other_gaps)
+    return comparisons.statement(gap.comparison, blocks, heading)
+
+
+def _after_causes(gap: Gap | OtherGap) -> Iterator[Paragraph]:
+    worse = _worse(gap)
+    yield from (_slow_import(each, worse) for each in gap.imports)
+    yield from (Paragraph(text, standing, "quiet") for standing, text in _others(gap).items())
     if gap.remedy:
         # A reader takes B for the side to mend, unless told otherwise.
-        blocks.append(Paragraph(gap.remedy, "remedy" + " for A" * (gap.ratio > 1), "remedy"))
-    return comparisons.statement(gap.comparison, blocks, heading)
+        yield Paragraph(gap.remedy, "remedy" + " for A" * (worse == "A"), "remedy")
+
+
+def _other_gap(gap: OtherGap, item: str) -> Group:
+    shares = list(_shares(gap))
+    causes = [_table(shares)] if shares else paragraphs(["No cause was found.", *gap.notes])
+    a, b = (wording.figure(gap.measure, each) for each in (gap.a, gap.b))
+    values = Span(f"{a} → {b}" + f" per {item}" * (gap.measure == "growth"), "quiet")
+    return Group(wording.TITLES[gap.measure], [*causes, *_after_causes(gap)], values)
+
+
+def _slow_import(slow: SlowImport, worse: str) -> Paragraph:
+    by = f", by {' → '.join(slow.imported_by)}" if slow.imported_by else ""
+    seconds = wording.figure("startup", slow.seconds)
+    cost = f"takes {seconds}, and only {worse} imports it"
+    cost = cost if slow.is_new else f"takes {seconds} longer in {worse}"
+    return Paragraph((Span(slow.module, "strong"), f"{cost}{by}"), "import")
+
+
+def _worse(gap: Gap | OtherGap) -> str:
+    return "A" if (gap.ratio > 1 if isinstance(gap, Gap) else gap.a > gap.b) else "B"
 
 
 def with_evidence(said: Group, gap: Gap) -> Group:
@@ -104,14 +132,21 @@ def grounds(gap: Gap, *, profile: bool = True, whole: bool = False) -> Fold:
     notes = [n for n in dict.fromkeys([*gap.comparison.notes, *gap.notes]) if n not in said]
     title = f"Evidence, and {counted(len(notes), 'note')}" if notes else "Evidence"
     found = evidence.blocks(gap, profile=profile, whole=whole)
-    return Fold(title, [*found, *paragraphs(notes, "note")])
+    swaps = [
+        Paragraph(of_experiment(one), wording.TITLES[each.measure])
+        for each in gap.other_gaps
+        for one in each.experiments
+        if whole or one.outcome == "confirmed"
+    ]
+    return Fold(title, [*found, *swaps, *paragraphs(notes, "note")])
 
 
 def rank(each: Comparison) -> tuple[int, float]:
-    """Sorts gaps from the largest down, then differing outputs, then what is inconclusive."""
+    """Sorts gaps from the largest down, then other differences, then what is inconclusive."""
     if comparisons.has_gap(each):
         return 0, -max(each.ratio, 1 / each.ratio)
-    return 1 if each.outputs.equal is False else 2 if each.verdict == "inconclusive" else 3, 0
+    differs = each.outputs.equal is False or each.excesses
+    return 1 if differs else 2 if each.verdict == "inconclusive" else 3, 0
 
 
 def reading_order(compared: Sequence[Comparison]) -> Callable[[Comparison], tuple[float, ...]]:
@@ -120,7 +155,7 @@ def reading_order(compared: Sequence[Comparison]) -> Callable[[Comparison], tupl
     return lambda each: (rank(each)[0], baselines[each.a], rank(each)[1])
 
 
-def _shares(gap: Gap) -> Iterator[_Share]:
+def _shares(gap: Gap | OtherGap) -> Iterator[_Share]:
     """The causes, their interaction and what is left, which together make up the gap."""
     if not gap.causes:
         return
@@ -129,7 +164,8 @@ def _shares(gap: Gap) -> Iterator[_Share]:
         text = "likewise" if cause.subject and cause.detail == before else cause.detail
         before = cause.detail
         if cause.share is not None and cause.share < 0:
-            text += f" (this favours {'A' if gap.ratio > 1 else 'B'}, the slower side)"
+            which = "the slower side" if isinstance(gap, Gap) else "which needs more"
+            text += f" (this favours {_worse(gap)}, {which})"
         subject = Span(f"{cause.subject}:", "strong") if cause.subject else ""
         yield _Share(cause.status, cause.share, cause.interval, (subject, text))
     if (both := gap.interaction) and abs(both.value) >= _LEAST_SHOWN:
@@ -164,7 +200,7 @@ def _why_no_cause(gap: Gap) -> list[str]:
     return notes if gap.out_of_time else ["No cause was found.", *notes]
 
 
-def _others(gap: Gap) -> dict[str, str]:
+def _others(gap: Gap | OtherGap) -> dict[str, str]:
     """The differences that are not causes, in a few words for each standing."""
     found = {}
     cleared = list(dict.fromkeys(each.subject for each in gap.cleared))

@@ -96,7 +96,6 @@ class Command:
 
 def setup(context: Any) -> Command:
     global _command
-    _worker.meter.begin()
     _command = Command(context.command, context.scratch)
     _worker.meter.follow_children()
     return _command

@@ -49,8 +49,7 @@ class Meter:
 
     def begin(self) -> None:
         """Start the clock. Making bytecode is not counted, since only a first start does that."""
-        if "PYTHONPROFILEIMPORTTIME" in os.environ:
-            print(_IMPORTS_BEGIN, file=sys.stderr)
+        _mark_imports()
         for name in ("source_to_code", "set_data"):
             if name not in self._loader_methods:
                 self._loader_methods[name] = vars(_LOADER).get(name)
@@ -92,7 +91,9 @@ class Meter:
 
     def enter(self, variant: int | None) -> None:
         """What the process gains from now on is this variant's; with None, nobody's."""
-        if variant != self._variant and not self._is_launcher:
+        if self._is_launcher:
+            _mark_imports()
+        elif variant != self._variant:
             self.read()
             self._variant, self._resident = variant, _resident()
             self._rates.append(0.0)
@@ -145,6 +146,7 @@ class Meter:
         return {
             "readings": [self._readings.get(at, []) if is_known else [] for at in range(variants)],
             "peak": self._whole_peak() if variants == 1 and is_known else None,
+            "starts_processes": self._is_launcher,
             "start_seconds": None if variants > 1 or self._is_launcher else self._start_seconds,
         }
 
@@ -199,6 +201,11 @@ def bounded_caches() -> dict[int, int]:
             if size < limit < float("inf"):
                 found[id(each)] = int(size)
     return found
+
+
+def _mark_imports() -> None:
+    if "PYTHONPROFILEIMPORTTIME" in os.environ:
+        print(_IMPORTS_BEGIN, file=sys.stderr)
 
 
 def _clock_alone() -> float:

@@ -42,5 +42,6 @@ _GENERAL = (
     Rule("size", packaging.size, "baseline", rank=700),
     Rule("speed", timings.speed, "workload", rank=800),
     Rule("output", timings.output, "workload", rank=800),
+    Rule("memory", timings.memory, "workload", rank=800),
 )
 RULES = tuple(sorted((*_GENERAL, *registry.collect("rules", Rule)), key=lambda rule: rule.rank))

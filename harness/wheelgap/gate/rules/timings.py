@@ -1,11 +1,17 @@
-"""`speed` and `output`: the target beside its baseline on a workload."""
+"""`speed`, `output` and `memory`: the target beside its baseline on a workload."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from wheelgap.gate import this_machine
 from wheelgap.gate.rule import Answer, Defect, Seen, Subject, Undecided
-from wheelgap.measure.model import Comparison, Skipped
+from wheelgap.measure.model import Comparison, OtherMeasure, Skipped
+from wheelgap.measure.usage import wording
 from wheelgap.system.text import speed_interval, speed_ratio
+
+# A peak is much higher from this many times the baseline's, and this many bytes more.
+_PEAK_RATIO, _PEAK_BYTES = 1.5, 32_000_000
+_EXPLAIN = "`wheelgap explain BASELINE TARGET` names the cause"
 
 
 def speed(subject: Subject) -> Iterator[Answer]:
@@ -43,6 +49,38 @@ def output(subject: Subject) -> Iterator[Answer]:
             )
 
 
+def memory(subject: Subject) -> Iterator[Answer]:
+    """`memory`: a leak that the baseline lacks is an error, and a much higher peak a warning."""
+    for timing in subject.timings:
+        if isinstance(timing, Skipped):
+            yield replace(_not_run(timing), because="speed")
+        else:
+            yield _memory(timing)
+
+
+def _memory(timing: Comparison) -> Answer:
+    for each in (each for each in timing.excesses if each.side):
+        said = f"On {_job(timing)}, {wording.of(each, timing.item, (timing.a, 'it'))}."
+        if each.is_leak:
+            return Defect(
+                "error",
+                f"{said} {timing.a} has no such leak. Users' long-running jobs run out of memory.",
+                f"{_EXPLAIN}. If it is a cache that is meant to grow so large, waive the rule.",
+            )
+        if each.measure == "growth":
+            return Defect("warning", said, f"A larger --budget may tell which. {_EXPLAIN}.")
+        if each.measure == "peak" and each.b >= max(_PEAK_RATIO * each.a, each.a + _PEAK_BYTES):
+            return Defect("warning", f"{said} Jobs that fitted may no longer.", f"{_EXPLAIN}.")
+    used = timing.memory
+    peaks = " → ".join(_known("peak", each) for each in (used.a_peak, used.b_peak))
+    growths = " → ".join(_known("growth", each) for each in (used.a_growth, used.b_growth))
+    return Seen(f"{_job(timing)}: peak {peaks}; growth per {timing.item} {growths}")
+
+
+def _known(measure: OtherMeasure, value: float | None) -> str:
+    return "unknown" if value is None else wording.figure(measure, value)
+
+
 def _speed(timing: Comparison, allowed: float) -> Answer:
     low, high = timing.interval
     more = "Give it more time with --budget, or a quieter machine."
@@ -59,7 +97,7 @@ def _speed(timing: Comparison, allowed: float) -> Answer:
         return Defect(
             "error",
             f"{measured}. The whole interval lies beyond {limit}, so users' jobs take longer.",
-            "`wheelgap explain BASELINE TARGET` names the cause and the build change for it.",
+            f"{_EXPLAIN} and the build change for it.",
         )
     if low < 1 - allowed:
         return Undecided(f"{measured}, an interval that straddles {limit}. {more}")

@@ -38,6 +38,7 @@ class Usage:
     readings: Sequence[Reading] = ()
     peak: int | None = None
     start_seconds: float | None = None
+    starts_processes: bool = False  # each turn is a fresh one, so that it times a start-up
     soaked: int = 0  # how many of the last readings are from a soak
     has_levelled: bool = False  # in the soak
     is_filling: bool = False  # during the soak, a cache that states a limit grew towards it

@@ -10,7 +10,7 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,18 @@ from wheelgap.system import process
 
 LEAST_CONFIRMED = 16
 HARMLESS = "HARMLESS"
+WHEELGAP = (sys.executable, "-m", "wheelgap")
+
+
+def first_gap(arguments: list[str], matrix: str = "", wheelgap: Sequence[str] = WHEELGAP) -> Any:
+    """The gap's JSON from `explain` on one thread, in an empty folder, or else `{"failure": …}`."""
+    with tempfile.TemporaryDirectory() as folder:
+        if matrix:
+            Path(folder, "matrix.yaml").write_text(matrix)
+        command = [*wheelgap, "explain", *arguments, "--threads=1", "--json"]
+        done = process.run(command, what="wheelgap explain", cwd=Path(folder), check=False)
+    answer = json.loads(done.stdout or '{"gaps": [], "skipped": []}')
+    return answer["gaps"][0] if answer["gaps"] else {"failure": answer["skipped"] or done.stderr}
 
 
 def explained(known: Known) -> Any:
@@ -28,15 +40,8 @@ def explained(known: Known) -> Any:
 
     b = typed(known.b)
     b += f"{',' if '@' in b else '@'}env.{HARMLESS}=1"
-    options = ["--workload", known.workload, "--threads=1", "--json"]
-    options += ["--setup", known.setup] if known.setup else []
-    with tempfile.TemporaryDirectory() as folder:
-        if known.matrix:
-            Path(folder, "matrix.yaml").write_text(known.matrix)
-        command = [sys.executable, "-m", "wheelgap", "explain", typed(known.a), b, *options]
-        done = process.run(command, what="wheelgap explain", cwd=Path(folder), check=False)
-    answer = json.loads(done.stdout or '{"gaps": [], "skipped": []}')
-    return answer["gaps"][0] if answer["gaps"] else {"failure": answer["skipped"] or done.stderr}
+    options = ["--workload", known.workload, *(["--setup", known.setup] if known.setup else [])]
+    return first_gap([typed(known.a), b, *options], known.matrix)
 
 
 def faults(known: Known, gap: Any) -> list[str]:

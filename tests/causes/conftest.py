@@ -5,6 +5,7 @@ import pytest
 
 from tests.timing import AMPLE
 from wheelgap.causes import explaining
+from wheelgap.causes.inside import descent
 from wheelgap.causes.model import Effort
 from wheelgap.causes.profiling import perf
 from wheelgap.environments import conda, creating
@@ -29,6 +30,7 @@ def explain(tmp_path, monkeypatch, simulated_clock):
     (tmp_path / "links").mkdir()
     monkeypatch.setattr(creating, "PYTHONS", (OWN_PYTHON,))
     monkeypatch.setattr(conda, "python", lambda _: Path(sys.executable))
+    monkeypatch.setattr(descent, "SECONDS", AMPLE)
     monkeypatch.setattr(perf, "program", refused)
 
     def call(script, *pairs, device="cpu", **effort):

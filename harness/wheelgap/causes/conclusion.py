@@ -1,6 +1,6 @@
 """A gap's record, from its differences, profiles and trials."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from wheelgap.causes import blame, ranking
@@ -32,15 +32,22 @@ _STANDINGS: dict[str, Standing] = {
 
 
 def draw(
-    gap: Gap, known: Evidence, found: Sequence[Difference], search: Search | None, effort: Effort
+    gap: Gap,
+    known: Evidence,
+    found: Sequence[Difference],
+    search: Search | None,
+    effort: Effort,
+    deepened: Callable[[Draft], Draft] | None = None,
 ) -> Gap:
     """The gap with its causes, its remedy, and what became of each difference that was `found`.
 
-    It changes nothing, so it can be called while the search is still going on.
+    Each cause that a swap found is `deepened` by what is known of its inside. It changes nothing,
+    so it can be called while the search is still going on.
     """
     idle = ranking.rank(known.sides, found, known.profiles).idle
     tried = search.all() if search else []
-    blamed = list(blame.from_swaps(known, search.trials if search else []))
+    swapped = blame.from_swaps(known, search.trials if search else [])
+    blamed = list(map(deepened, swapped) if deepened else swapped)
     by_swaps = {each: _listed(each, each in idle, search, blamed) for each in found}
     unsettled = [each for each in found if by_swaps[each].standing not in _SETTLED]
     # A setting's time lands in some library, which is not to blame for it.
@@ -55,14 +62,17 @@ def draw(
         remedy=remedy,
         profiles=known.profiles,
         differences=tuple(_listed(each, each in idle, search, blamed) for each in found),
-        experiments=tuple(blame.experiment(each) for each in tried if not _is_spare(each, search)),
+        experiments=(
+            *(blame.experiment(each) for each in tried if not _is_spare(each, search)),
+            *(each for cause in blamed for each in cause.experiments),
+        ),
         cleared=tuple(
             Cleared(each.component, each.subject, each.detail)
             for each in by_swaps.values()
             if each.standing == "ruled out"
         ),
         offers=inputs.offers(known.sides) if is_open and not effort.rebuild else (),
-        notes=(*gap.notes, *_notes(known, found, tried)),
+        notes=(*gap.notes, *_notes(known, found, tried), *(n for c in blamed for n in c.notes)),
     )
     if any(abs(cause.share) > _MOST_SHARE for cause in blamed):
         return _in_seconds(gap, blamed, known.sides)

@@ -16,7 +16,7 @@ from wheelgap.causes.difference import (
     contrast,
     title,
 )
-from wheelgap.causes.model import LEAST_SHARE, Cause, Spot, Status
+from wheelgap.causes.model import LEAST_SHARE, Cause, Change, Experiment, Spot, Status
 from wheelgap.causes.profiles import Profiles, Slice
 from wheelgap.causes.profiling.landmarks import WELL_MARKED
 from wheelgap.causes.reasons import Reason, Suspect
@@ -32,6 +32,7 @@ class Draft:
     """A cause whose sentences are still in parts. The other fields are those of a `Cause`.
 
     `remedy` undoes what was swapped. `advice` is a further thing to try, which no swap has tested.
+    `experiments` and `notes` are what the search for its `changes` adds to those of the gap.
     """
 
     differences: Block
@@ -45,6 +46,9 @@ class Draft:
     status: Status = "confirmed"
     interval: tuple[float, float] | None = None
     together_with: tuple[str, ...] = ()
+    changes: tuple[Change, ...] = ()
+    experiments: tuple[Experiment, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def remarking(self, remark: str) -> "Draft":
         """The same, with a remark in brackets at its end."""
@@ -64,6 +68,7 @@ class Draft:
             differences=tuple(each.id for each in self.differences),
             subject=self.subject,
             detail=detail,
+            changes=self.changes,
         )
 
 

@@ -87,6 +87,7 @@ class Edit:
     - `settings` changes its arguments, variables, threads or wheel.
     - The files in `comes` take the place of those in `goes`.
     - `entries` replaces or hides folders and files of a package, by their paths on this side.
+    - `written` has the new content of some of its files.
     - With `python`, it runs on the other side's interpreter.
     - `rewrites` and `toggles` change its loaded libraries in memory.
     - `attributes` are set on its modules, once those in `imports` have been imported.
@@ -98,6 +99,7 @@ class Edit:
     comes: Files = frozenset()
     goes: Files = frozenset()
     entries: tuple[tuple[Path, Path | None], ...] = ()
+    written: tuple[tuple[Path, bytes], ...] = ()
     python: bool = False
     rewrites: tuple[Rewrite, ...] = ()
     toggles: tuple[Toggle, ...] = ()

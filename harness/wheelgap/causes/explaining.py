@@ -15,6 +15,7 @@ from wheelgap.causes import conclusion, differences, profiles, ranking, stages
 from wheelgap.causes.blame import Evidence
 from wheelgap.causes.difference import A, B, Difference, Sides
 from wheelgap.causes.hybrid_runs import GapTimings, HybridRuns
+from wheelgap.causes.inside.descent import Allowance, Descent, Shared
 from wheelgap.causes.knowledge import DeviceProfile, profiler_of
 from wheelgap.causes.model import Effort, Gap, OtherGap, Profile, SlowImport
 from wheelgap.causes.profiles import Profiler, Profiles, Sampled
@@ -59,12 +60,17 @@ class _OpenGap:
     on_device: DeviceProfile | None = None
     differences: Sequence[Difference] | None = None
     search: Search | None = None
+    descent: Descent | None = None
     notes: list[str] = field(default_factory=list)
     is_given_up: bool = False
 
     @property
     def variants(self) -> Variants:
         return self.question.variants
+
+    def wanted(self) -> list[Wanted]:
+        """The swaps of its differences, and then those inside its causes."""
+        return [each for one in (self.search, self.descent) if one for each in one.wanted()]
 
 
 def explain(
@@ -76,9 +82,11 @@ def explain(
     if there was no time for it. An error in explaining is a note of the gap, and is not raised.
     """
     explaining: dict[Ask, tuple[Explaining, Question]] = {}
+    allowances = {each.job.workload.name: Allowance.of(effort) for each in asks}
 
     def follow(session: Session, questions: Mapping[Ask, Question]) -> Explaining:
-        made = Explaining(session, list(dict.fromkeys(questions.values())), effort)
+        allowance = allowances[session.runner.job.workload.name]
+        made = Explaining(session, list(dict.fromkeys(questions.values())), effort, allowance)
         explaining.update({ask: (made, question) for ask, question in questions.items()})
         return made
 
@@ -113,9 +121,12 @@ def unexplained(measured: Comparison, *notes: str) -> Gap:
 class Explaining:
     """Explains the gaps of one session, which asks it before and tells it after each round."""
 
-    def __init__(self, session: Session, questions: Sequence[Question], effort: Effort) -> None:
+    def __init__(
+        self, session: Session, questions: Sequence[Question], effort: Effort, allowance: Allowance
+    ) -> None:
         self._session, self._questions, self._effort = session, questions, effort
         self._hybrids, self._profiler = HybridRuns(session), Profiler(session)
+        self._shared = Shared(session, allowance, effort.rebuild)
         self._footprint = functools.cache(self._read_footprint)
         self._gaps: dict[tuple[Question, OtherMeasure | None], _OpenGap] = {}
         self._usage = functools.lru_cache(len(questions))(self._read_usage)
@@ -126,6 +137,7 @@ class Explaining:
 
     def wanted(self) -> list[Wanted]:
         """What the next round should run, the most urgent first."""
+        self._shared.allowance.stop(is_spent=False)
         gaps = self._begun(self._open_gaps())
         found = [*self._wanted_profiles(gaps), *self._wanted_swaps(gaps)]
         others = self._wanted_for_excesses(has_gaps=bool(gaps), is_busy=bool(found))
@@ -147,6 +159,10 @@ class Explaining:
         self._hybrids.check(running)
         self._update_searches()
         self._profile_code(running)
+        for gap in self._gaps.values():
+            if gap.descent and not gap.is_given_up:
+                gap.descent.learn(running)
+        self._shared.allowance.stop()
 
     def conclude(self, question: Question, measured: Comparison) -> Gap:
         """The explained gap of a question, given its final comparison."""
@@ -245,7 +261,7 @@ class Explaining:
 
     def _wanted_by(self, gap: _OpenGap) -> list[Wanted]:
         assert gap.excess
-        found = gap.search.wanted() if gap.search else []
+        found = gap.wanted()
         if gap.excess.measure != "growth":  # The others belong to a whole process.
             self._session.runner.keep_apart({at for each in found for at in each.variants})
         seconds = excesses.turn_seconds(gap.excess, gap.comparison)
@@ -270,7 +286,7 @@ class Explaining:
         ):
             return False
         with self._guarding(gap):
-            causes = self._with_causes(gap).causes
+            causes = self._with_causes(gap, goes_down=False).causes
             return any(each.status == "likely" or each.together_with for each in causes)
         return False
 
@@ -335,6 +351,9 @@ class Explaining:
             tested = [each for each in found if each not in ranked.idle]
             timings = GapTimings(self._hybrids, known.sides, gap.variants, tested)
             gap.search = Search(timings, found, ranked)
+        # Beside a gap in speed, the time for going down is better spent on that.
+        is_lesser = gap.excess and gap.excess.measure != "growth" and has_gap(gap.comparison)
+        gap.descent = None if is_lesser else Descent(self._shared, known, timings, gap.search)
 
     def _update_searches(self) -> None:
         self._hybrids.read_times(by_stretches=bool(self._needing_stretches()))
@@ -348,7 +367,7 @@ class Explaining:
         seconds = SHORT_SECONDS if all(map(is_large, ratios)) else SECONDS_A_HYBRID
         misjudged = self._needing_stretches()
         stretch = stretches.like(misjudged[0].question.sampling.stretches) if misjudged else None
-        found = schedule.in_turns(gap.search.wanted() for gap in gaps if gap.search)
+        found = schedule.in_turns(gap.wanted() for gap in gaps)
         return [replace(each, seconds=seconds, stretch=stretch) for each in found]
 
     def _needing_stretches(self) -> list[_OpenGap]:
@@ -370,13 +389,14 @@ class Explaining:
 
     # Step 5: name the causes.
 
-    def _with_causes(self, gap: _OpenGap) -> Gap:
+    def _with_causes(self, gap: _OpenGap, *, goes_down: bool = True) -> Gap:
         listed, no_perf = gap.differences or (), self._profiler.no_perf
         notes = [f"No profile of the code: {no_perf}"] if no_perf and not gap.excess else []
         if failure := self._session.failure(gap.question):
             notes.append(f"The swaps ended early, as {failure.target} failed. {failure.reason}")
         found = replace(unexplained(gap.comparison, *notes, *gap.notes), imports=gap.imports)
-        found = conclusion.draw(found, self._evidence(gap), listed, gap.search, self._effort)
+        known, deepened = self._evidence(gap), gap.descent and goes_down and gap.descent.deepened
+        found = conclusion.draw(found, known, listed, gap.search, self._effort, deepened or None)
         return found if self._is_on_cpu else self._with_kernels(gap, found)
 
     def _with_kernels(self, gap: _OpenGap, found: Gap) -> Gap:

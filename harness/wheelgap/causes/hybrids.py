@@ -66,6 +66,7 @@ def make(sides: Sides, at: int, steps: Sequence[Step], tested: Sequence[Differen
     python = any(edit.python for edit in own)
     overlay = Overlay(
         places=tuple(places),
+        written=tuple(each for edit in own for each in edit.written),
         libraries=tuple(sorted(names.items())),
         rewrites=tuple(sorted(each for edit in edits for each in edit.rewrites)),
         toggles=tuple(sorted(each for edit in edits for each in edit.toggles)),

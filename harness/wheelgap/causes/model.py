@@ -249,7 +249,7 @@ class Change:
     """A file or a function that changed between two releases, and its part of the gap.
 
     `function` is `None` for a whole file. `diff` is a unified diff from A's source to B's, if both
-    could be had.
+    could be had. Changes that run only `together_with` others each have the share of them all.
     """
 
     file: str
@@ -257,6 +257,7 @@ class Change:
     status: Status
     share: float | None
     diff: str | None
+    together_with: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -330,12 +330,15 @@ class Search:
 
     # From a trial to its variants.
 
-    def _before_and_after(self, trial: Trial) -> tuple[Variants, Variants]:
-        """A trial's variants without its swap, and with it."""
+    def steps_before(self, trial: Trial) -> list[Step]:
+        """The swaps that are in place while a trial is measured."""
         swapped = [each for one in (*trial.upon, trial) for each in one.differences]
         steps = [(d, edit) for d in self._earlier(swapped) for edit in self._swaps((d,))[0]]
-        steps += [step for each in trial.upon for step in self._steps(each)]
-        own = self._steps(trial)
+        return steps + [step for each in trial.upon for step in self._steps(each)]
+
+    def _before_and_after(self, trial: Trial) -> tuple[Variants, Variants]:
+        """A trial's variants without its swap, and with it."""
+        steps, own = self.steps_before(trial), self._steps(trial)
         trial.edits = tuple(edit for _, edit in own)
         trial.doubt = self._doubt(trial.edits)
         return self._variants(tuple(steps)), self._variants((*steps, *own))

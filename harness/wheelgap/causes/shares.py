@@ -88,10 +88,12 @@ class Rounds:
         logs = [math.log(each[a] / each[b]) for each in self.times if each.keys() >= {a, b}]
         return math.exp(abs(fmean(logs))) if len(logs) >= FEWEST_ROUNDS else None
 
-    def moved(self, sides: Variants, before: Variants, after: Variants) -> Moved | None:
+    def moved(
+        self, sides: Variants, before: Variants, after: Variants, fewest: int = FEWEST_ROUNDS
+    ) -> Moved | None:
         """How much smaller the gap is between the variants `after` than between those `before`.
 
-        None until there are rounds enough.
+        None until there are `fewest` rounds. Fewer than usual give an estimate, and prove nothing.
         """
         variants = {*sides, *before, *after}
         used = [
@@ -99,7 +101,7 @@ class Rounds:
             for t, level in zip(self.times, self._levels, strict=True)
             if t.keys() >= variants
         ]
-        if len(used) < FEWEST_ROUNDS or self._freedom < 1:
+        if len(used) < fewest or self._freedom < 1:
             return None
         rows = [{variant: times[variant] / level for variant in variants} for times, level in used]
         gap, change = _weights((sides, 1)), _weights((before, 1), (after, -1))
@@ -134,7 +136,7 @@ class Rounds:
         )
         expected = self._noise * sum(size**2 for size in sizes)
         mean = fmean(sums)
-        variance = sum((each - mean) ** 2 for each in sums) / (len(sums) - 1)
+        variance = sum((each - mean) ** 2 for each in sums) / max(len(sums) - 1, 1)
         return mean, math.sqrt(max(expected, variance) / len(rows))
 
 
@@ -144,6 +146,8 @@ def _sums(rows: list[dict[int, float]], weights: Mapping[int, float]) -> list[fl
 
 def _stands_by_itself(values: list[float]) -> bool:
     """Whether the mean leaves out zero by the values' own spread, which may be unlike others'."""
+    if len(values) < FEWEST_ROUNDS:
+        return False
     _, low, high = statistics.interval(values, 1 - _OWN_ALPHA)
     return low > 0 or high < 0
 

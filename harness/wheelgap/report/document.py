@@ -54,10 +54,10 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Verbatim:
-    """A log or a command, which keeps its lines and spaces."""
+    """A log, a command or a diff, which keeps its lines and spaces."""
 
     text: str
-    kind: Literal["log", "command"] = "log"
+    kind: Literal["log", "command", "diff"] = "log"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from wheelgap.causes.model import Bisected, Gap, OtherGap, SlowImport, of_experiment
 from wheelgap.measure.model import Comparison, Skipped
 from wheelgap.measure.usage import wording
-from wheelgap.report import comparisons, evidence, terminal
+from wheelgap.report import changes, comparisons, evidence, terminal
 from wheelgap.report.conditions import Conditions
 from wheelgap.report.document import (
     Badge,
@@ -92,8 +92,9 @@ def answer(gap: Gap, heading: str = "", *, explained: bool = True) -> Group:
     return comparisons.statement(gap.comparison, blocks, heading)
 
 
-def _after_causes(gap: Gap | OtherGap) -> Iterator[Paragraph]:
+def _after_causes(gap: Gap | OtherGap) -> Iterator[Block]:
     worse = _worse(gap)
+    yield from changes.brief(gap.causes)
     yield from (_slow_import(each, worse) for each in gap.imports)
     yield from (Paragraph(text, standing, "quiet") for standing, text in _others(gap).items())
     if gap.remedy:
@@ -138,7 +139,7 @@ def grounds(gap: Gap, *, profile: bool = True, whole: bool = False) -> Fold:
         for one in each.experiments
         if whole or one.outcome == "confirmed"
     ]
-    return Fold(title, [*found, *swaps, *paragraphs(notes, "note")])
+    return Fold(title, [*found, *changes.whole(gap.causes), *swaps, *paragraphs(notes, "note")])
 
 
 def rank(each: Comparison) -> tuple[int, float]:

@@ -139,10 +139,11 @@ def _fenced(block: Verbatim) -> str:
     """Of a long log, its start and its end, which names the file that holds the rest."""
     # Masked before it is cut, since half of an address would no longer be known for one.
     text, half = printable(block.text), _LOG_CHARACTERS // 2
-    if block.kind == "log" and len(text) > _LOG_CHARACTERS:
+    if block.kind != "command" and len(text) > _LOG_CHARACTERS:
         text = printable(f"{text[:half]}\n[…]\n{text[-half:]}")
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}"
+    language = "diff" if block.kind == "diff" else "text"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _inline(text: Text) -> str:

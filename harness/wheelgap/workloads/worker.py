@@ -26,6 +26,7 @@ from typing import Any
 WARM_TURNS = 2  # an iterator allocates new buffers for its first few batches
 WARM_SECONDS = 0.05
 LONGEST_WARM_SECONDS = 3.0
+LONGEST_COUNTED_SETUP = 1.0
 SCRIPT_MODULE = "wheelgap_workload"
 
 
@@ -114,7 +115,9 @@ class Server:
         for variant, stage in enumerate(self.stages):
             if stage not in self.states and (stage is None or adds_work(Context(context, stage))):
                 meter.enter(None)
+                began = time.monotonic()
                 self.states[stage] = setup(Context(context, stage))
+                self.setup_seconds = time.monotonic() - began
                 meter.set_up()
                 self._warm(variant)
         work = getattr(self.script, "describe_work", lambda context: None)(Context(context))
@@ -235,6 +238,22 @@ class Server:
             signal.setitimer(signal.ITIMER_PROF, 0)
             signal.signal(signal.SIGPROF, before or signal.SIG_IGN)
         return {"functions": [[*place, times] for place, times in found.items()]}
+
+    def calls(self, variant: int, seconds: float) -> dict[str, Any]:
+        """Every call of a turn, and of one more setup. The process is of no use afterwards."""
+        counter = beside("call_counts")
+        if self.context.get("command"):
+            reports = self.states[None].run_with(Path(counter.__file__))
+            return {"turn": counter.joined(reports), "setup": [], "items": 1}
+        counter.start()
+        items = self.turn(variant, seconds)["items"]
+        turn = counter.report()
+        counter.start()
+        # Some setups can run only once, and some take longer than the answer is worth.
+        with contextlib.suppress(Exception):
+            if self.setup_seconds < LONGEST_COUNTED_SETUP:
+                self.script.setup(Context(self.context))
+        return {"turn": turn, "setup": counter.report(), "items": items}
 
     def accelerators(self) -> dict[str, list[str]]:
         """The ids of those that this process works on."""

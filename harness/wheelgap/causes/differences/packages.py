@@ -36,11 +36,11 @@ def find(sides: Sides, covered: Collection[Path]) -> Iterator[Difference]:
     yield from _python(sides)
     pairs = list(paired(sides))
     # A package that only one side's release needs is a part of that release.
-    needed = {
+    along = {
         each
         for one, other in pairs
         if one and other and one.release != other.release
-        for each in (*_needed(sides, A, one), *_needed(sides, B, other))
+        for each in (*needed(sides, A, one), *needed(sides, B, other))
     }
     for one, other in pairs:
         loaded = [set(each.modules.values()) for each in (one, other) if each and each.modules]
@@ -48,7 +48,7 @@ def find(sides: Sides, covered: Collection[Path]) -> Iterator[Difference]:
             continue
         if one and other:
             yield from _of_both(sides, (one, other))
-        elif (package := one or other) and package not in needed:
+        elif (package := one or other) and package not in along:
             yield from _of_one(sides, A if one else B, package)
 
 
@@ -127,7 +127,7 @@ def _of_both(sides: Sides, pair: tuple[Package, Package]) -> Iterator[Difference
     if one.release != other.release:
         yield _release(sides, pair)
         return
-    changed = _changed_files(sides, pair)
+    changed = changed_files(sides, pair)
     if sources := [name for name in changed if name.endswith(".py")]:
         yield _of_files(sides, pair, "sources", f"the Python files of {one.name}", sources)
     if data := [name for name in changed if not name.endswith(".py")]:
@@ -147,10 +147,10 @@ def _release(sides: Sides, pair: tuple[Package, Package]) -> Difference:
     files = _own_files(sides.footprints[A], pair[A]), _own_files(sides.footprints[B], pair[B])
 
     def edit(at: int) -> Edit:
-        own, taken, needed = pair[at], pair[1 - at], _needed(sides, 1 - at, pair[1 - at])
-        entries = [*_hidden(own), *_shown(taken, own.root)]
-        entries += [e for each in needed for e in _shown(each, sides.footprints[at].root_for(each))]
-        comes = files[1 - at].union(*(each.modules.values() for each in needed))
+        own, taken, along = pair[at], pair[1 - at], needed(sides, 1 - at, pair[1 - at])
+        entries = [*_hidden(own), *shown(taken, own.root)]
+        entries += [e for each in along for e in shown(each, sides.footprints[at].root_for(each))]
+        comes = files[1 - at].union(*(each.modules.values() for each in along))
         return Edit(at, comes=comes, goes=files[at], entries=tuple(entries))
 
     subject = f"the {pair[A].name} release"
@@ -169,11 +169,17 @@ def _of_files(
     files = a, b
 
     def edit(at: int) -> Edit:
-        sources = (each if each.exists() else None for each in paths[1 - at])
-        entries = tuple(zip(paths[at], sources, strict=True))
-        return Edit(at, comes=files[1 - at], goes=files[at], entries=entries)
+        return Edit(at, comes=files[1 - at], goes=files[at], entries=exchanged(pair, names, at))
 
     return _difference(sides, pair, kind, subject, files, map(edit, sides.slow_first))
+
+
+def exchanged(
+    pair: tuple[Package, Package], names: Sequence[str], at: int
+) -> tuple[tuple[Path, Path | None], ...]:
+    """The entries that give a side the other's files of these names, or hide those it lacks."""
+    places, sources = (Package.paths(pair[side].root, names) for side in (at, 1 - at))
+    return tuple(zip(places, (each if each.exists() else None for each in sources), strict=True))
 
 
 def _difference(
@@ -234,7 +240,7 @@ def _of_one(sides: Sides, at: int, package: Package) -> Iterator[Difference]:
     own, label = frozenset(package.modules.values()), _value(package)
     files = by_side(at, own, frozenset[Path]())
     hidden = Edit(at, goes=own, entries=tuple(_hidden(package)))
-    added = Edit(1 - at, comes=own, entries=tuple(_shown(package, lacking.root_for(package))))
+    added = Edit(1 - at, comes=own, entries=tuple(shown(package, lacking.root_for(package))))
     yield Difference(
         f"release:{package.name}",
         "release",
@@ -249,7 +255,7 @@ def _of_one(sides: Sides, at: int, package: Package) -> Iterator[Difference]:
     )
 
 
-def _needed(sides: Sides, at: int, package: Package) -> list[Package]:
+def needed(sides: Sides, at: int, package: Package) -> list[Package]:
     """The packages that one side's package requires, at any depth, and the other side lacks."""
     lacking = sides.footprints[1 - at]
     installed = {each.distribution: each for each in sides.footprints[at].packages.values()}
@@ -259,7 +265,7 @@ def _needed(sides: Sides, at: int, package: Package) -> list[Package]:
     return found[1:]
 
 
-def _shown(package: Package, root: Path) -> Iterator[tuple[Path, Path]]:
+def shown(package: Package, root: Path) -> Iterator[tuple[Path, Path]]:
     """The entries of a swap that installs a package under another root."""
     names = sorted({*package.entries, *filter(None, [package.metadata])})
     both = zip(Package.paths(root, names), Package.paths(package.root, names), strict=True)
@@ -267,7 +273,7 @@ def _shown(package: Package, root: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def _hidden(package: Package) -> Iterator[tuple[Path, None]]:
-    return ((place, None) for place, _ in _shown(package, package.root))
+    return ((place, None) for place, _ in shown(package, package.root))
 
 
 def _value(package: Package) -> Value:
@@ -280,8 +286,8 @@ def _own_files(footprint: Footprint, package: Package) -> Files:
     return frozenset([*package.modules.values(), *named])
 
 
-def _changed_files(sides: Sides, pair: tuple[Package, Package]) -> list[str]:
-    """The files in which two installations of one release differ, by their paths from its root.
+def changed_files(sides: Sides, pair: tuple[Package, Package]) -> list[str]:
+    """The files in which two installations of a package differ, by their paths from its root.
 
     Loaded ELF files are left out, as they are differences of their own. A package that no worker
     imported is judged by its RECORD, since there may be hundreds.

@@ -1,6 +1,6 @@
 """Goes down from a confirmed release to the files and functions in it that hold the gap.
 
-1. `calls` counts what ran on each side.
+1. `counts` says what ran on each side.
 2. `files` and `functions` list the `parts` that changed, from each file's `outline`.
 3. `narrowing` picks the next parts to swap, and `splicing` writes the files of such a hybrid.
 4. `descent` fits all that into a session's rounds, and `changes` words the result.

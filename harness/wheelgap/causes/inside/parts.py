@@ -1,7 +1,7 @@
 """A part of a difference: a file, a function or a statement that changed inside a release."""
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,7 +21,10 @@ class Part:
     - `diff` gives the unified diff from A's source to B's.
     - `parts` gives the narrower parts that it consists of, once it has moved the gap by itself.
     - `helpers` gives the new functions that come and go with it, and hold much of the gap.
+    - `leads_to` gives the other parts that run under it, and only on the slower side.
     - `files` are a compiled module's on each side.
+    - One that `is_built` is measured against the `swap` of no parts, since a build has effects of
+      its own.
     """
 
     kind: PartKind
@@ -32,7 +35,9 @@ class Part:
     diff: Callable[[], str | None] = lambda: None
     parts: Callable[[], Sequence["Part"]] = tuple
     helpers: Callable[[], Sequence["Part"]] = tuple
+    leads_to: Callable[[], Sequence["Part"]] = tuple
     files: tuple[Files, Files] = (frozenset(), frozenset())
+    is_built: bool = False
 
     @property
     def title(self) -> str:
@@ -54,6 +59,15 @@ class Lead:
 
     sets: Sequence[Parts]
     is_loose: bool = False
+
+
+# The leads to follow at once, given the parts that earlier ones have found.
+Wave = Callable[[Parts], Sequence[Lead]]
+
+
+def ranked(parts: Iterable[Part]) -> list[Part]:
+    """The most suspicious first, and otherwise neighbours together."""
+    return sorted(parts, key=lambda each: (-max(each.held, 0), each.file, each.name or ""))
 
 
 def unified(a: Sequence[str], b: Sequence[str], files: tuple[str, str], context: int = 3) -> str:

@@ -63,6 +63,7 @@ class Overlay:
 
     - `installation` is None only if all the changes are made in memory.
     - `places` puts a file or folder at a path in a tree, or with None hides it, in that order.
+    - `written` then gives files a new content.
     - `opened` are folders that become real ones in the mirror. The loader follows `$ORIGIN/..` to
       where a folder really lies, so it would leave the mirror from a linked one.
     - `copied` are the files and folders that the hybrid may write to. The rest are links.
@@ -72,6 +73,7 @@ class Overlay:
 
     installation: Installation | None = None
     places: tuple[tuple[Path, Path | None], ...] = ()
+    written: tuple[tuple[Path, bytes], ...] = ()
     opened: tuple[Path, ...] = ()
     copied: tuple[Path, ...] = ()
     libraries: tuple[tuple[str, Path], ...] = ()
@@ -115,6 +117,9 @@ def lay_out(overlay: Overlay, environment: Environment, folder: Path) -> LaidOut
     mirror = Mirror(folder, (installation.prefix, *installation.trees))
     for place, source in overlay.places:
         mirror.put(place, source)
+    for place, content in overlay.written:
+        mirror.put(place, None)  # with its bytecode
+        mirror.write(place, content)
     for each in overlay.opened:
         mirror.open(each)
     python = _add_interpreter(mirror, installation, environment.python)

@@ -1,0 +1,175 @@
+"""Takes the confirmed causes of one gap down to their parts, within a session's rounds."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from time import monotonic
+
+from wheelgap.cache import failure_reasons
+from wheelgap.causes.blame import Evidence
+from wheelgap.causes.descriptions import Draft
+from wheelgap.causes.difference import Difference, Files
+from wheelgap.causes.differences import packages
+from wheelgap.causes.hybrid_runs import GapTimings
+from wheelgap.causes.inside import changes, counts
+from wheelgap.causes.inside.changes import Inside
+from wheelgap.causes.inside.counts import Graph
+from wheelgap.causes.inside.files import Contents
+from wheelgap.causes.inside.narrowing import Narrowing
+from wheelgap.causes.inside.parts import Lead, Part, Parts, Wave
+from wheelgap.causes.model import LEAST_SHARE, Effort
+from wheelgap.causes.search import Search
+from wheelgap.causes.shares import FEWEST_ROUNDS
+from wheelgap.causes.trials import Trial
+from wheelgap.measure.rounds import Round
+from wheelgap.measure.sampling import SHORT_SECONDS
+from wheelgap.measure.schedule import Wanted
+from wheelgap.measure.session import Session
+from wheelgap.system import progress
+
+# What going down may add to the explanation of one workload. A round may overrun its estimate.
+SECONDS = 27.0
+# A proof runs both sides, and a hybrid of each.
+_VARIANTS_OF_PROOF = 4
+_KINDS = ("release", "sources", "data", "module")
+
+
+@dataclass
+class Allowance:
+    """The seconds that are `left` for going down. They run from `start` until `stop`."""
+
+    left: float
+    _since: float | None = None
+
+    @classmethod
+    def of(cls, effort: Effort) -> "Allowance":
+        """That of one workload. Whoever asks for builds is ready to wait."""
+        return cls(math.inf if effort.rebuild else SECONDS)
+
+    def start(self) -> None:
+        self._since = self._since or monotonic()
+
+    def stop(self, *, is_spent: bool = True) -> None:
+        self.left -= monotonic() - self._since if self._since and is_spent else 0
+        self._since = None
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What the gaps of one session share. `graphs` has the counted calls of each side."""
+
+    session: Session
+    allowance: Allowance
+    rebuild: bool
+    graphs: dict[int, Graph] = field(default_factory=dict)
+
+
+class Descent:
+    """Ask for the `wanted` variants, `learn` from their round, and at last have causes `deepened`.
+
+    An error in here costs only the level below the cause, and becomes one of its `notes`.
+    """
+
+    def __init__(
+        self, shared: Shared, known: Evidence, timings: GapTimings, search: Search
+    ) -> None:
+        self._shared, self._known, self._timings, self._search = shared, known, timings, search
+        self._insides: dict[frozenset[Difference], Inside] = {}
+
+    def wanted(self) -> list[Wanted]:
+        """The swaps that the allowance has room for. The last of it goes to proofs."""
+        costs, allowance = self._shared.session.costs, self._shared.allowance
+        sides = frozenset(self._timings.of_sides)
+        left = min(allowance.left, self._shared.session.left)
+        each_variant = costs.seconds(sides, SHORT_SECONDS) / len(sides)
+        reserve = FEWEST_ROUNDS * _VARIANTS_OF_PROOF * each_variant
+        found = [Wanted(sides)] if self._due() and left > reserve else []
+        for narrowing in filter(None, (each.narrowing for each in self._insides.values())):
+            found += narrowing.wanted(explores=left > reserve)
+        variants = set[int]()
+        for at, each in enumerate(found):
+            variants |= each.variants
+            if costs.seconds(variants, SHORT_SECONDS) > allowance.left:
+                del found[at:]
+        if found:
+            allowance.start()
+        return found
+
+    def learn(self, running: Round) -> None:
+        """Begin on the causes that are confirmed by now, and take in the round's samples."""
+        for inside in self._insides.values():
+            if inside.narrowing:
+                with self._guarding(inside):
+                    inside.narrowing.update()
+        for trial in self._due() if self._shared.allowance.left > 0 else ():
+            self._shared.allowance.start()
+            inside = self._insides[frozenset(trial.differences)] = Inside(trial)
+            with self._guarding(inside), progress.step("Listing the changes that ran"):
+                self._begin(inside, running)
+
+    def deepened(self, cause: Draft) -> Draft:
+        """A cause with the changes behind it, and with what stopped the search for them."""
+        inside = self._insides.get(frozenset(cause.differences))
+        due = (each for each in self._due() if {*each.differences} == {*cause.differences})
+        if not inside and (trial := next(due, None)):
+            inside = Inside(trial, stopped=changes.OUT_OF_TIME)
+        return changes.deepened(cause, inside, self._known) if inside else cause
+
+    def _due(self) -> list[Trial]:
+        causes = (each for trial in self._search.trials for each in trial.causes())
+        return [
+            each
+            for each in causes
+            if each.share >= LEAST_SHARE and frozenset(each.differences) not in self._insides
+            if any(one.kind in _KINDS for one in each.differences)
+        ]
+
+    def _begin(self, inside: Inside, running: Round) -> None:
+        known, sides, graphs = self._known, self._known.sides, self._shared.graphs
+        both = {a.name: (a, b) for a, b in packages.paired(sides) if a and b}
+        own = [d for d in inside.trial.differences if d.kind in _KINDS and d.component in both]
+        if any(each.kind in ("release", "sources") for each in own):
+            graphs |= counts.count(
+                running, {*self._timings.of_sides} & running.processes.keys() - graphs.keys()
+            )
+        a, b = (graphs.get(at, Graph()) for at in self._timings.of_sides)
+        inside.often = None if sides.excess else counts.more_often((a, b), sides.slow)
+        contents = [
+            Contents(known, each, both[each.component], (a, b), self._sources_of(each))
+            for each in own
+        ]
+        inside.parts = [part for each in contents for part in each.parts]
+        if searched := [each for each in contents if self._shared.rebuild or not each.is_one_file]:
+            inside.narrowing = Narrowing(
+                self._timings,
+                inside.trial,
+                self._search.steps_before(inside.trial),
+                list(map(_together, zip(*(each.waves for each in searched), strict=True))),
+                sides.slow_first,
+                checks_output=bool(sides.comparison.outputs.equal),
+            )
+
+    def _sources_of(self, whole: Difference):  # type: ignore[no-untyped-def]
+        def sources(files: tuple[Files, Files]) -> Sequence[Part]:
+            return ()
+
+        return sources
+
+    @contextlib.contextmanager
+    def _guarding(self, inside: Inside) -> Iterator[None]:
+        """Builds take what they take."""
+        session = self._shared.session
+        try:
+            with session.uncounted() if self._shared.rebuild else contextlib.nullcontext():
+                yield
+        except Exception as error:
+            reason = failure_reasons.reason(error, self._known.sides.comparison.b)
+            inside.narrowing, inside.stopped = None, reason
+
+
+def _together(waves: Sequence[Wave]) -> Wave:
+    def leads(found: Parts) -> list[Lead]:
+        return [lead for each in waves for lead in each(found)]
+
+    return leads

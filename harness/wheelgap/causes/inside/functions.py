@@ -1,0 +1,266 @@
+"""The functions and statements that changed in a package and that the workload depends on."""
+
+import ast
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from wheelgap.causes.difference import A, B, Edit, Sides
+from wheelgap.causes.differences import packages
+from wheelgap.causes.inside import counts, diffs
+from wheelgap.causes.inside.code import Code
+from wheelgap.causes.inside.counts import Function, Graphs
+from wheelgap.causes.inside.outline import FUNCTIONS, Definition, Source, Uses, meaning
+from wheelgap.causes.inside.pairing import Pair, Pairing, parameters
+from wheelgap.causes.inside.parts import Part, Parts
+from wheelgap.causes.inside.splicing import Splicer
+from wheelgap.causes.profiling.distributions import Package
+from wheelgap.wheelfile import dist_info
+
+# A function that only the slower side runs gets this part of its time. Its caller comes first.
+_OF_NEW_CALLS = 0.3
+# A new helper is named beside its caller if it holds this much of the gap.
+_TELLING_SHARE = 0.3
+# Of more whole files than this, the imports are not read: such a set brings what it needs.
+_MOST_FILES_READ = 20
+
+
+class ChangedCode:
+    """`parts` are the changed definitions, ranked by the counted calls in `graphs`."""
+
+    def __init__(self, sides: Sides, pair: tuple[Package, Package], graphs: Graphs) -> None:
+        self._sides, parsed = sides, dict[tuple[str, bytes], Source | None]()
+        a, b = (Code(pair[at], sides.footprints[at].python, parsed) for at in (A, B))
+        self.code = a, b
+        self._module_of = functools.cache(self._find_module)
+        self._own = [graphs[at].merged(functools.partial(self._node, at)) for at in (A, B)]
+        one, other = ({n for n in each.calls if isinstance(n, Definition)} for each in self._own)
+        self._pairing = Pairing(self.code, (one, other))
+        self._renamed = {new: old for new, old in self._pairing.partners.items() if new in other}
+        self._slow, self._fast = (self._own[at].merged(self._key) for at in sides.slow_first)
+        counted, timed = self._slow.whole - self._fast.whole, abs(sides.extra_seconds)
+        self._gap = math.inf if sides.excess else max(counted, timed)  # only time is counted
+        self._watched = {key for each in self._pairing.changed for key in self._keys(each)}
+        bodies = {each for each in self._slow.calls if isinstance(each, str)}
+        self._extra = counts.slowdowns(self._slow, self._fast, self._watched | bodies)
+        self._callers = functools.cache(lambda key: self._slow.nearest_callers(key, self._watched))
+        self._pairs: dict[Part, Pair] = {}
+        self._part = functools.cache(self._make_part)
+        self.parts = self._distinct(self._pairing.changed)
+        self._members: dict[str, list[Definition]] = defaultdict(list)
+        for each in (*self._pairing.helpers, *self._pairing.partners):
+            self._members[each.name] += [each] * bool(each.scope)
+
+    def of_file(self, module: str) -> list[Part]:
+        """All the definitions that changed in a file, whether they ran or not."""
+        return self._distinct(self._pairing.of_file(module))
+
+    def held_at_import(self, module: str) -> float:
+        """The share of the gap that goes in running a module's own statements."""
+        return float(self._extra.get(module, 0) / self._gap)
+
+    def swap(self, parts: Sequence[Part], at: int) -> Edit:
+        """The edit that gives a side the other's version of these definitions and whole files."""
+        own, given = self.code[at], self.code[1 - at]
+        splicer = Splicer(own, given, self._pairing.partners, self._companions)
+        files = [dist_info.module_name(each.file) for each in parts if each not in self._pairs]
+        for module in (each for each in files if each and each in given.places):
+            splicer.bring(module, with_needs=len(files) <= _MOST_FILES_READ)
+        for pair in filter(None, map(self._pairs.get, parts)):
+            splicer.swap(pair[at], pair[1 - at])
+        written = tuple((own.package.root / place, text) for place, text in splicer.written())
+        brought = [(own.package.root / f, given.package.root / f) for f in sorted(splicer.brought)]
+        imported = {each.partition(".")[0] for each in splicer.foreign}
+        for each in packages.needed(self._sides, 1 - at, given.package):
+            if imported & each.imported_as:
+                imported |= each.requires
+                brought += packages.shown(each, self._sides.footprints[at].root_for(each))
+        comes = {source.resolve() for _, source in brought} & self._sides.footprints[
+            1 - at
+        ].binaries
+        return Edit(at, comes=frozenset(comes), entries=tuple(brought), written=written)
+
+    def tied(self, parts: Iterable[Part]) -> Parts:
+        """These, and the parts whose interfaces changed together with theirs."""
+        for one in (found := list(parts)):
+            found += [each for each in self.parts if each not in found and self._tie(one, each)]
+        return frozenset(found)
+
+    def around(self, part: Part) -> Parts:
+        """A part, the changed functions that run under it or call it, and their ties."""
+        own = set(self._keys(self._pairs[part]))
+        near = {caller for key in own for caller in self._direct_callers(key)}
+        while new := {key for key in self._watched - own if own & self._direct_callers(key)}:
+            own |= new
+        return self.tied(
+            [part, *(p for p in self.parts if (own | near) & set(self._keys(self._pairs[p])))]
+        )
+
+    def compiled(self, part: Part, *, newly: bool = False) -> set[str]:
+        """The compiled modules that it uses. With `newly`, only in ways that differ by side."""
+        a, b = (
+            {
+                (link, frozenset(own.uses.calls.get(link[1] or "", ())))
+                for link in map(code.origin, code.links(own.source, own.uses, own.scope))
+                if code.is_compiled(link[0])
+            }
+            if own
+            else set()
+            for code, own in zip(self.code, self._pairs[part], strict=True)
+        )
+        return {link[0] for link, _ in (a ^ b if newly else a | b)}
+
+    # From counted functions to definitions.
+
+    def _node(self, at: int, function: Function) -> Hashable:
+        """A definition of the package, a module's name for its own statements, or the function."""
+        if not (module := self._module_of(at, function.file)):
+            return function
+        if function.is_body:
+            return module
+        source = self.code[at].source(module)
+        return (source and source.function_at(function.line, function.name)) or function
+
+    def _find_module(self, at: int, file: str) -> str | None:
+        package, place = self._sides.footprints[at].places.get(Path(file).resolve(), (None, None))
+        return dist_info.module_name(str(place)) if package is self.code[at].package else None
+
+    def _key(self, node: Hashable) -> Hashable:
+        """Equal for a definition and its counterpart."""
+        if not isinstance(node, Definition):
+            return node
+        node = self._renamed.get(node, node)
+        return node.source.module, node.path
+
+    def _keys(self, pair: Pair) -> list[Hashable]:
+        """The functions whose time speaks for a pair: itself if it ran, or else its readers."""
+        both = [each for each in pair if each]
+        ran = [each for each in both if any(each in graph.calls for graph in self._own)]
+        readers = (one for each in both for one in self._pairing.readers.get(each, ()))
+        return list(dict.fromkeys(map(self._key, ran or readers)))
+
+    def _direct_callers(self, key: Hashable) -> set[Hashable]:
+        return {*self._callers(key), *self._fast.callers.get(key, ())}
+
+    # From definitions to parts.
+
+    def _distinct(self, pairs: Iterable[Pair]) -> list[Part]:
+        """One part for the names that one statement binds, under that of a function that ran."""
+        found: dict[object, Part] = {}
+        for pair in sorted(pairs, key=lambda each: (-self._held(each), _named(each).path)):
+            statements = tuple(each and tuple(each.statements) for each in pair)
+            found.setdefault(statements, self._part(pair))
+        return list(found.values())
+
+    def _make_part(self, pair: Pair) -> Part:
+        named = pair[self._sides.slow] or _named(pair)
+        part = Part(
+            "function" if any(each and each.function for each in pair) else "code",
+            named.source.place,
+            ".".join([named.path, *_nested(*(each and each.function for each in pair))]),
+            self.swap,
+            self._held(pair),
+            functools.partial(diffs.of_definitions, *pair),
+            helpers=lambda: self._helpers(pair),
+            leads_to=lambda: [p for p in self.parts if self._is_new_under(self._pairs[p], pair)],
+        )
+        self._pairs[part] = pair
+        return part
+
+    def _held(self, pair: Pair) -> float:
+        keys, slow, fast = self._keys(pair), self._slow, self._fast
+        found = [self._extra.get(key, 0.0) for key in keys]
+        if any(each and each.function for each in pair):
+            new = [key for key in keys if not fast.calls.get(key)]
+            found += [_OF_NEW_CALLS * slow.seconds.get(key, 0) for key in new]
+        a, b = (each and each.function and meaning(each.function.decorator_list) for each in pair)
+        if a != b and all(pair):  # The time of a decorator lies above the function.
+            for key in keys:
+                above = [each for each in slow.callers.get(key, ()) if self._is_new(each)]
+                longest = max(slow.seconds.get(each, 0) for each in (key, *above))
+                found.append(longest - fast.seconds.get(key, 0))
+        return max(found, default=0.0) / self._gap
+
+    def _is_new(self, key: Hashable) -> bool:
+        """Whether only the slower side calls it. Code of other packages is known by its name."""
+        if isinstance(key, Function):
+            return all(key.name != getattr(each, "name", "") for each in self._fast.calls)
+        return bool(self._slow.calls.get(key)) and not self._fast.calls.get(key)
+
+    def _is_new_under(self, inner: Pair, outer: Pair) -> bool:
+        above = set(self._keys(outer))
+        new = (key for key in self._keys(inner) if self._is_new(key) and key not in above)
+        return any(self._slow.nearest_callers(key, above) for key in new)
+
+    def _helpers(self, pair: Pair) -> list[Part]:
+        seconds = {
+            each: self._slow.seconds.get(self._key(each), 0) for each in self._pairing.helpers
+        }
+        large = [each for each in seconds if seconds[each] >= _TELLING_SHARE * self._gap]
+        large.sort(key=lambda each: -seconds[each])
+        lone = ((each, None) if self._sides.slow == A else (None, each) for each in large)
+        return [self._part(each) for each in lone if self._is_new_under(each, pair)]
+
+    def _companions(self, one: Definition) -> Iterator[Definition]:
+        """The new members of classes that a definition names, or was seen to call."""
+        yield from (each for name in sorted(one.uses.reads) for each in self._members.get(name, ()))
+        for members in self._members.values():
+            for each in members:
+                if any(one in graph.callers.get(each, ()) for graph in self._own):
+                    yield each
+
+    # Which parts may not run apart.
+
+    def _tie(self, one: Part, other: Part) -> bool:
+        """Whether `one` may need `other` to be swapped with it."""
+        ours, theirs = self._pairs[one], self._pairs[other]
+        needs = (each for at in (A, B) if ours[at] for each in self._pairing.needs(at, ours[at]))
+        is_member = not all(theirs) and _named(theirs).name in _either(ours, "reads")
+        if is_member or not set(needs).isdisjoint(theirs):
+            return True
+        return _calls_anew(ours, theirs) or _calls_anew(theirs, ours) or _share_state(ours, theirs)
+
+
+def _named(pair: Pair) -> Definition:
+    found = pair[B] or pair[A]
+    assert found
+    return found
+
+
+def _uses(pair: Pair) -> list[Uses]:
+    return [each.uses if each else Uses() for each in pair]
+
+
+def _either(pair: Pair, field: str) -> set[str]:
+    """The attributes that only one of the two `reads` or `writes`."""
+    a, b = (getattr(each, field) for each in _uses(pair))
+    return set(a ^ b)
+
+
+def _calls_anew(caller: Pair, callee: Pair) -> bool:
+    """Whether the callee's parameters changed, and the caller's arguments did too."""
+    named = _named(callee)
+    names = {named.name, *[named.scope] * (named.name in ("__init__", "__new__"))}
+    a, b = ([each.calls.get(name) for name in sorted(names)] for each in _uses(caller))
+    return a != b and parameters(callee[A]) != parameters(callee[B])
+
+
+def _share_state(one: Pair, other: Pair) -> bool:
+    """Whether one sets an attribute that the other reads, on one side only."""
+    return any(_either(a, "reads") & _either(b, "writes") for a, b in ((one, other), (other, one)))
+
+
+def _nested(a: ast.AST | None, b: ast.AST | None) -> list[str]:
+    """The names that lead to a nested function, if two functions differ in nothing else."""
+    if not isinstance(a, FUNCTIONS) or not isinstance(b, FUNCTIONS):
+        return []
+    ours, theirs = (
+        [n for n in (*f.decorator_list, f.args, *f.body) if meaning([n])] for f in (a, b)
+    )
+    differing = [(x, y) for x, y in zip(ours, theirs, strict=False) if meaning(x) != meaning(y)]
+    if len(ours) != len(theirs) or len(differing) != 1:
+        return []
+    one, other = differing[0]
+    return [other.name, *_nested(one, other)] if isinstance(other, FUNCTIONS) else []

@@ -16,7 +16,8 @@ from wheelgap.errors import BadInput, BuildFailed, EnvironmentLacks, ToolFailed,
 
 if TYPE_CHECKING:
     from wheelgap.builders.model import BuiltWheel, Failure
-    from wheelgap.causes.model import Bisected, Cause, Explained, Gap
+    from wheelgap.causes.bisection.model import Bisected, Step
+    from wheelgap.causes.model import Cause, Explained, Gap
     from wheelgap.gate.model import Finding, NotChecked, Result
     from wheelgap.introspect.model import Binary, Change, Component, Fingerprint
     from wheelgap.matrix import Cell, Implementation
@@ -51,6 +52,7 @@ __all__ = [
     "Result",
     "Run",
     "Skipped",
+    "Step",
     "ToolFailed",
     "WheelgapError",
     "bench",
@@ -186,7 +188,10 @@ def bisect(
     rebuild: bool = False,
     **options: Unpack[Options],
 ) -> Bisected:
-    """Where the speed changes along these builds, oldest first, with each step's causes."""
+    """Where the speed changes, with each step's causes.
+
+    One range, such as "git:GOOD..BAD" or "NAME>=1,<=2", is halved. Several builds are walked whole.
+    """
     from wheelgap.causes import model, requests
     from wheelgap.options import measuring
 

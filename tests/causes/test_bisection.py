@@ -1,5 +1,5 @@
 from tests.causes.cases import comparison, side
-from wheelgap.causes import bisection
+from wheelgap.causes.bisection import walking
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Skipped
 
@@ -16,8 +16,8 @@ def search(*times):
         return comparison(a, b, a_ms, b_ms, verdict="same" if abs(b_ms / a_ms - 1) < 0.03 else None)
 
     builds = [side(str(number)) for number in range(len(times))]
-    found = bisection.search(builds, lambda pairs: [compare(*pair) for pair in pairs])
-    assert len(found.comparisons) <= bisection.most_comparisons(len(times))
+    found = walking.search(builds, lambda pairs: [compare(*pair) for pair in pairs])
+    assert len(found.comparisons) <= walking.most_comparisons(len(times))
     return [step.a + step.b for step in found.steps], [each.target for each in found.skipped]
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from tests.report.runs import BASELINE, RELINKED, gap_of, real, remeasured, swapped
-from wheelgap.causes.model import Bisected
+from wheelgap.causes.bisection.model import Bisected, Step
 from wheelgap.measure.model import Outputs
-from wheelgap.report import gaps, summary, terminal
+from wheelgap.report import bisection, gaps, summary, terminal
 
 
 def brief(gap):
@@ -102,7 +102,9 @@ def test_differences_that_one_swap_ruled_out_share_its_line():
 
 def test_a_bisection_states_each_comparison_once():
     step, level = swapped(), remeasured(gap_of(), 1.01, "same", b="next")
-    shown = gaps.render_bisection(Bisected((step,), (level.comparison, step.comparison), ()))
+    shown = bisection.render(
+        Bisected((Step(**vars(step)),), (level.comparison, step.comparison), ())
+    )
     assert shown.startswith(f"The speed changes from {BASELINE} to {RELINKED}.")
     assert shown.count("1.71×") == shown.count("1.01×") == 1
 

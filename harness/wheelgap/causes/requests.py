@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from wheelgap.causes import bisection
+from wheelgap.causes.bisection import walking
+from wheelgap.causes.bisection.halving import Halving
+from wheelgap.causes.bisection.model import Bisected, Step, Suspect
+from wheelgap.causes.bisection.timing import Timing
 from wheelgap.causes.explaining import explain, unexplained
-from wheelgap.causes.model import Bisected, Effort, Explained, Gap
+from wheelgap.causes.model import Effort, Explained, Gap
 from wheelgap.errors import BadInput
 from wheelgap.introspect import fingerprint, installations
 from wheelgap.introspect.model import Fingerprint
-from wheelgap.measure import catalog, requests
+from wheelgap.measure import catalog, requests, settings
 from wheelgap.measure.model import (
     BUDGET_SECONDS,
     Comparison,
@@ -24,6 +28,7 @@ from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.scaling import curves
 from wheelgap.measure.session import Ask
+from wheelgap.targets import ranges
 
 SECONDS_A_WORKLOAD = 200.0
 
@@ -53,27 +58,64 @@ def explain_pair(
 def bisect(
     typed: Sequence[str], measuring: Measuring, effort: Effort, matrix: Path | None = None
 ) -> Bisected:
-    """A search of the builds for each workload and thread count."""
-    if len(typed) < 2:
-        raise BadInput("Give two builds or more, oldest first.")
+    """A search for each workload and thread count: of a range, or of the builds as listed."""
+    target, own = settings.split(typed[0])[0] if typed else "", ""
+    if span := ranges.read(target) if len(typed) == 1 else None:
+        own = typed[0].removeprefix(target)
+    elif len(typed) < 2:
+        raise BadInput(
+            "Give git:GOOD..BAD, a range of releases such as 'NAME>=1,<=2', or two builds or more, "
+            "oldest first."
+        )
     if not measuring.workloads:
         raise BadInput(f"Say what to time with --workload. {catalog.HOW_TO_GIVE_ONE}")
-    builds, jobs = requests.sides_and_jobs(typed, measuring, matrix)
+    builds, jobs = (
+        ([], requests.jobs(measuring))
+        if span
+        else requests.sides_and_jobs(typed, measuring, matrix)
+    )
     searches = [(job, count) for job in jobs for count in measuring.threads or (1,)]
-    rules = Rules.among(len(searches) * bisection.most_comparisons(len(builds)), measuring.margin)
+    verdicts = 1 if span else walking.most_comparisons(len(builds))
+    rules = Rules.among(len(searches) * verdicts, measuring.margin)
     seconds = measuring.budget or BUDGET_SECONDS
+
+    def sides(names: Sequence[str], count: int) -> list[Side]:
+        found = requests.sides([name + own for name in names], matrix)
+        named = zip(names, found, strict=True)
+        return [requests.at_threads(replace(side, label=name), count) for name, side in named]
+
     found = [
-        _bisect([requests.at_threads(each, count) for each in builds], job, rules, seconds, effort)
+        _halved(span, Timing(partial(sides, count=count), job, rules, seconds, effort))
+        if span
+        else _walked([requests.at_threads(b, count) for b in builds], job, rules, seconds, effort)
         for job, count in searches
     ]
     return Bisected(
         tuple(step for each in found for step in each.steps),
         tuple(comparison for each in found for comparison in each.comparisons),
         tuple(build for each in found for build in each.skipped),
+        tuple(look for each in found for look in each.looks),
+        tuple(dict.fromkeys(note for each in found for note in each.notes)),
     )
 
 
-def _bisect(
+def _halved(span: ranges.Range, timing: Timing) -> Bisected:
+    halving = Halving(span, timing, timing.rules.margin)
+    halving.run()
+    steps = tuple(
+        Step(
+            **vars(gap),
+            subject=span.subject(gap.b),
+            between=tuple(Suspect(each, span.subject(each)) for each in line[1:-1]),
+        )
+        for line, gap in halving.steps
+    )
+    notes = (*span.notes, *halving.notes())
+    skipped = tuple(halving.broken.values())
+    return Bisected(steps, tuple(timing.comparisons), skipped, tuple(timing.looks), notes)
+
+
+def _walked(
     builds: Sequence[Side], job: Job, rules: Rules, seconds: float, effort: Effort
 ) -> Bisected:
     with Planner(rules, remembers=True) as planner:
@@ -83,7 +125,7 @@ def _bisect(
             results = dict(planner.answer(asks))
             return [each for ask in asks if (each := results[ask])]
 
-        found = bisection.search(builds, timed)
+        found = walking.search(builds, timed)
         asks = [Ask(c.a_observed.side, c.b_observed.side, job, seconds) for c in found.steps]
         explained = dict(explain(planner, asks, effort))
     steps = tuple(map(_step, found.steps, map(explained.get, asks)))
@@ -93,11 +135,11 @@ def _bisect(
     return Bisected(steps, comparisons, found.skipped)
 
 
-def _step(measured: Comparison, explained: Gap | Skipped | None) -> Gap:
+def _step(measured: Comparison, explained: Gap | Skipped | None) -> Step:
     """A step stands even if one of its builds has failed since."""
     if isinstance(explained, Skipped):
-        return unexplained(measured, f"Not explained: {explained.reason}")
-    return explained or unexplained(measured)
+        explained = unexplained(measured, f"Not explained: {explained.reason}")
+    return Step(**vars(explained or unexplained(measured)))
 
 
 def _inside(observed: Observed, other: Observed) -> Fingerprint:

@@ -23,7 +23,7 @@ COMMANDS = {
     "check": ("check", "the release gate"),
     "bench": ("timing:BENCH", "time wheels against the first one"),
     "explain": ("timing:EXPLAIN", "the gap between two wheels, and its causes"),
-    "bisect": ("timing:BISECT", "where, in an ordered list of builds, the speed changed"),
+    "bisect": ("timing:BISECT", "the commit, release or build at which the speed changed"),
     "report": ("runs:REPORT", "render a stored run"),
     "history": ("runs:HISTORY", "list the stored runs, and a cell's ratio over time"),
     "merge": ("runs:MERGE", "join the stored runs of several jobs into one"),

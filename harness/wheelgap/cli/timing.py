@@ -7,8 +7,8 @@ from wheelgap.causes.model import Effort
 from wheelgap.cli import common, measuring
 from wheelgap.measure import bench, catalog
 from wheelgap.measure.model import BUDGET_SECONDS
+from wheelgap.report import bisection, gaps
 from wheelgap.report import comparisons as bench_report
-from wheelgap.report import gaps
 
 
 def _configure_bench(parser: argparse.ArgumentParser) -> None:
@@ -73,7 +73,13 @@ def _explain(args: argparse.Namespace) -> int:
 
 
 def _configure_bisect(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("targets", metavar="TARGET", nargs="+", help="the builds, oldest first")
+    parser.add_argument(
+        "targets",
+        metavar="TARGET",
+        nargs="+",
+        help="git:GOOD..BAD or a range of releases such as 'NAME>=1,<=2', which is halved; or the "
+        "builds, oldest first",
+    )
     common.add_options(parser)
     measuring.add_options(parser, budget_help="for each comparison, and to explain each step")
     _add_effort(parser)
@@ -82,7 +88,7 @@ def _configure_bisect(parser: argparse.ArgumentParser) -> None:
 def _bisect(args: argparse.Namespace) -> int:
     asked, effort = measuring.read(args), _effort(args)
     found = requests.bisect(args.targets, asked, effort, args.matrix)
-    common.emit(args, gaps.render_bisection(found), **vars(found))
+    common.emit(args, bisection.render(found), **vars(found))
     return measuring.exit_code(found.comparisons)
 
 

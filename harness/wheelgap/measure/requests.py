@@ -38,7 +38,7 @@ def sides_and_jobs(
     Raises `BadInput` if no workload is given and the package has none built in.
     """
     asked = jobs(measuring)
-    found = _sides(typed, matrix)
+    found = sides(typed, matrix)
     asked = asked or jobs(replace(measuring, workloads=(_default_workload(found),)))
     is_typed = any(side.fixes_threads for side in found)
     return found, [replace(job, keeps_cap=False) if is_typed else job for job in asked]
@@ -58,7 +58,7 @@ def at_threads(side: Side, threads: int) -> Side:
     return side if side.fixes_threads else replace(side, threads=threads)
 
 
-def _sides(typed: Sequence[str], matrix: Path | None) -> list[Side]:
+def sides(typed: Sequence[str], matrix: Path | None) -> list[Side]:
     """Settings with no target before them apply to the first side's."""
     parsed = [settings.split(text) for text in typed]
     first = parsed[0][0]

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wheelgap.causes.model import Bisected, Gap, OtherGap, SlowImport, of_experiment
+from wheelgap.causes.model import Gap, OtherGap, SlowImport, of_experiment
 from wheelgap.measure.model import Comparison, Skipped
 from wheelgap.measure.usage import wording
 from wheelgap.report import changes, comparisons, evidence, terminal
-from wheelgap.report.conditions import Conditions
 from wheelgap.report.document import (
     Badge,
     Block,
@@ -50,29 +49,6 @@ def render_brief(gaps: Sequence[Gap]) -> str:
     """Only the answers, in a report's order."""
     order = reading_order([gap.comparison for gap in gaps])
     return terminal.render(map(answer, sorted(gaps, key=lambda gap: order(gap.comparison))))
-
-
-def render_bisection(found: Bisected) -> str:
-    """Where the speed changes, each step with its causes, and the comparisons that show no step."""
-    steps, compared = found.steps, found.comparisons
-    if steps:
-        places = dict.fromkeys(f"from {step.a} to {step.b}" for step in steps)
-        lead = f"The speed changes {', and '.join(places)}."
-    else:
-        lead = "No step in speed was found." if compared else "Fewer than two builds ran."
-    if undecided := sum(each.verdict == "inconclusive" for each in compared):
-        lead += f" {undecided} of {len(compared)} comparisons were inconclusive."
-    explained = {(step.a, step.b, Conditions.of(step.comparison)) for step in steps}
-    rest = [each for each in compared if (each.a, each.b, Conditions.of(each)) not in explained]
-    return terminal.render(
-        [
-            Paragraph(lead),
-            *(with_evidence(answer(step), step) for step in steps),
-            *map(comparisons.statement, rest),
-            *comparisons.not_run(found.skipped),
-            *comparisons.footer(compared),
-        ]
-    )
 
 
 def answer(gap: Gap, heading: str = "", *, explained: bool = True) -> Group:

@@ -1,0 +1,63 @@
+"""What `bisect` prints."""
+
+import re
+from collections.abc import Iterator
+
+from wheelgap.causes.bisection.model import Bisected, Step
+from wheelgap.report import comparisons, gaps, terminal
+from wheelgap.report.conditions import Conditions
+from wheelgap.report.document import Block, Group, Paragraph, Table, paragraphs
+from wheelgap.system.text import some, speed_ratio
+
+_HASH = re.compile(r"^(git:[0-9a-f]{10})[0-9a-f]+")
+
+
+def render(found: Bisected) -> str:
+    """Where the speed changes, each step with its causes, and the comparisons that show no step."""
+    steps, compared = found.steps, found.comparisons
+    if steps:
+        lead = f"The speed changes {', and '.join(dict.fromkeys(map(_place, steps)))}."
+    else:
+        lead = "No step in speed was found." if compared else "Fewer than two builds ran."
+    if undecided := sum(each.verdict == "inconclusive" for each in compared):
+        lead += f" {undecided} of {len(compared)} comparisons were inconclusive."
+    explained = {(step.a, step.b, Conditions.of(step.comparison)) for step in steps}
+    rest = [each for each in compared if (each.a, each.b, Conditions.of(each)) not in explained]
+    return terminal.render(
+        [
+            Paragraph(lead),
+            *paragraphs(found.notes),
+            *(gaps.with_evidence(gaps.answer(step), step) for step in steps),
+            *map(comparisons.statement, rest),
+            *_looks(found),
+            *comparisons.not_run(found.skipped),
+            *comparisons.footer(compared),
+        ]
+    )
+
+
+def _place(step: Step) -> str:
+    if step.between:
+        names = [_named(each.target, each.subject) for each in step.between]
+        return f"at one of {some([*names, _named(step.b, step.subject)])}"
+    return (
+        f"from {step.a} to {step.b}"
+        if step.subject is None
+        else f"at {_named(step.b, step.subject)}"
+    )
+
+
+def _named(target: str, subject: str | None) -> str:
+    return target if subject is None else f'{_short(target)} ("{subject}")'
+
+
+def _looks(found: Bisected) -> Iterator[Block]:
+    rows = [(_short(each.a), _short(each.b), speed_ratio(each.ratio)) for each in found.looks]
+    if rows and found.steps:
+        yield Group(
+            "Quick looks, which only steered the search", [Table(("A", "B", "roughly"), rows)]
+        )
+
+
+def _short(target: str) -> str:
+    return _HASH.sub(r"\1", target)

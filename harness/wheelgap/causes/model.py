@@ -367,15 +367,6 @@ class Explained:
     fingerprints: dict[str, Fingerprint]
 
 
-@dataclass(frozen=True)
-class Bisected:
-    """The explained `steps` at which the speed changed, and every comparison that was made."""
-
-    steps: tuple[Gap, ...]
-    comparisons: tuple[Comparison, ...]
-    skipped: tuple[Skipped, ...]
-
-
 def of_estimate(seconds: Estimate, like: float = 0) -> str:
     """A difference in time and its interval, in one unit, as in "+1.38 ms [+1.12, +1.64]"."""
     widest = like or max(-seconds.low, seconds.high)

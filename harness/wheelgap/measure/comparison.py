@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
 from wheelgap.measure import data, statistics
-from wheelgap.measure.model import Comparison, Observed, Outputs, Pair, Side, Turn
+from wheelgap.measure.model import Comparison, Excess, Observed, Outputs, Pair, Side, Turn
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.sampling import Sampling
 from wheelgap.measure.usage.summary import Summary
@@ -36,7 +36,8 @@ def of(
     a, b = (each.side for each in seen)
     differences = dependencies.differences(*seen)
     estimate = sampling.checked.estimate
-    notes = (*differences, *_sampling_notes(sampling), *_notes(runner, seen))
+    excesses = tuple(usage.excesses())
+    notes = (*differences, *_sampling_notes(sampling, excesses), *_notes(runner, seen))
     seconds = (
         geometric_mean(each.a for each in sampling.deciding),
         geometric_mean(each.b for each in sampling.deciding),
@@ -79,7 +80,7 @@ def of(
         left_out=runner.data.notes if runner.data else (),
         memory=usage.memory,
         startup=usage.startup,
-        excesses=tuple(usage.excesses()),
+        excesses=excesses,
     )
 
 
@@ -124,7 +125,7 @@ def _count(turns: Sequence[Turn]) -> float:
     return sum(each.items for each in turns) / sum(each.calls for each in turns)
 
 
-def _sampling_notes(sampling: Sampling) -> Iterator[str]:
+def _sampling_notes(sampling: Sampling, excesses: Sequence[Excess]) -> Iterator[str]:
     checked, estimate = sampling.checked, sampling.checked.estimate
     short = f"Short turns gave {speed_ratio(sampling.turns.ratio)}"
     if checked.outcome == "decides":
@@ -137,6 +138,8 @@ def _sampling_notes(sampling: Sampling) -> Iterator[str]:
         yield f"{short}, but uninterrupted runs gave {long}, so the interval spans them all."
     elif sampling.pairs != sampling.raw:
         yield "One side stalls now and then, so its slow turns are counted in full."
+    if checked.is_contradicted and any(each.measure == "growth" for each in excesses):
+        yield "A side that grows pays for fresh memory, whose cost varies with the machine's state."
     if checked.is_unsteady:
         yield "The ratio keeps changing as the sides run, as with a leak or a long warm-up."
     elif estimate.verdict == "inconclusive" and _is_narrow(

@@ -14,7 +14,7 @@ from wheelgap.measure.model import Comparison, Side, Skipped
 from wheelgap.report import comparisons, findings, gaps
 from wheelgap.report.conditions import Conditions, Hardware, grouped
 from wheelgap.report.run_record import Measurements, Run
-from wheelgap.system.text import counted
+from wheelgap.system.text import counted, some
 
 Standing = Literal["fails", "no wheel", "undecided", "passes", "ungated", "not built"]
 Stored = Run | Measurements
@@ -212,7 +212,7 @@ class Overview:
     def remarks(self) -> list[str]:
         """What a reader of the headline must also know."""
         if not self.run:
-            return ["These are timings only: no gate was applied.", *self.notes]
+            return [*self._leaks(), "These are timings only: no gate was applied.", *self.notes]
         failing = sum(not each.built and each.standing == "fails" for each in self.candidates)
         published = (
             f"{counted(failing, 'published wheel')} would not pass the gate; "
@@ -220,6 +220,7 @@ class Overview:
         )
         troubles = ", ".join(self._troubles()) if self.outcome == "fails" else ""
         return [
+            *self._leaks(),
             *([f"Also incomplete: {troubles}."] if troubles else []),
             *([published] if failing else []),
             *self.notes,
@@ -282,6 +283,16 @@ class Overview:
             return ""
         names = [n for kind, n in self.machines.items() if own in (kind, replace(kind, gpus=()))]
         return f" on {' or '.join(names)}"
+
+    def _leaks(self) -> list[str]:
+        """A sentence on the sides that leak, if any do."""
+        leaking = {
+            (each.a, each.b)[excess.side]: None
+            for each in self.comparisons
+            for excess in each.excesses
+            if excess.is_leak
+        }
+        return [f"Leaks memory: {some(list(leaking))}."] if leaking else []
 
     def _troubles(self) -> Iterator[str]:
         if lost := sum(each.standing == "no wheel" for each in self.candidates):

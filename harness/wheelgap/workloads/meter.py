@@ -186,18 +186,16 @@ class Meter:
 
 def bounded_caches() -> dict[int, int]:
     """The size of each cache that states a limit and has not reached it, by its id."""
-    found = {}
-    for each in gc.get_objects():
-        kind = type(each)
+    found, objects = {}, gc.get_objects()
+    fields = {"cache_info", "currsize", "maxlen"}  # of functools, cachetools and deque
+    kinds = {k for k in set(map(type, objects)) if any(fields & {*vars(b)} for b in k.__mro__)}
+    for each in (each for each in objects if type(each) in kinds):
         with contextlib.suppress(Exception):
-            if issubclass(kind, collections.deque):
+            if hasattr(each, "maxlen"):
                 size, limit = len(each), each.maxlen
-            elif hasattr(kind, "cache_info"):
-                size, limit = each.cache_info().currsize, each.cache_info().maxsize
-            elif hasattr(kind, "currsize"):
-                size, limit = each.currsize, each.maxsize
             else:
-                continue
+                state = each.cache_info() if hasattr(each, "cache_info") else each
+                size, limit = state.currsize, state.maxsize
             if size < limit < float("inf"):
                 found[id(each)] = int(size)
     return found

@@ -22,8 +22,6 @@ _STEPS, _STEP_SECONDS = 10, 0.25
 _FEWEST_STEPS = 3  # however slow or large the workload's calls are
 # Growth has levelled off if this last part of the process's work gained under a quarter of its due.
 _LAST_PART, _LEVEL = 1 / 3, 0.25
-# A cache that gains an entry for this part of the items may be all of the growth.
-_FILLING = 0.1
 
 
 def soak(running: Round, pair: tuple[int, int], growing: int, rate: float, budget: float) -> None:
@@ -47,10 +45,10 @@ def soak(running: Round, pair: tuple[int, int], growing: int, rate: float, budge
         for at in usage.keys() & pair:
             soaked = replace(usage[at], soaked=before[at].soaked + steps)
             usage[at] = replace(soaked, has_levelled=has_levelled(soaked, rate))
-    if growing in usage:
-        least = _FILLING * (usage[growing].last.items - first.items)
+    if growing in usage and not usage[growing].has_levelled:
+        # A cache that has gained an entry for each step may be all of the growth.
         gains = (size - caches.get(n, 0) for n, size in _caches(running, growing).items())
-        if any(gain >= least for gain in gains) and growing in usage:
+        if any(gain >= steps for gain in gains) and growing in usage:
             usage[growing] = replace(usage[growing], is_filling=True)
 
 

@@ -13,7 +13,7 @@ from wheelgap.measure.usage.readings import Usage
 # release differ by a few megabytes and milliseconds.
 _GROWTH_RATIO = 1.5
 _PEAK_RATIO, _PEAK_BYTES = 1.2, 16_000_000
-_START_RATIO, _START_SECONDS = 1.25, 0.025
+_START_RATIO, _START_SECONDS = 1.25, 0.015
 # A difference in start-up is only shown, and decides nothing, so it may err more than a verdict.
 _START_ALPHA = 0.05
 # Growth is a leak once it has gone on for any of these bytes and items, which few caches outlast.

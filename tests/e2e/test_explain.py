@@ -11,6 +11,7 @@ from wheelgap.causes import profiles
 from wheelgap.causes.difference import Sides
 from wheelgap.causes.profiling.codemap import CodeMap
 from wheelgap.causes.profiling.footprint import Footprint
+from wheelgap.causes.profiling.profiler import Profiler
 from wheelgap.index import published
 from wheelgap.introspect.binaries.elf import SHT_SYMTAB, Elf
 from wheelgap.matrix.workload_spec import WorkloadSpec
@@ -56,7 +57,7 @@ def profiled(side, workload):
         running.take_turns([at], 0.1)
         session.runner.observe(running)
         loaded = Footprint(session.runner.imported[at], session.runner.environments[at].python)
-        (profiler := profiles.Profiler(session)).sample(running, {at: loaded})
+        (profiler := Profiler(session)).sample(running, {at: loaded})
     assert not profiler.no_perf
     return profiler.sampled[at][0]
 
@@ -66,9 +67,8 @@ def test_time_in_the_interpreter_goes_to_python_functions(tmp_path):
         "import fractions\ndef turn(_):\n    sum(fractions.Fraction(1, n) for n in range(1, 30))"
     )
     sampled = profiled(Side("a", Path(sys.executable)), str(script))
-    spots = profiles.assemble(
-        Sides(cases.comparison("a", "b", 1, 2), (None, None)), 0, [sampled]
-    ).spots
+    sides = Sides(cases.comparison("a", "b", 1, 2), (None, None))
+    spots = profiles.assemble(sides, [sampled], [sampled])[0].spots
     assert any(
         each.interpreted and each.function.endswith(" in fractions.py") for each in spots[:3]
     )

@@ -46,12 +46,12 @@ def test_samples_name_the_function_and_its_caller(tmp_path):
 
     def named(frame):
         found = Attribution().locate(frame)
-        return found and (frame.file, found[0].function(found[1]))
+        return found and (frame.file, found[0].function(found[1]).name)
 
-    (child,) = stacks.keys() - {worker.pid}
-    for pid, file in zip((worker.pid, child), map(str, libraries), strict=True):
-        calls = [list(map(named, stack[:2])) for stack in stacks[pid]]
-        assert calls.count([(file, "inner"), (file, "outer")]) > 0.8 * len(calls)
+    calls = [list(map(named, stack[:2])) for stack in stacks.pop(worker.pid)]
+    assert not stacks
+    for file in map(str, libraries):
+        assert calls.count([(file, "inner"), (file, "outer")]) > 0.4 * len(calls)
 
 
 def test_doctor_tries_the_users_perf(monkeypatch):

@@ -11,6 +11,8 @@ Paths = Mapping[CallPath, float]  # the seconds at the very end of each
 
 # A call holds the extra time if this much of it lies under the call.
 _MOST = 0.6
+# A call that hands this much of its time on to one other does nothing worth naming.
+_PASSED_ON = 0.85
 # What the faster side runs in a call's place is worth naming from this part of the call's time.
 _LEAST_REPLACED = 0.02
 # A difference between two profiles counts from this many standard errors of their sampling.
@@ -46,6 +48,17 @@ class Holder:
     @property
     def call(self) -> Call:
         return self.path[-1]
+
+
+def title(call: Call) -> str:
+    """A call's name for a reader, as in "mode() in _stats_py.py"."""
+    if call.kind == "system call":
+        return f"system call {call.name}" if call.name else "a system call"
+    if call.kind != "python" or not call.file:
+        return call.name
+    *folders, file = call.file.split("/")
+    file = f"{folders[-1]}/{file}" if folders and file.startswith("__") else file
+    return f"the body of {file}" if call.name == "<module>" else f"{call.name}() in {file}"
 
 
 def paired(profiles: tuple[Profile, Profile]) -> tuple[Paths, Paths] | None:
@@ -147,9 +160,11 @@ class _Step:
             return None
         shared, held = under(self.slow), under(self.fast)
         most = [call for call in held if held[call] >= _MOST * _total(self.fast) and call.is_code]
-        depths = _depths(self.fast)
-        first = min(most, key=depths.__getitem__, default=None)
-        return None if first in shared else first
+        most.sort(key=_depths(self.fast).__getitem__)
+        if not most or most[0] in shared:
+            return None
+        alike = (c for c in most if c.component == most[0].component and c not in shared)
+        return [call for call in alike if held[call] >= _PASSED_ON * held[most[0]]][-1]
 
 
 @dataclass(frozen=True)
@@ -192,6 +207,9 @@ def _into(call: Call, slow: Paths, fast: Paths) -> _Step:
 def _differs(step: _Step, later: list[_Step]) -> bool:
     """Whether only one side makes a call, and it is more than a new way to the same work."""
     if step.is_shared:
+        return False
+    inner = [each for each in later[:1] if each.call.component == step.call.component]
+    if inner and step.instead_of and _total(inner[0].slow) >= _PASSED_ON * _total(step.slow):
         return False
     return not any(e.is_shared and _total(e.fast) >= _MOST * _total(step.fast) for e in later)
 

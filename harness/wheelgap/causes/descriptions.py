@@ -94,7 +94,11 @@ def describe(sides: Sides, profiles: Profiles | None, members: Block, share: flo
         return draft
     # A function, a patch or a feature says by its name where the time goes.
     needs_place = has_files or members[0].kind in ("setting", "version", "input")
-    place = reasons.from_profile(shown, worse) if needs_place else None
+    place = (
+        reasons.from_profile(shown, worse, functools.partial(owns, members), share)
+        if needs_place
+        else None
+    )
     details = (*draft.details, *filter(None, [place]))
     return replace(draft, details=details, evidence=tuple(reasons.evidence(shown, worse)))
 

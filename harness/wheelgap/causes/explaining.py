@@ -18,8 +18,8 @@ from wheelgap.causes.hybrid_runs import GapTimings, HybridRuns
 from wheelgap.causes.inside.descent import Allowance, Descent, Shared
 from wheelgap.causes.knowledge import DeviceProfile, profiler_of
 from wheelgap.causes.model import Effort, Gap, OtherGap, Profile, SlowImport
-from wheelgap.causes.profiles import Profiler, Profiles, Sampled
 from wheelgap.causes.profiling.footprint import Footprint
+from wheelgap.causes.profiling.profiler import Profiler
 from wheelgap.causes.search import Search
 from wheelgap.causes.shares import FEWEST_ROUNDS, Variants
 from wheelgap.causes.usage import excesses, imports
@@ -390,8 +390,7 @@ class Explaining:
     # Step 5: name the causes.
 
     def _with_causes(self, gap: _OpenGap, *, goes_down: bool = True) -> Gap:
-        listed, no_perf = gap.differences or (), self._profiler.no_perf
-        notes = [f"No profile of the code: {no_perf}"] if no_perf and not gap.excess else []
+        listed, notes = gap.differences or (), [] if gap.excess else self._profiler.notes
         if failure := self._session.failure(gap.question):
             notes.append(f"The swaps ended early, as {failure.target} failed. {failure.reason}")
         found = replace(unexplained(gap.comparison, *notes, *gap.notes), imports=gap.imports)
@@ -421,11 +420,8 @@ class Explaining:
             # It unpacks into memory of no file, so every library in it would look idle.
             a, b = ([replace(each, places={}) for each in side] for side in (a, b))
 
-        def assembled(one: list[Sampled], other: list[Sampled]) -> Profiles:
-            return profiles.assemble(sides, A, one), profiles.assemble(sides, B, other)
-
-        apart = [assembled([one], [other]) for one, other in zip(a, b, strict=False)]
-        return Evidence(sides, assembled(a, b) if apart else None, apart)
+        apart = [profiles.assemble(sides, [one], [other]) for one, other in zip(a, b, strict=False)]
+        return Evidence(sides, profiles.assemble(sides, a, b) if apart else None, apart)
 
     @contextlib.contextmanager
     def _guarding(self, *gaps: _OpenGap) -> Iterator[None]:

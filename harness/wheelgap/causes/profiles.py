@@ -1,159 +1,73 @@
 """Where each side's time per item goes: to which library and function, or to waiting."""
 
-import contextlib
-import functools
 import math
-import os
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TypeVar
 
+from wheelgap.causes.calls import STANDARD_ERRORS
 from wheelgap.causes.difference import A, B, Sides
 from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Profile, Spot
-from wheelgap.causes.profiling import perf, waiting
-from wheelgap.causes.profiling.attribution import Attribution, Place, Places
-from wheelgap.causes.profiling.footprint import Footprint
-from wheelgap.errors import EnvironmentLacks, ToolFailed
-from wheelgap.measure.model import Observed
-from wheelgap.measure.rounds import Round
-from wheelgap.measure.session import Session
-from wheelgap.measure.workers import proc_threads
+from wheelgap.causes.profiling import trees
+from wheelgap.causes.profiling.attribution import Native, Place
+from wheelgap.causes.profiling.pairing import common_names
+from wheelgap.causes.profiling.profiler import Sampled
+from wheelgap.causes.profiling.snapshots import State
 
 Profiles = tuple[Profile, Profile]
 Key = TypeVar("Key")
 
-# Each side works this long under perf, which gives about a thousand samples of each busy core.
-SECONDS = 1.0
-# A difference between two profiles counts from this many standard errors of their sampling.
-_STANDARD_ERRORS = 3
-# With this much of a side's time in the interpreter, its Python functions are sampled too.
-_INTERPRETED = 0.15
+PAGE_FAULTS, SYSTEM_CALLS = "page faults", "system calls"
+_EITHER = f"{SYSTEM_CALLS} or {PAGE_FAULTS}"
 
 
-@dataclass(frozen=True)
-class Sampled:
-    """One process, watched at work. `places` counts perf's samples, and is empty without it."""
-
-    watch: waiting.Watch
-    places: Mapping[Place, float]
-
-
-class Profiler:
-    """Profiles a session's sides in the processes that were just timed.
-
-    `sampled` has each side's profiles so far, by its variant. `no_perf` says why they show only
-    computing against waiting, if perf cannot be used.
-    """
-
-    def __init__(self, session: Session) -> None:
-        self.sampled: defaultdict[int, list[Sampled]] = defaultdict(list)
-        self.no_perf: str | None = None
-        self._session, self._attribution = session, Attribution()
-
-    def sample(self, running: Round, footprints: Mapping[int, Footprint]) -> None:
-        """Add a profile of each of these variants. Raises `ToolFailed` if a worker fails."""
-        try:
-            self._sample(running, footprints, None if self.no_perf else self._perf)
-        except perf.Failed as error:
-            self.no_perf = str(error)
-            self._sample(running, footprints, None)
-
-    def _sample(
-        self, running: Round, footprints: Mapping[int, Footprint], program: Path | None
-    ) -> None:
-        places = {at: self._attribution.of(each) for at, each in footprints.items()}
-        try:
-            for at, each in _watch(running, self._session.runner.observed, places, program).items():
-                self.sampled[at].append(each)
-        finally:
-            self._attribution.release()
-
-    @functools.cached_property
-    def _perf(self) -> Path | None:
-        try:
-            with self._session.uncounted():
-                return perf.program()
-        except (EnvironmentLacks, ToolFailed) as error:
-            self.no_perf = str(error)
-            return None
-
-
-def _watch(
-    running: Round, seen: Mapping[int, Observed], places: Mapping[int, Places], program: Path | None
-) -> dict[int, Sampled]:
-    """Let the sides in `places` take a turn each, under perf's `program` if there is one."""
-    workers = {at: running.processes[at].worker for at in places}
-    pids = {at: proc_threads.family(worker.pid) for at, worker in workers.items()}
-    watches = {
-        at: waiting.Watch(min(threads.granted or seen[at].side.threads, threads.cores))
-        for at in places
-        for threads in [seen[at].threads]
-    }
-    everyone = [pid for family in pids.values() for pid in family]
-    with contextlib.ExitStack() as stack:
-        stacks = stack.enter_context(perf.sampling(program, everyone)) if program and pids else {}
-        for batch in running.apart(list(places)):
-            with contextlib.ExitStack() as watching:
-                for at in batch:
-                    watching.enter_context(watches[at].over(pids[at]))
-                    workers[at].send("turn", variant=0, seconds=SECONDS)
-                for at in batch:
-                    workers[at].receive(SECONDS)
-    counts = {
-        at: Counter(places[at].of(stack) for pid in pids[at] for stack in stacks.get(pid, ()))
-        for at in workers
-    }
-    found: dict[int, Mapping[Place, float]] = dict(counts)
-    in_python = [
-        at for at, own in counts.items() if _inside(own).total() > _INTERPRETED * own.total()
-    ]
-    for batch in running.apart(in_python):
-        for at in batch:
-            workers[at].send("python_functions", seconds=SECONDS)
-        for at in batch:
-            functions = workers[at].receive(SECONDS)["functions"]
-            found[at] = _with_python_functions(counts[at], functions, places[at])
-    return {at: Sampled(watches[at], found[at]) for at in workers}
-
-
-def _inside(counts: Counter[Place]) -> Counter[Place]:
-    """The samples in the interpreter."""
-    return Counter({place: count for place, count in counts.items() if place.interpreted})
-
-
-def _with_python_functions(
-    counts: Counter[Place], functions: Sequence[tuple[str, str, int]], places: Places
-) -> Mapping[Place, float]:
-    """The samples in the interpreter, shared out among the Python functions that it ran."""
-    inside = _inside(counts)
-    total, interpreter = sum(count for *_, count in functions), inside.most_common(1)[0][0].file
-    shared: dict[Place, float] = defaultdict(float, counts - inside if total else counts)
-    for file, name, count in functions:
-        owner, title = places.of_python(Path(file)), f"{name} in {os.path.basename(file)}"
-        shared[Place(owner, None, title, None, interpreter, True)] += inside.total() * count / total
-    return shared
-
-
-def assemble(sides: Sides, side: int, sampled: Sequence[Sampled]) -> Profile:
-    """One side's profile, from the samples of one or more of its processes.
+def assemble(sides: Sides, a: Sequence[Sampled], b: Sequence[Sampled]) -> Profiles:
+    """Both sides' profiles, each from the samples of one or more of its processes.
 
     The samples give only proportions. The total is the comparison's time, which is free of drift.
     """
+    name_of = common_names(*({f for each in side for f in each.natives} for side in (a, b)))
+    return _profile(sides, A, a, name_of), _profile(sides, B, b, name_of)
+
+
+def _profile(
+    sides: Sides, side: int, sampled: Sequence[Sampled], name_of: Callable[[Native], str | None]
+) -> Profile:
     seconds, watches = sides.seconds[side], [each.watch for each in sampled]
     idle = max(sum(each.waiting for each in watches) / len(watches), _unused_cores(sides, side))
     busy = seconds * (1 - idle)
     user = busy * (1 - sum(each.kernel for each in watches) / len(watches))
-    places = [item for each in sampled for item in each.places.items()]
+    places = [(p.named(name_of), count) for each in sampled for p, count in each.places.items()]
     samples = sum(count for _, count in places)
+    seen = [one for each in sampled for one in each.seen]
+    faults, calls = (
+        sum(each.weight for each in seen if each.state == state)
+        for state in ("page faults", "system call")
+    )
+    # The kernel's time is shared out as the snapshots found the threads in it.
+    faulting = (busy - user) * faults / (faults + calls or 1)
+    states: dict[State, float] = {
+        "computing": user,
+        "page faults": faulting,
+        "system call": max(busy - user - faulting, 0) if calls else 0,
+        "waiting": seconds - busy,
+    }
     spots = [
-        Spot(WAITING, None, watches[0].reason, seconds - busy),
-        Spot(KERNEL, None, "system calls and page faults", busy - user),
+        Spot(WAITING, None, watches[0].reason, states["waiting"]),
+        Spot(KERNEL, None, PAGE_FAULTS, faulting),
+        Spot(KERNEL, None, SYSTEM_CALLS, states["system call"]),
+        Spot(KERNEL, None, _EITHER, 0 if faults or calls else busy - user),
         *(_spots(places, user / samples) if samples else [Spot(COMPUTING, None, "any code", user)]),
     ]
-    kept = sorted((spot for spot in spots if spot.seconds), key=lambda spot: -spot.seconds)
-    return Profile(seconds, tuple(kept), round(samples), sum(each.polls for each in watches))
+    return Profile(
+        seconds,
+        tuple(sorted((spot for spot in spots if spot.seconds), key=lambda spot: -spot.seconds)),
+        round(samples),
+        sum(each.polls for each in watches),
+        trees.tree(seen, name_of, states, watches[0].reason),
+        sum(each.faults for each in watches) / sum(each.items for each in sampled),
+    )
 
 
 def _unused_cores(sides: Sides, side: int) -> float:
@@ -171,10 +85,11 @@ def _unused_cores(sides: Sides, side: int) -> float:
 def _spots(places: Iterable[tuple[Place, float]], seconds_each: float) -> Iterable[Spot]:
     kinds: dict[Place, dict[bool | None, float]] = defaultdict(lambda: defaultdict(float))
     for place, count in places:
-        kinds[place._replace(vector=None)][place.vector] += count
+        kinds[place._replace(vector=None, callers=())][place.vector] += count
     for place, counts in kinds.items():
         known = counts[True] + counts[False]
-        spot = Spot(seconds=sum(counts.values()) * seconds_each, **place._asdict())
+        fields = {name: each for name, each in place._asdict().items() if name != "callers"}
+        spot = Spot(seconds=sum(counts.values()) * seconds_each, **fields)
         yield replace(spot, vector=counts[True] / known if known else None)
 
 
@@ -223,7 +138,7 @@ class Slice:
     @property
     def stands_out(self) -> bool:
         """Whether the difference is larger than sampling alone would give."""
-        return abs(self.difference) > _STANDARD_ERRORS * math.hypot(self._error(A), self._error(B))
+        return abs(self.difference) > STANDARD_ERRORS * math.hypot(self._error(A), self._error(B))
 
     def vector(self, side: int) -> float | None:
         """The part of one side's time here that goes in vector code, where that is known."""

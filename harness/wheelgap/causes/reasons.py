@@ -1,12 +1,14 @@
 """Why one side's code is slower, from its bytes and its profile, and what would mend that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from wheelgap.causes import calls
+from wheelgap.causes.calls import Holder
 from wheelgap.causes.difference import A, B, by_side
 from wheelgap.causes.differences.features import SWITCHES, has
-from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, Spot, per_item
-from wheelgap.causes.profiles import Slice
+from wheelgap.causes.model import COMPUTING, KERNEL, WAITING, WORKLOAD, Spot, per_item
+from wheelgap.causes.profiles import PAGE_FAULTS, Slice
 from wheelgap.introspect.changes import is_optimised, own_flags
 from wheelgap.introspect.model import Component, ElfFile
 from wheelgap.introspect.signatures import families
@@ -15,6 +17,9 @@ from wheelgap.introspect.signatures import families
 _VECTOR_CONTRAST = 0.35
 # A place with less than this part of the largest place's extra time is not worth a line.
 _LEAST_PART = 0.1
+# A call speaks for a cause if it holds this part of the cause's time. A cause with most of the gap
+# may be that of a call outside its own code.
+_LEAST_HELD = _MOST_OF_GAP = 0.5
 _MOST_PLACES, _MOST_FLAGS = 3, 4
 
 
@@ -82,29 +87,78 @@ def lost_features(suspect: Suspect) -> Iterator[Reason]:
             yield Reason(f"{'AB'[worse]} lacks {switch.subject}", remedy)
 
 
-def from_profile(part: Slice, worse: int) -> str | None:
-    """Where the side `worse` spends its extra time in a slice, or None if no place stands out."""
+def from_profile(
+    part: Slice, worse: int, owns: Callable[[Spot], bool] | None = None, share: float = 1.0
+) -> str | None:
+    """Where the side `worse` spends its extra time in a slice, or None if no place stands out.
+
+    The slice is that of a cause with this `share` of the gap, and `owns` tells the cause's code.
+    """
+    held = _holder(part, worse, owns, share)
+    who, other = "AB"[worse], "AB"[1 - worse]
+    whose = "the" if worse == B else "A's"
+    under = f"{whose} extra time is under {_call(held)}" if held else None
+    if held and held.instead_of:
+        under = f"{under}, in the place of {other}'s {calls.title(held.instead_of)}"
     if not (places := _places(part, worse)):
-        return None
-    (name, place), who = places[0], "AB"[worse]
+        return under
+    name, place = places[0]
     more, hottest = per_item(abs(place.difference)), _hottest(place, worse)
     if name == WAITING:
-        return f"{who} spends {more} more {hottest.function}, not computing"
-    if name in (KERNEL, COMPUTING):
-        return f"{who} spends {more} more {'in the kernel' if name == KERNEL else name}"
-    where = name if hottest.only_file_known else f"{name}, mostly {hottest.function}"
+        how = f"{who} spends {more} more {hottest.function}, not computing"
+    elif name == KERNEL:
+        how = _in_kernel(place, worse, held)
+    else:
+        where = name if hottest.only_file_known else f"{name}, mostly {hottest.function}"
+        if kinds := _kinds_of_code(place, worse):
+            there = "there" if held else f"in {where}"
+            how = f"{who} runs {kinds[0]} {there}, where {other} runs {kinds[1]}"
+        elif under:
+            return under
+        else:
+            how = f"{who} spends {more} more {name if name == COMPUTING else f'in {where}'}"
+    return f"{under}; {how}" if under else how
+
+
+def _holder(
+    part: Slice, worse: int, owns: Callable[[Spot], bool] | None, share: float
+) -> Holder | None:
+    """The call that holds a cause's time: under its own code, or anywhere if the gap is its."""
+    least = _LEAST_HELD * abs(share * Slice.of(part.profiles).difference)
+    held = calls.holder(part.profiles, worse, owns)
+    if owns and share >= _MOST_OF_GAP and not (held and held.seconds >= least):
+        held = calls.holder(part.profiles, worse)
+    return held if held and held.seconds >= least else None
+
+
+def _call(held: Holder) -> str:
+    """The call, and its caller if that has begun to make it or is another component's."""
+    callers = [each for each in held.path[:-1] if each.component != WORKLOAD and each.file]
+    is_telling = callers and (held.is_new or callers[-1].component != held.call.component)
+    called_by = f", called by {calls.title(callers[-1])}" if is_telling else ""
+    return calls.title(held.call) + called_by
+
+
+def _in_kernel(place: Slice, worse: int, held: Holder | None) -> str:
+    what = _hottest(place, worse).function
+    more = per_item(place.split(lambda spot: spot.function == what)[0].extra(worse))
+    said = f"{'AB'[worse]} spends {more} more in {what}"
+    a, b = (each.page_faults for each in place.profiles)
+    if what == PAGE_FAULTS and a is not None and b is not None:
+        return f"{said} ({a:,.0f} of them in A, {b:,.0f} in B)"
+    if held and (made := held.outside) and made.kind == "system call" and made.name:
+        return f"{said}, mostly {made.name}"
+    return said
+
+
+def _kinds_of_code(place: Slice, worse: int) -> tuple[str, str] | None:
+    """What kind of code the slower and the faster side run in a place, if that differs."""
     own, other = place.vector(worse), place.vector(1 - worse)
     if own is not None and other is not None and other - own >= _VECTOR_CONTRAST:
-        return f"{who} runs scalar code in {where}, where {'AB'[1 - worse]} runs vector code"
-    python = [
-        sum(spot.seconds for spot in place.spots[side] if spot.interpreted) for side in (A, B)
-    ]
-    if (
-        python[worse] > place.seconds(worse) / 2
-        and python[1 - worse] < place.seconds(1 - worse) / 2
-    ):
-        return f"{who} runs Python in {where}, where {'AB'[1 - worse]} runs compiled code"
-    return f"{who} spends {more} more in {where}"
+        return "scalar code", "vector code"
+    python, compiled = place.split(lambda spot: spot.interpreted)
+    slow, fast = (python.seconds(side) - compiled.seconds(side) for side in (worse, 1 - worse))
+    return ("Python", "compiled code") if slow > 0 > fast else None
 
 
 def evidence(part: Slice, worse: int) -> Iterator[str]:

@@ -6,7 +6,6 @@ A script defines `turn(state)`, and may define `setup(context)`, `before_turn(st
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import faulthandler
 import importlib.machinery
@@ -15,7 +14,6 @@ import operator
 import os
 import platform
 import resource
-import signal
 import sys
 import time
 import traceback
@@ -221,23 +219,6 @@ class Server:
     def trace(self, script: str, seconds: float, path: str) -> Any:
         """A turn that a tracer's script records in a file."""
         return _module("wheelgap_tracer", script).record(lambda: self.turn(0, seconds), path)
-
-    def python_functions(self, seconds: float) -> dict[str, Any]:
-        """A turn, and how often the main thread was found in each Python function during it."""
-        found: collections.Counter[tuple[str, str]] = collections.Counter()
-
-        # Python runs this between two instructions, so a long native call counts only once.
-        def count(_: int, frame: Any) -> None:
-            found[frame.f_code.co_filename, frame.f_code.co_name] += 1
-
-        before = signal.signal(signal.SIGPROF, count)
-        signal.setitimer(signal.ITIMER_PROF, 0.001, 0.001)
-        try:
-            self.turn(0, seconds)
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
-            signal.signal(signal.SIGPROF, before or signal.SIG_IGN)
-        return {"functions": [[*place, times] for place, times in found.items()]}
 
     def calls(self, variant: int, seconds: float) -> dict[str, Any]:
         """Every call of a turn, and of one more setup. The process is of no use afterwards."""

@@ -108,7 +108,8 @@ def test_a_sample_lies_in_what_its_process_had_mapped_at_its_time(fields):
     first, second = (Frame("/first (a).so", 0x3010),), (Frame("/second.so", 0x10),)
     generated, nowhere = (Frame(stacks.ANONYMOUS, 0x5008),), (Frame(stacks.UNMAPPED, 0x9000),)
     found = stacks.read(recording(*records, fields=fields))
-    assert found == {1: [first, generated, nowhere, second], 2: [first]}
+    assert sorted(found) == [1], "a child's samples go to the process that was there before"
+    assert found[1] == [first, generated, nowhere, second, first]
 
 
 def test_a_recording_that_is_cut_anywhere_is_refused():

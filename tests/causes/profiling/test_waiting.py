@@ -4,18 +4,17 @@ import time
 import pytest
 
 from wheelgap.causes.profiling import waiting
-from wheelgap.measure.workers import proc_threads
 from wheelgap.system import process
 
 
 def watched(loop):
     code = f"import threading, time\nprint(flush=True)\nwhile True: {loop}"
-    watch = waiting.Watch(cores=1)
     with process.spawn([sys.executable, "-ISc", code], stdout=-1) as child:
         child.stdout.readline()
-        with watch.over(proc_threads.family(child.pid)):
-            while watch.polls < 40:
-                time.sleep(0.02)
+        watch = waiting.Watch(child.pid, cores=1)
+        while watch.polls < 40:
+            time.sleep(0.007)
+            watch.poll()
     return watch
 
 

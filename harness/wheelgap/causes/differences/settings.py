@@ -8,8 +8,7 @@ from typing import Literal
 
 from wheelgap.causes.difference import A, B, Difference, Edit, Sides, Value, any_of
 from wheelgap.causes.differences import packages
-from wheelgap.causes.model import SETTINGS
-from wheelgap.causes.profiling.attribution import WORKLOAD
+from wheelgap.causes.model import SETTINGS, WORKLOAD
 from wheelgap.measure.model import Side
 
 

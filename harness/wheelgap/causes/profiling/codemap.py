@@ -6,6 +6,7 @@ But a landmark says nothing of code from which other code's exported functions p
 """
 
 import functools
+import itertools
 import mmap
 import os
 import re
@@ -16,12 +17,54 @@ import iced_x86 as x86
 import numpy as np
 
 from wheelgap.causes.profiling import eh_frame, landmarks
-from wheelgap.causes.profiling.names import Namer
+from wheelgap.causes.profiling.names import CYTHON, Namer
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import STB_GLOBAL, DamagedElf, Elf
 
 # A library exports a few helpers without its prefix. More in a row are another's code.
 _MOST_UNCLAIMED = 8
+
+# Shorter functions are often alike by chance, and this many instructions tell any others apart.
+_SHAPE = range(12, 400)
+_PADDING = (x86.Mnemonic.NOP, x86.Mnemonic.INT3)
+
+
+class Function:
+    """The function of a file that holds an address. Its `name` is the best that the file gives."""
+
+    def __init__(self, code: Code, namer: Namer, start: int, symbol: str | None) -> None:
+        self._code, self._namer, self._start = code, namer, start
+        self._symbol = symbol
+        # Cython's own name for a function is the one in its source, and survives stripping.
+        is_cython = symbol and symbol.startswith(CYTHON)
+        self.name = (namer.deduced(start) or symbol) if is_cython or not symbol else symbol
+
+    @property
+    def is_stripped(self) -> bool:
+        """Whether its file has no symbols but those that it exports."""
+        return not len(self._code.elf.static_symbols)
+
+    @functools.cached_property
+    def stripped_name(self) -> str | None:
+        """The name that it would have if its file were stripped."""
+        if self.is_stripped or not self._symbol:
+            return self.name
+        exported = self._namer.symbol(self._start, self._start, exported=True)
+        return exported or self._namer.deduced(self._start)
+
+    @property
+    def source(self) -> str | None:
+        return self._namer.source(self._start)
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, ...] | None:
+        """Its instructions without their operands, which are the same wherever it is linked."""
+        code = self._code
+        if code.elf.architecture != "x86_64" or code.function_at(self._start) != self._start:
+            return None
+        first = itertools.islice(code.instructions(self._start), _SHAPE.stop - 1)
+        found = tuple(one.mnemonic for one in first if one.mnemonic not in _PADDING)
+        return found if len(found) in _SHAPE else None
 
 
 class CodeMap:
@@ -34,6 +77,7 @@ class CodeMap:
         self.elf, self._path = elf, path
         self._code = Code(elf)
         self._namer = Namer(self._code)
+        self._function = functools.cache(functools.partial(Function, self._code, self._namer))
         self._unwind_rule = functools.cache(eh_frame.Table(elf).rule)
 
     @functools.cached_property
@@ -81,12 +125,10 @@ class CodeMap:
         nearest = [owners[at] for at in around if self._are_joined(places[at], address)]
         return {name for each in nearest for name in landmarks.KNOWN[int(each)].components}
 
-    def function(self, address: int) -> str | None:
+    def function(self, address: int) -> Function:
+        """The same object for every address in a function."""
         start, _ = self._bounds(address)
-        return self._namer.symbol(address, start) or self._namer.deduced(start)
-
-    def source(self, address: int) -> str | None:
-        return self._namer.source(self._bounds(address)[0])
+        return self._function(start, self._namer.symbol(address, start))
 
     def _bounds(self, address: int) -> tuple[int, int]:
         start = self._code.function_at(address)

@@ -43,11 +43,11 @@ class Footprint:
         self.mapped = Mapped(sorted(loaded | modules))
         self.binaries = set(self.mapped.needs)
         self._modules = modules | {f for f in self.binaries if _MODULE_TAG.search(f.name)}
-        owners = {
+        self._owners = {
             each.root / name: each for each in self.packages.values() for name in each.entries
         }
         for file in sorted(self.binaries - self.interpreter - self.places.keys()):
-            self._place(file, owners)
+            self._add(file)
         modules |= self._modules & self.places.keys()
         self.libraries = {
             file
@@ -61,11 +61,18 @@ class Footprint:
         if file in self.libraries:
             known = self.build(file).library
             return known.name if known else component_name(file.name) or stem(file.name)
-        if file in self.places:
-            return self.places[file][0].name
+        if found := self.place(file):
+            return found[0].name
         if file in self.interpreter or file.is_relative_to(self.stdlib):
             return PYTHON
         return stem(file.name) if file in self._modules else None
+
+    def place(self, file: Path) -> tuple[Package, Path] | None:
+        """As `places`, but also for a file that only a child process loads."""
+        if file in self.places:
+            return self.places[file]
+        package = next(filter(None, map(self._owners.get, (file, *file.parents))), None)
+        return (package, file.relative_to(package.root)) if package else None
 
     @functools.cached_property
     def holders(self) -> list[Path]:
@@ -101,10 +108,10 @@ class Footprint:
         is_archive = folder.suffix == ".zip" and folder.parent == self.stdlib.parent
         return is_archive or folder in (self.stdlib, self.stdlib / "lib-dynload")
 
-    def _place(self, file: Path, owners: dict[Path, Package]) -> None:
+    def _add(self, file: Path) -> None:
         """A module that a package loads by hand, as cv2 does, is named by where it lies."""
-        if package := next(filter(None, map(owners.get, (file, *file.parents))), None):
-            self.places[file] = package, (place := file.relative_to(package.root))
+        if found := self.place(file):
+            package, place = self.places[file] = found
             if file in self._modules and (name := dist_info.module_name(str(place))):
                 package.modules[name] = file
 

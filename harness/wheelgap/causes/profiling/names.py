@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -16,6 +17,9 @@ _MOST_METHODS = 40
 _SIGNATURE = re.compile(r"(?:[\w:<>*&,]+ )*[*&]?((?:\w+::)+[\w~]+)(?:<.*>)?\(.*\).*")
 _SOURCE = re.compile(r"[\w./+-]*/([\w.-]+\.(?:cc|cpp|c|cu|hpp|h))")
 _CLASS = re.compile(r"\*?(N\w+E|\d+\w+)")
+# CPython's PyMethodDef has a name, a function, and flags that lie below this.
+_METHOD_FLAGS = 0x400
+CYTHON = "__pyx_"
 
 
 class _SymbolsByAddress:
@@ -58,23 +62,42 @@ class Namer:
     def _tables(self) -> list[_SymbolsByAddress]:
         return list(map(_SymbolsByAddress, (self._elf.static_symbols, self._elf.dynamic_symbols)))
 
-    def symbol(self, address: int, start: int) -> str | None:
+    @functools.cached_property
+    def _module(self) -> str | None:
+        """The last part of the name that Python imports the file by, if it is a module."""
+        symbols = self._elf.dynamic_symbols
+        names = symbols.names(symbols.exported & symbols.starting_with("PyInit_"))
+        return names[0].removeprefix("PyInit_") if names else None
+
+    @functools.cached_property
+    def _cython_names(self) -> re.Pattern[str] | None:
+        if not self._module or self._elf.data.find(CYTHON.encode()) < 0:
+            return None
+        return re.compile(rf"(\w+\.)*{re.escape(self._module)}(\.\w+)*\.(?!(pyx?|c|cpp|cxx)$)\w+")
+
+    def symbol(self, address: int, start: int, *, exported: bool = False) -> str | None:
         """The symbol that covers an address in the function that begins at `start`."""
-        found = (table.covering(address, start) for table in self._tables)
+        found = (table.covering(address, start) for table in self._tables[exported:])
         return next(map(readable, filter(None, found)), None)
 
     def _deduce(self, function: int) -> str | None:
-        """The name in a function's trace record or messages, or else that of its class."""
-        for address in self._references(function):
+        """The name in a function's tracebacks, trace record or messages, or else in a table."""
+        if self._cython_names:
+            # Cython names a function wherever it may fail. One that is inlined is named less often.
+            texts = map(self._text, reversed(self._references(function)))
+            if named := Counter(filter(self._cython_names.fullmatch, texts)):
+                return named.most_common(1)[0][0]
+        for address in dict.fromkeys(self._references(function)):
             # OpenCV's trace record has the function's signature as its second field.
             for text in (self._pointers.at(address + _POINTER), address):
                 if text and (found := _SIGNATURE.fullmatch(self._text(text))):
                     return found[1]
-        return self._class_of(function)
+        slots = self._pointers.slots[self._pointers.targets == function].tolist()
+        return self._method(slots) or (self._class_of(slots[0]) if len(slots) == 1 else None)
 
     def _find_source(self, function: int) -> str | None:
         """The source file that a function's assertions name, or else a header."""
-        texts = map(self._text, self._references(function))
+        texts = map(self._text, dict.fromkeys(self._references(function)))
         files = [found[1] for found in map(_SOURCE.fullmatch, texts) if found]
         return max(files, key=lambda name: ".c" in name, default=None)
 
@@ -82,15 +105,22 @@ class Namer:
         if self._elf.architecture != "x86_64" or self._code.function_at(function) != function:
             return []
         code = (one for one in self._code.instructions(function) if one.is_ip_rel_memory_operand)
-        return list(dict.fromkeys(one.ip_rel_memory_address for one in code))
+        return [one.ip_rel_memory_address for one in code]
 
-    def _class_of(self, method: int) -> str | None:
+    def _method(self, slots: list[int]) -> str | None:
+        """The name that a module's table of methods gives to the function in these slots."""
+        names = set()
+        for slot in slots if self._module else ():
+            name, after = self._pointers.at(slot - _POINTER), self._elf.offset_of(slot + _POINTER)
+            flags = after and int.from_bytes(self._elf.data[after : after + _POINTER], "little")
+            if name and flags and flags < _METHOD_FLAGS and self._text(name).isidentifier():
+                names.add(f"{self._module}.{self._text(name)}")
+        return names.pop() if len(names) == 1 else None
+
+    def _class_of(self, slot: int) -> str | None:
         """In the Itanium C++ ABI, type information precedes a class's table of methods."""
-        slots = self._pointers.slots[self._pointers.targets == method]
-        if slots.size != 1:
-            return None
         for step in range(1, _MOST_METHODS):
-            entry = self._pointers.at(int(slots[0]) - step * _POINTER)
+            entry = self._pointers.at(slot - step * _POINTER)
             name = entry and self._pointers.at(entry + _POINTER)
             if name and (found := _CLASS.fullmatch(self._text(name))):
                 return readable(f"_Z{found[1]}")

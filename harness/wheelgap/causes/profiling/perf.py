@@ -33,8 +33,6 @@ _PACKAGE = "linux-perf >=6.1,<6.13"
 # The first release that can be told when to start sampling.
 _OLDEST = "5.10"
 _HERTZ = 997
-# Release builds omit frame pointers, so perf copies the stack; OpenCV's warps keep 40 KB on it.
-_STACK_BYTES = 65528
 _PATIENCE_SECONDS = 60
 # With more of a process's samples in unknown places, a library could be busy and look idle.
 _MOST_LOST = 0.25
@@ -98,7 +96,7 @@ def refusal(output: str) -> str:
 def sampling(perf: Path, pids: Sequence[int]) -> Iterator[dict[int, list[Stack]]]:
     """Sample the processes, and any that they start, during the block.
 
-    When it ends, the table gets each one's stacks. Raises `Failed`.
+    When it ends, the table gets each one's stacks, with those of what it started. Raises `Failed`.
     """
     found: dict[int, list[Stack]] = {}
     with cache.scratch() as folder:
@@ -139,7 +137,7 @@ def _expect_known_places(sampled: Mapping[int, Sequence[Stack]]) -> None:
 @contextlib.contextmanager
 def _recording(perf: Path, pids: Sequence[int], folder: Path) -> Iterator[None]:
     # Virtual machines often have no hardware counters, and user space needs the fewest rights.
-    event = ["--event=cpu-clock:u", f"--freq={_HERTZ}", f"--call-graph=dwarf,{_STACK_BYTES}"]
+    event = ["--event=cpu-clock:u", f"--freq={_HERTZ}", f"--call-graph=dwarf,{stacks.COPIED_BYTES}"]
     lean = ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
     # Told to enable its events on stdin, perf answers on stdout once it is sampling.
     attach = ["--pid", ",".join(map(str, pids)), "--delay=-1", "--control=fd:0,1"]

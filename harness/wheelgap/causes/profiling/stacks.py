@@ -4,7 +4,7 @@ import functools
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from wheelgap.causes.profiling import codemap, eh_frame, perf_data
@@ -15,6 +15,8 @@ from wheelgap.introspect.binaries.elf import Data
 ANONYMOUS, UNMAPPED = "//anon", "[unknown]"
 _KERNEL_CODE = ("[vdso]", "[vsyscall]")
 _NO_FILE = re.compile(r"\[|//anon|/memfd:|/dev/zero|/anon_hugepage|/SYSV")
+# Release builds omit frame pointers, so the stack is copied; OpenCV's warps keep 40 KB on it.
+COPIED_BYTES = 65528
 # Runaway recursion must not make a profile slow. Python adds several frames for each of its calls.
 _MOST_FRAMES = 400
 # DWARF's number for each of perf's: ax, bx, cx, dx, si, di, bp, sp, ip, and later r8 to r15.
@@ -33,17 +35,24 @@ Stack = tuple[Frame, ...]  # innermost first; a caller's frame is its return add
 
 
 def read(recording: Data) -> dict[int, list[Stack]]:
-    """Each process's stacks in the bytes of a perf.data. Raises `perf_data.Unreadable`."""
+    """Each process's stacks in the bytes of a perf.data. Raises `perf_data.Unreadable`.
+
+    Those of a process that began during the recording go to its ancestor that was there before.
+    """
     opened = functools.cache(codemap.of_file)
-    processes: dict[int, _Process] = defaultdict(lambda: _Process([], opened))
+    processes: dict[int, AddressSpace] = defaultdict(lambda: AddressSpace([], opened))
+    ancestors: dict[int, int] = {}
     stacks = defaultdict(list)
     for record in perf_data.read(recording):
         if isinstance(record, perf_data.Sample):
-            stacks[record.pid].append(processes[record.pid].unwind(record, recording))
+            registers = {_DWARF[n]: each for n, each in record.registers.items() if n in _DWARF}
+            stack = processes[record.pid].unwind(registers, recording, record.stack)
+            stacks[ancestors.get(record.pid, record.pid)].append(stack)
         elif isinstance(record, perf_data.Mapping):
             processes[record.pid].add(record)
         else:
-            processes[record.pid] = _Process([*processes[record.parent].mappings], opened)
+            processes[record.pid] = AddressSpace(processes[record.parent].mappings, opened)
+            ancestors[record.pid] = ancestors.get(record.parent, record.parent)
     return dict(stacks)
 
 
@@ -55,28 +64,32 @@ def is_lost(frame: Frame) -> bool:
     return not code or code.elf.address_of(frame.offset) is None
 
 
-class _Process:
+class AddressSpace:
     """The code that one process has mapped. A later mapping hides an earlier one."""
 
     def __init__(
-        self, mappings: list[perf_data.Mapping], opened: Callable[[str], codemap.CodeMap | None]
+        self,
+        mappings: Iterable[perf_data.Mapping],
+        opened: Callable[[str], codemap.CodeMap | None] | None = None,
     ) -> None:
-        self.mappings, self._opened = mappings, opened
+        self.mappings, self._opened = list(mappings), opened or functools.cache(codemap.of_file)
         self._at = functools.cache(self._look_up)
 
     def add(self, mapping: perf_data.Mapping) -> None:
         self.mappings.append(mapping)
         self._at.cache_clear()
 
-    def unwind(self, sample: perf_data.Sample, recording: Data) -> Stack:
-        """A sample's frames, as far as the copy of its stack and the unwind data reach."""
-        registers = {_DWARF[n]: value for n, value in sample.registers.items() if n in _DWARF}
-        top, copy = registers[RSP], sample.stack
+    def unwind(self, registers: dict[int, int], data: Data, copy: range) -> Stack:
+        """A thread's frames, as far as the unwind data and the `copy` of its stack in `data` reach.
+
+        `registers` go by DWARF's numbers.
+        """
+        top = registers[RSP]
 
         def word(address: int) -> int:
             if not 0 <= address - top <= len(copy) - _WORD.size:
                 raise LookupError("beyond the copy of the stack")
-            value: int = _WORD.unpack_from(recording, copy.start + address - top)[0]
+            value: int = _WORD.unpack_from(data, copy.start + address - top)[0]
             return value
 
         frame, rule = self._at(registers[RIP], 0)

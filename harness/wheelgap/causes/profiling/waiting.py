@@ -1,15 +1,17 @@
-"""Computing against waiting, from the thread states in /proc. It needs no perf."""
+"""Computing against waiting and the kernel's time, from the threads' states in /proc."""
 
 import contextlib
-import random
+import os
 import re
-import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from typing import NamedTuple
 
-_MEAN_POLL_SECONDS = 0.008
-_STATUS = re.compile(r"^State:\s+(\w).*^voluntary_ctxt_switches:\s+(\d+)", re.M | re.S)
+from wheelgap.measure.workers import proc_threads
+
+_STATUS = re.compile(
+    rb"\nState:\s+(\w).*?(?:\nVmExe:(.*?)\nVmPTE.*?)?\nvoluntary_ctxt_switches:\s+(\d+)", re.S
+)
 _CLEAR_CONTRAST = 0.4
 # A wait that is seen in one or two busy polls is not thereby usual in them.
 _FEWEST_POLLS = 10
@@ -23,22 +25,67 @@ _WAITS = {
     "waiting for another process": re.compile("do_wait"),
 }
 _UNNAMED_WAIT = "blocked"
-# Fields of /proc/PID/stat, counted from the one after the command's name; see proc(5).
-_UTIME, _STIME = 11, 12
+# Fields of /proc/PID/stat, counted from the one after the command's name; see proc(5). Each has
+# the process's own count, and that of its children that have ended.
+_USER, _SYSTEM, _FAULTS = (11, 13), (12, 14), (7, 8, 9, 10)
+
+
+class Thread(NamedTuple):
+    """`code_size` changes as its process loads code. `wait` is None if it runs, or is parked."""
+
+    pid: int
+    id: int
+    state: str
+    code_size: bytes
+    wait: str | None
+
+    @property
+    def folder(self) -> str:
+        return f"/proc/{self.pid}/task/{self.id}"
+
+
+class Poll(NamedTuple):
+    """A worker's and its children's threads at one moment, and the part of its cores left idle."""
+
+    threads: Sequence[Thread]
+    idle: float
+
+    @property
+    def running(self) -> list[Thread]:
+        return [each for each in self.threads if each.state == "R"]
+
+    @property
+    def waiting(self) -> Thread | None:
+        """The blocked thread that leaves a core idle. Others wait for one that sleeps or runs."""
+
+        def rank(each: Thread) -> tuple[bool, bool, int]:
+            is_for_others = each.wait in (_LOCK, "waiting for another process")
+            return each.wait == "sleeping", not is_for_others, each.id
+
+        blocked = [each for each in self.threads if each.wait and self.idle]
+        found = max(blocked, key=rank, default=None)
+        return found if found and (found.wait == "sleeping" or not self.running) else None
 
 
 class Watch:
-    """Adds up what a worker's threads were doing while it was watched."""
+    """Adds up what the threads of a worker and its children were doing while it was watched.
 
-    def __init__(self, cores: int) -> None:
+    `before` has the threads that were there when it was made.
+    """
+
+    def __init__(self, worker: int, cores: int) -> None:
         """`cores` is how many threads would run at once if none ever waited."""
-        self._cores = cores
-        self._idle_cores = 0
-        self._first_switches: dict[str, str] = {}
+        self._worker, self._cores = worker, cores
+        self._newest, self._pids = b"", [worker]
+        self._idle = 0.0
+        self._first_switches: dict[int, bytes] = {}
+        self._older: set[int] = set()
+        self.before = self._look()
+        self._older = {each.id for each in self.before.threads} - {worker}
         # Both are keyed by whether a core was idle.
         self._polls: Counter[bool] = Counter()
         self._waits: defaultdict[bool, Counter[str]] = defaultdict(Counter)
-        self._user = self._system = 0
+        self._user = self._system = self.faults = 0
 
     @property
     def polls(self) -> int:
@@ -50,7 +97,7 @@ class Watch:
 
         A thread that only lacks a free core counts as running, so other load does not add to it.
         """
-        return self._idle_cores / (self._cores * self.polls) if self.polls else 0.0
+        return self._idle / self.polls if self.polls else 0.0
 
     @property
     def kernel(self) -> float:
@@ -74,58 +121,69 @@ class Watch:
         return _LOCK if idle[_LOCK] else _UNNAMED_WAIT
 
     @contextlib.contextmanager
-    def over(self, pids: Sequence[int]) -> Iterator[None]:
-        done = threading.Event()
+    def counting(self) -> Iterator[None]:
+        """Count the processor's time and the page faults during the block."""
+        before = self._counters()
+        yield
+        grown = (max(0, new - old) for old, new in zip(before, self._counters(), strict=True))
+        self._user, self._system, self.faults = grown
 
-        def poll_until_done() -> None:
-            # Random pauses cannot fall in step with a periodic workload.
-            while not done.wait(random.uniform(0, 2 * _MEAN_POLL_SECONDS)):
-                self._poll(pids)
+    def poll(self) -> Poll | None:
+        """Look at the threads, and count what they do. None if they are stopped between turns."""
+        found = self._look()
+        if any(each.state == "T" for each in found.threads):
+            return None
+        self._polls[bool(found.idle)] += 1
+        self._waits[bool(found.idle)].update({each.wait for each in found.threads if each.wait})
+        self._idle += found.idle
+        return found
 
-        poller = threading.Thread(target=poll_until_done, daemon=True)
-        user, system = _ticks(pids)
-        poller.start()
-        try:
-            yield
-        finally:
-            done.set()
-            poller.join()
-        user_after, system_after = _ticks(pids)
-        self._user += max(0, user_after - user)
-        self._system += max(0, system_after - system)
-
-    def _poll(self, pids: Sequence[int]) -> None:
-        running, waits = 0, set()
-        for task in _tasks(pids):
+    def _look(self) -> Poll:
+        threads = []
+        for pid in self._family():
             with contextlib.suppress(OSError):
-                if not (status := _STATUS.search((task / "status").read_text(errors="replace"))):
-                    continue
-                if status[1] == "T":  # stopped between turns
-                    return
-                first = self._first_switches.setdefault(task.name, status[2])
-                if status[1] == "R":
-                    running += 1
-                elif status[2] != first:  # a parked pool waits for nothing
-                    waits.add(_wait((task / "wchan").read_text()))
-        self._polls[running < self._cores] += 1
-        self._waits[running < self._cores].update(waits)
-        self._idle_cores += max(0, self._cores - running)
+                for task in os.listdir(f"/proc/{pid}/task"):
+                    with contextlib.suppress(OSError):
+                        threads += filter(None, [self._thread(pid, int(task))])
+        running = sum(each.state == "R" for each in threads)
+        return Poll(threads, max(0, 1 - running / self._cores))
+
+    def _thread(self, pid: int, task: int) -> Thread | None:
+        status = _STATUS.search(read(f"/proc/{pid}/task/{task}/status"))
+        if not status or (state := status[1].decode()) in "ZX":
+            return None
+        thread = Thread(pid, task, state, status[2] or b"", None)
+        if state in "RT":
+            return thread
+        # A pool that has been parked all along waits for nothing.
+        if task in self._older and status[3] == self._first_switches.setdefault(task, status[3]):
+            return thread
+        return thread._replace(wait=_wait(read(f"{thread.folder}/wchan").decode()))
+
+    def _family(self) -> list[int]:
+        """The processes, which are listed again only if this machine has started any since."""
+        newest = read("/proc/loadavg").split()[-1]
+        if newest != self._newest or newest == b"0":
+            self._newest, self._pids = newest, proc_threads.family(self._worker)
+        return self._pids
+
+    def _counters(self) -> list[int]:
+        rows = []
+        for pid in self._family():
+            with contextlib.suppress(OSError):
+                rows.append(read(f"/proc/{pid}/stat").rpartition(b") ")[2].split())
+        kinds = _USER, _SYSTEM, _FAULTS
+        return [sum(int(row[at]) for row in rows if row for at in kind) for kind in kinds]
 
 
-def _tasks(pids: Sequence[int]) -> Iterator[Path]:
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            yield from list(Path(f"/proc/{pid}/task").iterdir())
+def read(path: str) -> bytes:
+    """A file of /proc. Thousands are read in a second, and this takes half the time of `Path`."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(file, 1 << 14), b""))
+    finally:
+        os.close(file)
 
 
 def _wait(function: str) -> str:
     return next((wait for wait, names in _WAITS.items() if names.search(function)), _UNNAMED_WAIT)
-
-
-def _ticks(pids: Sequence[int]) -> tuple[int, int]:
-    user = system = 0
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()
-            user, system = user + int(fields[_UTIME]), system + int(fields[_STIME])
-    return user, system

@@ -117,6 +117,12 @@ class Worker:
         with contextlib.suppress(BrokenPipeError):
             os.write(self._requests, request)
 
+    def is_at_work(self, expected_seconds: float) -> bool:
+        """Whether `receive` would have to wait. Its process is not waited for here."""
+        self._bound_log()
+        is_due = time.monotonic() > self._asked + expected_seconds + self._patience
+        return not (self._is_discarded or is_due or select.select([self._replies], [], [], 0)[0])
+
     def receive(self, expected_seconds: float = 0.0) -> dict[str, Any]:
         """The reply, which may take that long and the patience. The process is then stopped."""
         if self._is_discarded:

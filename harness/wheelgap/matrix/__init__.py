@@ -4,7 +4,6 @@ import contextlib
 from pathlib import Path
 
 from wheelgap.errors import BadInput
-from wheelgap.matrix import builds, comparisons, policy
 from wheelgap.matrix.axes import Implementation
 from wheelgap.matrix.cell import Cell
 from wheelgap.matrix.definitions import Distribution
@@ -43,7 +42,8 @@ def load(path: Path | None = None) -> Matrix:
 
     Raises `BadInput` with the file's line and the fix.
     """
-    from wheelgap.matrix import document  # loads PyYAML, which a plug-in's axes can do without
+    # These load PyYAML and more, which a plug-in's axes can do without.
+    from wheelgap.matrix import builds, comparisons, document, policy
 
     path = path or DEFAULT_PATH
     text = document.decoded(path)

@@ -1,7 +1,7 @@
 """Searches in the parts of an ELF file that hold constants, which are a small share of it."""
 
 import re
-from collections import defaultdict
+import struct
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -26,26 +26,24 @@ _WORD, _HASH_BITS, _MULTIPLIER = 8, 18, np.uint64(0x9E3779B97F4A7C15)
 class _Sieve:
     """Tells in one pass which of many needles some bytes may hold.
 
-    Wherever a needle of 15 bytes or more lies, it covers an aligned word of eight. So it is absent
-    if each of its eight possible words is. Shorter needles are always possible.
+    Wherever a needle of 15 bytes or more lies, it covers aligned words of eight bytes. So it is
+    absent if, for each of its eight alignments, one such word is. Shorter ones are always possible.
     """
 
     def __init__(self, needles: Iterable[bytes]) -> None:
-        self._short, self._by_word = set(), defaultdict(set)
-        for needle in needles:
-            if len(needle) < 2 * _WORD - 1:
-                self._short.add(needle)
-                continue
-            for at in range(_WORD):
-                self._by_word[int.from_bytes(needle[at : at + _WORD], "little")].add(needle)
-        self._words = np.array(list(self._by_word), np.uint64)
+        self._covered = [
+            (needle, set(struct.unpack_from(f"<{max(len(needle) - at, 0) // _WORD}Q", needle[at:])))
+            for needle in needles
+            for at in range(_WORD)
+        ]
         self._is_wanted = np.zeros(1 << _HASH_BITS, bool)
-        self._is_wanted[self._hashes(self._words)] = True
+        every = np.array([word for _, words in self._covered for word in words], np.uint64)
+        self._is_wanted[self._hashes(every)] = True
 
     def possible(self, data: bytes) -> set[bytes]:
         words = np.frombuffer(data, "<u8", len(data) // _WORD)
-        seen = self._by_word.keys() & words[self._is_wanted.take(self._hashes(words))].tolist()
-        return self._short.union(*(self._by_word[word] for word in seen))
+        seen = set(words[self._is_wanted.take(self._hashes(words))].tolist())
+        return {needle for needle, covered in self._covered if covered <= seen}
 
     @staticmethod
     def _hashes(words: NDArray[np.uint64]) -> NDArray[np.int64]:

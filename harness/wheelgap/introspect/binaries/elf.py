@@ -132,7 +132,8 @@ class Symbols:
     @cached_property
     def _first_bytes(self) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.uint8]]:
         """The strings as an array, where each name starts, and the byte that it starts with."""
-        text = np.frombuffer(self.strings + b"\0", np.uint8)
+        ended = self.strings if self.strings.endswith(b"\0") else self.strings + b"\0"
+        text = np.frombuffer(ended, np.uint8)
         starts = self.table["name"].astype(np.int64)
         return text, starts, text.take(starts, mode="clip")
 

@@ -57,6 +57,8 @@ class Landmarks:
       so it counts only for the code that `is_linked_first`.
     - `texts` and `tables` are regular expressions for constants that only its code refers to.
     - `operations` matches the functions under which its time is grouped.
+    - `parameters` matches the C++ class of an operator's parameters, and its group is the operator.
+      A stripped function that checks for that type is named after the operator.
     - With `generates_code`, code in memory of no file is taken for its own.
     """
 
@@ -67,6 +69,7 @@ class Landmarks:
     is_linked_first: bool = False
     operations: str | None = None
     generates_code: bool = False
+    parameters: str | None = None
 
 
 @dataclass(frozen=True)

@@ -72,13 +72,17 @@ class Table:
         a, b = (f"{seconds / size:z.{digits}f}" for seconds in (row.a, row.b))
         return a, b, change if float(change) else change[1:]
 
-    def trend(self, row: Row) -> str:
-        """Whether the time `grew` or `shrank` from A to B, or is `level`."""
+    def trend(self, row: Row, error: float | None = None) -> str:
+        """Whether the time `grew` or `shrank` from A to B, or is `level`.
+
+        `error` is the standard error of the change, if that is not from the spots' samples.
+        """
         variance = sum(
             max(seconds * (each.seconds - seconds), 0) / max(each.samples or each.polls, 1)
             for seconds, each in zip((row.a, row.b), self.profiles, strict=True)
         )
-        least = max(_LEAST_MARKED * abs(self.total.change), _STANDARD_ERRORS * math.sqrt(variance))
+        error = math.sqrt(variance) if error is None else error
+        least = max(_LEAST_MARKED * abs(self.total.change), _STANDARD_ERRORS * error)
         if abs(row.change) <= least:
             return "level"
         return "grew" if row.change > 0 else "shrank"

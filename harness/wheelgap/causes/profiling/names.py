@@ -7,12 +7,13 @@ from collections import Counter
 
 import numpy as np
 
-from wheelgap.causes.profiling.landmarks import Pointers
+from wheelgap.causes.profiling.landmarks import KNOWN, Pointers
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import Symbols
 
 _LONGEST_TEXT = 600
 _POINTER = 8
+_SMALL_BYTES = 1024
 _MOST_METHODS = 40
 _SIGNATURE = re.compile(r"(?:[\w:<>*&,]+ )*[*&]?((?:\w+::)+[\w~]+)(?:<.*>)?\(.*\).*")
 _SOURCE = re.compile(r"[\w./+-]*/([\w.-]+\.(?:cc|cpp|c|cu|hpp|h))")
@@ -51,6 +52,7 @@ class Namer:
         self._code = code
         self._elf = code.elf
         self._references = functools.cache(self._find_references)
+        self._types = functools.cache(self._find_types)
         self.deduced = functools.cache(self._deduce)
         self.source = functools.cache(self._find_source)
 
@@ -75,6 +77,15 @@ class Namer:
             return None
         return re.compile(rf"(\w+\.)*{re.escape(self._module)}(\.\w+)*\.(?!(pyx?|c|cpp|cxx)$)\w+")
 
+    @functools.cached_property
+    def _parameters(self) -> list[re.Pattern[str]]:
+        symbols = self._elf.dynamic_symbols
+        return [
+            re.compile(each.parameters)
+            for each in KNOWN
+            if each.parameters and (symbols.exported & symbols.starting_with(*each.symbols)).any()
+        ]
+
     def symbol(self, address: int, start: int, *, exported: bool = False) -> str | None:
         """The symbol that covers an address in the function that begins at `start`."""
         found = (table.covering(address, start) for table in self._tables[exported:])
@@ -93,7 +104,8 @@ class Namer:
                 if text and (found := _SIGNATURE.fullmatch(self._text(text))):
                     return found[1]
         slots = self._pointers.slots[self._pointers.targets == function].tolist()
-        return self._method(slots) or (self._class_of(slots[0]) if len(slots) == 1 else None)
+        of_class = self._class_of(slots[0]) if len(slots) == 1 else None
+        return self._method(slots) or of_class or self._operator(function)
 
     def _find_source(self, function: int) -> str | None:
         """The source file that a function's assertions name, or else a header."""
@@ -116,6 +128,22 @@ class Namer:
             if name and flags and flags < _METHOD_FLAGS and self._text(name).isidentifier():
                 names.add(f"{self._module}.{self._text(name)}")
         return names.pop() if len(names) == 1 else None
+
+    def _operator(self, function: int) -> str | None:
+        """The one operator whose type of parameters a function, or a small helper, checks for."""
+        if not self._parameters or not self._references(function):
+            return None
+        helpers = (f for f in self._code.callees(function) if self._code.size(f) < _SMALL_BYTES)
+        types = {name for each in (function, *helpers) for name in self._types(each)}
+        found = {m[1] for name in types for each in self._parameters if (m := each.fullmatch(name))}
+        return f"operator {found.pop()}" if len(found) == 1 else None
+
+    def _find_types(self, function: int) -> set[str]:
+        """The classes whose type information a function refers to, or the name that is in it."""
+        at = self._pointers.at
+        used = {at(each) or each for each in self._references(function)}
+        texts = map(self._text, used.union(filter(None, (at(each + _POINTER) for each in used))))
+        return {readable(f"_Z{found[1]}") for found in map(_CLASS.fullmatch, texts) if found}
 
     def _class_of(self, slot: int) -> str | None:
         """In the Itanium C++ ABI, type information precedes a class's table of methods."""

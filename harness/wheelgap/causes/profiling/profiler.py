@@ -26,9 +26,9 @@ from wheelgap.measure.workers.worker import Worker
 
 # Each side works this long under perf, which gives about a thousand samples of each busy core.
 SECONDS = 1.0
-# Between two looks at the workers, the harness pauses for this long on average, and for twice as
+# Between two looks at the workers, the harness pauses for this long on average, and at least as
 # long as a look takes. It may share their cores.
-_PAUSE_SECONDS, _PAUSE_PER_LOOK = 0.001, 2
+_PAUSE_SECONDS = 0.001
 # Each snapshot keeps a copy of a stack. After this long, the pauses grow with the turn.
 _DENSE_SECONDS = 2.0
 
@@ -134,7 +134,7 @@ class Profiler:
 
 def _watch(sides: Sequence[_Watched]) -> None:
     """Let the workers take a turn at once, and look at them until they have ended it."""
-    with contextlib.ExitStack() as stack:
+    with tracing.waking_at_once(), contextlib.ExitStack() as stack:
         for each in sides:
             stack.enter_context(each.watch.counting())
             if each.snapshots:
@@ -144,7 +144,7 @@ def _watch(sides: Sequence[_Watched]) -> None:
         while sides := [each for each in sides if _is_at_work(each)]:
             slowing = max(1, (time.monotonic() - began) / _DENSE_SECONDS)
             # Random pauses cannot fall in step with a periodic workload.
-            time.sleep(random.uniform(0, 2 * slowing * max(_PAUSE_SECONDS, _PAUSE_PER_LOOK * cost)))
+            time.sleep(random.uniform(0, 2 * slowing * max(_PAUSE_SECONDS, cost)))
             before = time.thread_time()
             for each in sides:
                 if (poll := each.watch.poll()) and each.snapshots:

@@ -8,6 +8,7 @@ import contextlib
 import os
 import random
 import re
+import time
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -88,6 +89,7 @@ class Snapshots:
         self._processes: dict[int, _Process] = {}
         self._clocks = {each.id: _clock(each) for each in before.threads}
         self._raw: list[_Raw] = []
+        self._polled = time.monotonic_ns()
 
     def take(self, poll: Poll) -> None:
         """Add one of a thread that runs, and one of a thread that waits if a core is idle."""
@@ -101,6 +103,9 @@ class Snapshots:
                 return
             blocked = waiting and self._waiting(waiting, poll.idle)
             busy = self._running(random.choice(running)) if running else None
+            began, self._polled = self._polled, time.monotonic_ns()
+            if busy:
+                busy = busy._replace(weight=min(busy.weight, len(running) * (self._polled - began)))
             if busy and poll.idle and not waiting:  # the other cores wait for this one
                 blocked = busy._replace(state="waiting", weight=poll.idle)
             self._raw += filter(None, (busy, blocked))

@@ -5,6 +5,7 @@ import ctypes
 import errno
 import os
 import platform
+import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,7 +16,10 @@ _GETREGS, _DETACH, _SEIZE, _INTERRUPT = 12, 17, 0x4206, 0x4207
 _STOP_AT_EXIT = 0x40
 _ANY_THREAD = 0x40000000  # __WALL
 _EVENT = 0xFF00  # of a stop's status: set unless it stopped to take a signal
-_ptrace = ctypes.CDLL(None, use_errno=True).ptrace
+_SCHED_SETATTR, _SHORTEST_SLICE = 314, 100_000
+_SCHEDULING = struct.Struct("II8xi4xQ16x")  # size, policy, nice, slice
+_libc = ctypes.CDLL(None, use_errno=True)
+_ptrace = _libc.ptrace
 _ptrace.argtypes = ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p
 
 
@@ -79,6 +83,26 @@ def expect_permission(stopped: int) -> None:
             "`sudo sysctl kernel.yama.ptrace_scope=1`, start a container with `--cap-add "
             "SYS_PTRACE`, and run wheelgap under no debugger."
         ) from None
+
+
+@contextlib.contextmanager
+def waking_at_once() -> Iterator[None]:
+    """During the block, this thread gets a core as soon as it wakes, and not when a worker waits.
+
+    From Linux 6.12, a thread gets that by asking for short slices. See sched_setattr(2).
+    """
+
+    def ask(nanoseconds: int) -> None:
+        nice = os.getpriority(os.PRIO_PROCESS, 0)
+        fields = _SCHEDULING.pack(_SCHEDULING.size, os.SCHED_OTHER, nice, nanoseconds)
+        if platform.machine() == "x86_64" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+            _libc.syscall(*map(ctypes.c_long, (_SCHED_SETATTR, 0)), fields, ctypes.c_long(0))
+
+    ask(_SHORTEST_SLICE)
+    try:
+        yield
+    finally:
+        ask(0)
 
 
 def _stop(thread: int) -> os.waitid_result:

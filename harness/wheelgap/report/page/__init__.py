@@ -17,7 +17,7 @@ from wheelgap.measure import scaling
 from wheelgap.report import comparisons, document, gaps, history, overview, profiles, sections
 from wheelgap.report.conditions import Hardware, grouped
 from wheelgap.report.overview import Overview, Stored
-from wheelgap.report.page import charts, grid, reproducing
+from wheelgap.report.page import charts, flame, grid, reproducing
 from wheelgap.report.series import History
 from wheelgap.system import progress
 from wheelgap.system.text import counted, printable, speed_interval, speed_ratio
@@ -87,6 +87,7 @@ def _template(name: str) -> jinja2.Template:
         charts=charts,
         comparisons=comparisons,
         course=history,
+        flames=flame,
         gaps=gaps,
         hardware=Hardware.of,
         profiles=profiles,

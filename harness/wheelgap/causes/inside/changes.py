@@ -1,7 +1,7 @@
 """Words what was found inside a cause: its `changes`, its headline and its remedy."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from wheelgap.causes import blame
 from wheelgap.causes.blame import Evidence
@@ -34,7 +34,8 @@ class Inside:
     """What is known of the inside of one confirmed `trial`.
 
     `parts` changed and ran. `often` is what the slower side calls far more often. `stopped` says
-    why there is no `narrowing`.
+    why there is no `narrowing`. `in_sources` are the likely changes in the sources of compiled
+    modules, and `on_sources` the notes on those.
     """
 
     trial: Trial
@@ -42,6 +43,8 @@ class Inside:
     often: Often | None = None
     narrowing: Narrowing | None = None
     stopped: str | None = None
+    in_sources: list[Change] = field(default_factory=list)
+    on_sources: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,16 @@ def deepened(cause: Draft, inside: Inside, known: Evidence) -> Draft:
     if not inside.narrowing and not inside.stopped and len(inside.parts) == 1:
         proven = [_named(inside.parts[0], "confirmed", cause.share)]
     rest = [*(each for one in found if one.doubt for each in _of_swap(one, slow)), *_likely(inside)]
+    rest += map(_of_source, inside.in_sources)
+    rest.sort(key=lambda each: not each.change.function)
     named = {(each.change.file, each.change.function): each for each in reversed([*proven, *rest])}
     ordered = [each for each in (*proven, *rest) if each in named.values()]
     ordered.sort(key=lambda each: each.change.status != "confirmed")
     share = sum(each.share for each in found if not each.doubt and _is_named(each))
     if inside.narrowing or inside.stopped:
         cause = _headed(cause, ordered, share, slow)
+    else:  # the cause names its one file already
+        cause = _headed(cause, [each for each in ordered if each not in proven], share, slow)
     swaps = [
         t for each in found for t in (each.trial, each.reverse) if t and (t.moved or t.failure)
     ]
@@ -157,10 +164,19 @@ def _suspicious(parts: Sequence[Part], share: float) -> list[Part]:
 
 
 def _named(part: Part, status: Status, share: float | None) -> _Named:
-    lines = (part.diff() or "").split("\n")
+    return _Named(Change(part.file, part.name, status, share, _cut(part.diff())), part.title)
+
+
+def _of_source(change: Change) -> _Named:
+    title = f"{change.function}() in {change.file}" if change.function else change.file
+    return _Named(replace(change, diff=_cut(change.diff)), title)
+
+
+def _cut(diff: str | None) -> str | None:
+    lines = (diff or "").split("\n")
     if more := lines[_MOST_DIFF_LINES:]:
         lines = [*lines[:_MOST_DIFF_LINES], f"\\ {counted(len(more), 'more line')}"]
-    return _Named(Change(part.file, part.name, status, share, "\n".join(lines) or None), part.title)
+    return "\n".join(lines) or None
 
 
 def _calls(often: Often, slow: int) -> str:
@@ -184,6 +200,7 @@ def _notes(inside: Inside) -> Iterator[str]:
         elif not _is_small(each):
             why = "No fewer would do." if each.is_final else OUT_OF_TIME
             yield f"The gap lies in {len(each.parts)} changes together: {swapped}. {why}"
+    yield from inside.on_sources
     if inside.stopped:
         yield f"The changes inside {whole} were not swapped. {inside.stopped}"
     elif narrowing and not narrowing.found:

@@ -1,6 +1,7 @@
 """Takes the confirmed causes of one gap down to their parts, within a session's rounds."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +10,10 @@ from time import monotonic
 from wheelgap.cache import failure_reasons
 from wheelgap.causes.blame import Evidence
 from wheelgap.causes.descriptions import Draft
-from wheelgap.causes.difference import Difference, Files
+from wheelgap.causes.difference import A, B, Difference, Files
 from wheelgap.causes.differences import packages
 from wheelgap.causes.hybrid_runs import GapTimings
-from wheelgap.causes.inside import changes, counts
+from wheelgap.causes.inside import changes, compiled, counts
 from wheelgap.causes.inside.changes import Inside
 from wheelgap.causes.inside.counts import Graph
 from wheelgap.causes.inside.files import Contents
@@ -76,6 +77,7 @@ class Descent:
     ) -> None:
         self._shared, self._known, self._timings, self._search = shared, known, timings, search
         self._insides: dict[frozenset[Difference], Inside] = {}
+        self._changes_in = functools.cache(functools.partial(compiled.changes, known))
 
     def wanted(self) -> list[Wanted]:
         """The swaps that the allowance has room for. The last of it goes to proofs."""
@@ -114,7 +116,10 @@ class Descent:
         due = (each for each in self._due() if {*each.differences} == {*cause.differences})
         if not inside and (trial := next(due, None)):
             inside = Inside(trial, stopped=changes.OUT_OF_TIME)
-        return changes.deepened(cause, inside, self._known) if inside else cause
+        if not inside:
+            return cause
+        self._look_into_modules(inside)
+        return changes.deepened(cause, inside, self._known)
 
     def _due(self) -> list[Trial]:
         causes = (each for trial in self._search.trials for each in trial.causes())
@@ -136,8 +141,7 @@ class Descent:
         a, b = (graphs.get(at, Graph()) for at in self._timings.of_sides)
         inside.often = None if sides.excess else counts.more_often((a, b), sides.slow)
         contents = [
-            Contents(known, each, both[each.component], (a, b), self._sources_of(each))
-            for each in own
+            Contents(known, each, both[each.component], (a, b), self._sources_of) for each in own
         ]
         inside.parts = [part for each in contents for part in each.parts]
         if searched := [each for each in contents if self._shared.rebuild or not each.is_one_file]:
@@ -150,11 +154,24 @@ class Descent:
                 checks_output=bool(sides.comparison.outputs.equal),
             )
 
-    def _sources_of(self, whole: Difference):  # type: ignore[no-untyped-def]
-        def sources(files: tuple[Files, Files]) -> Sequence[Part]:
-            return ()
+    def _sources_of(self, files: tuple[Files, Files]) -> Sequence[Part]:
+        return compiled.parts(self._known, files) if self._shared.rebuild else ()
 
-        return sources
+    def _look_into_modules(self, inside: Inside) -> None:
+        """Read the sources of the modules that a swap blames, or else that none has cleared."""
+        narrowing = inside.narrowing
+        if narrowing and narrowing.found:
+            sets = [(each.parts, not each.doubt) for each in narrowing.found]
+        else:
+            left = [each for each in inside.parts if not (narrowing and narrowing.is_cleared(each))]
+            sets = [(frozenset(left), not narrowing and not inside.stopped and len(left) == 1)]
+        inside.in_sources, inside.on_sources = [], []
+        for parts, is_confirmed in sets:
+            a, b = (frozenset(f for each in parts for f in each.files[side]) for side in (A, B))
+            is_proven = is_confirmed and all(each.kind == "module" for each in parts)
+            found, notes = self._changes_in((a, b), is_proven=is_proven)
+            inside.in_sources += found
+            inside.on_sources += notes
 
     @contextlib.contextmanager
     def _guarding(self, inside: Inside) -> Iterator[None]:

@@ -16,7 +16,14 @@ def of_definitions(a: Definition | None, b: Definition | None) -> str:
     """From A's to B's, without their docstrings. Lines have the numbers of their files."""
     ours, theirs = (_numbered(each) if each else [] for each in (a, b))
     places = [each.source.place for each in (a, b) if each]
-    diff = unified([t for _, t in ours], [t for _, t in theirs], (places[0], places[-1]))
+    return of_lines(ours, theirs, (places[0], places[-1]))
+
+
+def of_lines(
+    ours: list[tuple[int, str]], theirs: list[tuple[int, str]], files: tuple[str, str]
+) -> str:
+    """From some of A's lines to some of B's, each after its number in its file."""
+    diff = unified([t for _, t in ours], [t for _, t in theirs], files)
 
     def renumbered(hunk: re.Match[str]) -> str:
         old, new = (

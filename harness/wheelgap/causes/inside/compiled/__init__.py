@@ -1,9 +1,11 @@
 """Names the change in a compiled module, from the sources of its two releases."""
 
 import functools
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from wheelgap.cache import failure_reasons
 from wheelgap.causes.blame import Evidence
 from wheelgap.causes.difference import A, B, Files
 from wheelgap.causes.inside.compiled import origins, suspects
@@ -13,6 +15,7 @@ from wheelgap.causes.inside.compiled.suspects import Suspects
 from wheelgap.causes.inside.parts import Part
 from wheelgap.causes.model import Change
 from wheelgap.errors import WheelgapError
+from wheelgap.introspect.model import stem
 from wheelgap.system import progress
 from wheelgap.system.text import counted, some
 
@@ -21,25 +24,25 @@ _LEAST_HELD = 0.3
 _MOST_CHANGES = 6
 # With nothing to choose by, a change is likely only if it is one of so few.
 _FEW = 3
-# A longer diff is not read, and would fill the report.
-_MOST_DIFF_LINES = 400
 
 
 def changes(
     known: Evidence, files: tuple[Files, Files], *, is_proven: bool = False
 ) -> tuple[Sequence[Change], Sequence[str]]:
-    """The likely changes in some ELF files of one package, and notes on why no more can be said.
+    """The likely changes in some ELF files, and notes on why no more can be said.
 
     `is_proven` says that a swap of just these files moved the gap. Otherwise only a profile can
-    make them suspect. It raises nothing for a lack of sources.
+    make them suspect. It raises nothing.
     """
     code = _Code(known, files)
     if not all(code.files) or not (is_proven or code.held >= _LEAST_HELD):
         return (), ()
     try:
         found, note = code.likely()
-    except WheelgapError as error:
-        found, note = [], f"{str(error).rstrip('.')}."
+    except origins.NoSources as error:
+        found, note = [], f"{error}."
+    except Exception as error:  # which costs only this level of the answer
+        found, note = [], failure_reasons.reason(error, code.title)
     lead = f"No {'closer look at' if found else 'source change is named in'} {code.title}"
     return found[:_MOST_CHANGES], [f"{lead}: {note}"] if note else []
 
@@ -70,12 +73,23 @@ class _Code:
             frozenset(own & side.binaries & side.places.keys())
             for side, own in zip(sides.footprints, files, strict=True)
         )
+        # Of several packages, that of the file which holds the most.
+        slow, places = (a, b)[sides.slow], sides.footprints[sides.slow].places
+        self._shares = {file: self._held_in({file.name}).total() for file in sorted(slow)}
+        if slow:
+            self._package = places[max(self._shares, key=self._shares.__getitem__)][0]
+            a, b = (
+                frozenset(f for f in own if side.places[f][0].name == self._package.name)
+                for side, own in zip(sides.footprints, (a, b), strict=True)
+            )
         self.files, self._names = (a, b), {file.name for file in a | b}
         self.title = some(sorted({file.name.partition(".")[0] for file in (a, b)[sides.slow]}), 2)
-        self._held = (
-            suspects.held(self._profiles, sides.slow, self._names) if self._profiles else {}
-        )
-        self.held = sum(self._held.values())
+        self._held = self._held_in(self._names)
+        self.held = self._held.total()
+
+    def _held_in(self, names: set[str]) -> Counter[str]:
+        profiles = self._profiles
+        return suspects.held(profiles, self._sides.slow, names) if profiles else Counter()
 
     @functools.cached_property
     def origins(self) -> list[origins.Origin]:
@@ -94,20 +108,14 @@ class _Code:
     def own(self) -> list[str]:
         """The source files of the modules: of those that hold the time, if a profile says."""
         files = [each for side in self.files for each in sorted(side)]
-        if profiles := self._profiles:
-            shares = {
-                n: suspects.held(profiles, self._sides.slow, {n}).total() for n in self._names
-            }
-            hot = {name.partition(".")[0] for name in shares if shares[name] >= _LEAST_HELD}
-            files = [each for each in files if each.name.partition(".")[0] in hot] or files
+        hot = {stem(f.name) for f, share in self._shares.items() if share >= _LEAST_HELD}
+        files = [each for each in files if stem(each.name) in hot] or files
         return self.trees.of_module(files)
 
     @functools.cached_property
     def changed(self) -> list[str]:
         """The changed files that may be in the modules. A package's only module may have any."""
-        side = self._sides.slow
-        package = self._sides.footprints[side].places[min(self.files[side])][0]
-        is_only = sum(name.endswith(".so") for name in package.listed) == 1
+        is_only = sum(name.endswith(".so") for name in self._package.listed) == 1
         files = dict.fromkeys([*self.own, *(self.trees.shipped() if is_only else ())])
         return list(filter(self.trees.is_changed, files))
 
@@ -128,7 +136,7 @@ class _Code:
         if self.suspects and (same := self.suspects.unchanged):
             titles = some(list(dict.fromkeys(each.title for each in same)), _FEW)
             return [], f"the extra time is in {titles}, whose source did not change."
-        package = self._sides.footprints[A].places[min(self.files[A])][0].name
+        package = self._package.name
         if (other := max(self._held, key=self._held.__getitem__, default=package)) != package:
             return [], f"the extra time is in {other}, and none of it in a function that changed."
         return self._by_elimination()
@@ -160,7 +168,4 @@ def _read(a: origins.Origin, b: origins.Origin) -> SourceTrees:
 
 
 def _change(file: str, function: str | None, share: float | None, diff: str) -> Change:
-    lines = diff.split("\n")
-    if len(lines) > _MOST_DIFF_LINES:
-        lines[_MOST_DIFF_LINES:] = [f" … and {counted(len(lines) - _MOST_DIFF_LINES, 'more line')}"]
-    return Change(file, function, "likely", share, "\n".join(lines))
+    return Change(file, function, "likely", share, diff)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelgap.causes.inside import diffs
 from wheelgap.causes.inside.compiled import definitions
 from wheelgap.causes.inside.compiled.definitions import WORD, Definition, essence, language
 from wheelgap.causes.inside.parts import unified
@@ -24,7 +25,6 @@ _INCLUDE = re.compile(
     rb"|^[ \t]*(?:from +([\w.]+) +cimport|cimport +([\w.]+))",
     re.M,
 )
-_HUNK = re.compile(r"^@@ -(\d+)(\S*) \+(\d+)(\S*) @@$", re.M)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +63,8 @@ class Function:
 
     def diff(self) -> str:
         """From A's to B's. Lines have the numbers of their files."""
-        a, b = map(self._numbers, (0, 1))
-        texts = [self.lines[0][at] for at in a], [self.lines[1][at] for at in b]
-
-        def renumbered(hunk: re.Match[str]) -> str:
-            old = a[max(int(hunk[1]) - 1, 0)] + 1 if a else 0
-            new = b[max(int(hunk[3]) - 1, 0)] + 1 if b else 0
-            return f"@@ -{old}{hunk[2]} +{new}{hunk[4]} @@"
-
-        return _HUNK.sub(renumbered, unified(*texts, (self.file, self.file)))
+        a, b = ([(at + 1, self.lines[side][at]) for at in self._numbers(side)] for side in (0, 1))
+        return diffs.of_lines(a, b, (self.file, self.file))
 
     def _numbers(self, side: int) -> list[int]:
         return [at for each in self.places[side] for at in range(each.first, each.end)]

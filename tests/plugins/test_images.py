@@ -1,4 +1,5 @@
 import errno
+import io
 import os
 import shutil
 import struct
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from PIL import Image, JpegImagePlugin
 
 from wheelgap.errors import BadInput
 from wheelgap.plugins.images import data, photographs, recordio
@@ -165,6 +167,16 @@ def test_a_portable_sample_reads_like_its_data_on_another_machine(tmp_path, monk
     assert contents(there) == contents(here)
     assert (there.description, there.notes) == (here.description, here.notes)
     assert len(list(copy.glob("*.image"))) == 128
+
+
+def test_generated_images_vary_as_real_ones_do():
+    files = [photographs.photograph(seed) for seed in range(8)]
+    images = [Image.open(io.BytesIO(file)) for file in files]
+    assert len({image.size for image in images}) >= 5
+    assert len({tuple(image.quantization[0]) for image in images}) >= 5
+    assert {JpegImagePlugin.get_sampling(image) for image in images} == {0, 1, 2}
+    assert len({file[file.index(b"\xff\xc4") : file.index(b"\xff\xda")] for file in files}) >= 3
+    assert sum(bool(image.getexif()) for image in images) == 2
 
 
 def test_generated_images_are_seeded_and_weigh_what_photographs_do():

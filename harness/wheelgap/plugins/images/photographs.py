@@ -1,13 +1,21 @@
-"""Seeded JPEGs that cost as much to decode as ImageNet's photographs do."""
+"""Seeded JPEGs that vary as a data set's photographs do, and cost as much to decode."""
 
 import io
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 
-QUALITY = 95
-_SHAPES = ((375, 500), (375, 500), (333, 500), (500, 375))
+# Images take these in turn. The lengths share no factor, so that every pairing comes up.
+_SHAPES = (
+    *((375, 500), (333, 500), (500, 375), (375, 500), (300, 400), (375, 500)),
+    *((480, 640), (500, 333), (281, 500), (375, 500), (400, 400)),
+)
+_QUALITIES = (75, 90, 95, 80, 85, 92, 96)
+_SAMPLINGS = ("4:4:4", "4:2:0", "4:4:4", "4:2:0", "4:2:2")
+_OWN_HUFFMAN_TABLES = (False, True, False)
+_HAS_EXIF = (False, False, False, True)
 _OBJECTS = 14
 
 Plane = NDArray[np.float32]
@@ -16,7 +24,11 @@ Plane = NDArray[np.float32]
 def photograph(seed: int) -> bytes:
     """Objects with sharp edges, each smooth or textured, under uneven light and sensor grain."""
     draws = np.random.default_rng(seed)
-    rows, columns = _SHAPES[seed % len(_SHAPES)]
+
+    def turn(choices: tuple[Any, ...]) -> Any:
+        return choices[seed % len(choices)]
+
+    rows, columns = turn(_SHAPES)
     # Three channels of colour, and one that says how rough the surface is.
     scene = np.empty((rows, columns, 4), np.float32)
     scene[:] = _surface(draws)
@@ -29,7 +41,21 @@ def photograph(seed: int) -> bytes:
     light = 22 * _noise(draws, rows, columns, 1.5) + draws.normal(0, 1.2, (rows, columns))
     texture = scene[..., 3] * _noise(draws, rows, columns, 0.9)
     tint = np.dstack([_noise(draws, rows, columns, 1.15) for _ in range(3)])
-    return encode(scene[..., :3] + (light + texture)[..., None] + 6 * tint)
+    return encode(
+        scene[..., :3] + (light + texture)[..., None] + 6 * tint,
+        quality=turn(_QUALITIES),
+        subsampling=turn(_SAMPLINGS),
+        optimize=turn(_OWN_HUFFMAN_TABLES),
+        exif=camera_data() if turn(_HAS_EXIF) else b"",
+    )
+
+
+def camera_data(orientation: int = 1) -> bytes:
+    """EXIF data such as a camera writes. The orientation 1 is upright."""
+    exif, tags = Image.Exif(), ExifTags.Base
+    exif.update({tags.Make: "wheelgap", tags.Model: "generated", tags.Orientation: orientation})
+    exif.update({tags.XResolution: 72, tags.YResolution: 72, tags.DateTime: "2009:06:20 12:00:00"})
+    return exif.tobytes()
 
 
 def blank() -> bytes:
@@ -37,10 +63,10 @@ def blank() -> bytes:
     return encode(np.zeros((16, 16, 3), np.float32))
 
 
-def encode(pixels: Plane) -> bytes:
-    """A baseline JPEG with 4:2:0 chroma, from pixels in the order blue, green, red."""
+def encode(pixels: NDArray[np.floating], **options: Any) -> bytes:
+    """A baseline JPEG with Pillow's `options`, from pixels in the order blue, green, red."""
     levels, file = np.clip(pixels[..., ::-1], 0, 255).astype(np.uint8), io.BytesIO()
-    Image.fromarray(levels).save(file, "JPEG", quality=QUALITY, subsampling="4:2:0")
+    Image.fromarray(levels).save(file, "JPEG", **options)
     return file.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""`gemm`, `lstm`, `resnet50-train` and batched `normalize` on published wheels.
+"""MXNet's built-in workloads, but for `decode` and `resnet50-input`, on published wheels.
 
 The tests that take `run` are repeated on a GPU by tests/gpu.
 """
@@ -7,6 +7,7 @@ import json
 
 import pytest
 
+from wheelgap.causes.stages import ladder
 from wheelgap.index import published
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import outputs
@@ -105,3 +106,31 @@ def test_what_a_release_cannot_do_is_skipped_with_its_reason():
     assert "cannot normalize (4, 3, 30, 30)" in skipped.reason
     half = ends_of_the_range("resnet50-train:dtype=fp16").failures.values()
     assert [("float16" in each.reason, each.failed) for each in half] == [(True, False)] * 2
+
+
+@pytest.mark.parametrize("workload", ["resnet50-validation", "gluon-input"])
+def test_old_and_new_releases_feed_the_network_the_same_images(workload):
+    runner = ends_of_the_range(workload)
+    runner.round(0.01, sample=True)  # to see that each repeats itself
+    assert runner.failures == {}
+    # The two draw different crops from one seed, so Gluon is compared without its random steps.
+    summary = outputs.compare(runner.samples[0], runner.samples[1]).summary
+    assert summary.endswith("outputs identical")
+
+
+def test_gluon_gives_the_same_images_with_and_without_workers(run):
+    (found,) = run("@workers=2", "gluon-input")
+    assert "no worker processes" in found["a_observed"]["work"]
+    assert "2 worker processes" in found["b_observed"]["work"]
+    assert found["outputs"]["identical"]
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize(
+    ("workload", "heavy"), [("resnet50-validation", "decode"), ("gluon-input", "colour")]
+)
+def test_the_other_pipelines_have_stages(workload, heavy):
+    runner = Runner([Side("pip", published.wheel("mxnet==1.9.1"))], Job(WorkloadSpec(workload)))
+    (stages,) = ladder(runner)
+    assert list(stages)[:3] == ["read", "decode", "crop and resize"]
+    assert stages[heavy] > max(stages["read"], 0)

@@ -12,10 +12,9 @@ from wheelgap.plugins.gpu import shapes
 from wheelgap.plugins.images import decode_threads
 from wheelgap.plugins.mxnet.workloads import workload_arguments
 
+_IMAGES: dict[str, Any] = {"item": "image", "data": images.KIND, "stage_order": images.STAGES}
 _DECODING: dict[str, Any] = {
-    "item": "image",
-    "data": images.KIND,
-    "stage_order": images.STAGES,
+    **_IMAGES,
     "estimate_threads": decode_threads.estimate,
     "granted_threads": r"use (\d+) threads for decoding",
     "threads_argument": "preprocess_threads",
@@ -31,10 +30,9 @@ def _workload(name: str, script: str, **fields: Any) -> Workload:
         name,
         Path(__file__).with_name(f"mxnet_{script}.py"),
         package="mxnet",
-        main_thread_waits=True,
         device_wait="nd.waitall",
         read_arguments=functools.partial(_read_arguments, name),
-        **fields,
+        **{"main_thread_waits": True, **fields},
     )
 
 
@@ -58,6 +56,9 @@ def _read_arguments(name: str, arguments: dict[str, str]) -> dict[str, Any]:
 WORKLOADS = (
     _workload("decode", "records", **_EPOCHS),
     _workload("resnet50-input", "records", is_default=True, is_interpreter_default=True, **_EPOCHS),
+    _workload("resnet50-validation", "records", **_EPOCHS),
+    # It is not `idle_between_turns`, since a swap in memory would not reach its workers.
+    _workload("gluon-input", "gluon", ladder=_LADDER, main_thread_waits=False, **_IMAGES),
     _operator("normalize", "image", gpu=("", "32x3x300x300")),
     _workload(
         "resnet50-train",

@@ -22,6 +22,17 @@ def find(device: str, index: int = 0) -> Any:
     return mx.gpu(index)
 
 
+def use_gluon_arrays() -> Any:
+    """Switch to the arrays that this release's Gluon takes, and return their module.
+
+    Gluon 2 takes NumPy-like arrays only, and the iterator gives those only in that mode.
+    """
+    if hasattr(mx.gluon.HybridBlock, "hybrid_forward"):
+        return mx.nd
+    mx.npx.set_np()
+    return mx.np
+
+
 def check_dtype(dtype: str, context: Any) -> None:
     """Most builds multiply float16 matrices on a GPU only."""
     if dtype == "float32":

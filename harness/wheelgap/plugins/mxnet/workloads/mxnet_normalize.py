@@ -11,6 +11,9 @@ import numpy as np
 import workload_arguments  # type: ignore[import-not-found]
 
 SEED = 1
+# A turn queues calls for about this many images and then waits once, as a pipeline does. A wait
+# wakes two threads, which on separate cores takes longer than the operator on one image.
+QUEUED_IMAGES = 32
 
 
 def setup(context: Any) -> tuple[Any, int]:
@@ -35,8 +38,11 @@ def setup(context: Any) -> tuple[Any, int]:
 
 def turn(state: tuple[Any, int]) -> int:
     normalize, images = state
-    normalize().wait_to_read()
-    return images
+    calls = max(QUEUED_IMAGES // images, 1)
+    for _ in range(calls):
+        normalize()
+    mx.nd.waitall()
+    return calls * images
 
 
 def sample(context: Any) -> Any:

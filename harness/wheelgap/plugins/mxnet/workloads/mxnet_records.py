@@ -1,4 +1,4 @@
-"""`decode` and `resnet50-input`: whole epochs of MXNet's ImageRecordIter."""
+"""`decode`, `resnet50-input` and `resnet50-validation`: epochs of MXNet's ImageRecordIter."""
 
 from __future__ import annotations
 
@@ -20,16 +20,20 @@ SEED = 1
 # Each image once an epoch, into few enough buffers for a short warm-up to allocate them all.
 EPOCHS = {"round_batch": False, "prefetch_buffer": 1}
 
+NORMALIZED = {
+    "data_shape": (3, 224, 224),
+    "mean_r": 123.68,
+    "mean_g": 116.779,
+    "mean_b": 103.939,
+    "std_r": 58.393,
+    "std_g": 57.12,
+    "std_b": 57.375,
+}
 RECIPES: dict[str, dict[str, Any]] = {
     "decode": {"data_shape": (3, 224, 224)},
+    "resnet50-validation": {**NORMALIZED, "resize": 256},
     "resnet50-input": {
-        "data_shape": (3, 224, 224),
-        "mean_r": 123.68,
-        "mean_g": 116.779,
-        "mean_b": 103.939,
-        "std_r": 58.393,
-        "std_g": 57.12,
-        "std_b": 57.375,
+        **NORMALIZED,
         "rand_mirror": True,
         "random_resized_crop": True,
         "min_random_area": 0.08,

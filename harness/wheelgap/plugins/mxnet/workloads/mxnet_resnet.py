@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import mxnet as mx
+import mxnet_device  # type: ignore[import-not-found]
 import numpy as np
 from mxnet.gluon.model_zoo import vision
 
@@ -13,11 +14,7 @@ SEED = 1
 SGD = {"learning_rate": 0.001, "momentum": 0.9, "wd": 0.0001}
 # At full scale, the untrained blocks magnify rounding errors until no two builds' scores agree.
 RESIDUAL_SCALE = 0.1
-# Gluon 2 takes NumPy-like arrays only, and the iterator gives those only in this mode.
-IS_GLUON_2 = not hasattr(mx.gluon.HybridBlock, "hybrid_forward")
-if IS_GLUON_2:
-    mx.npx.set_np()
-_ARRAYS = mx.np if IS_GLUON_2 else mx.nd
+_ARRAYS = mxnet_device.use_gluon_arrays()
 
 Batch = Any  # images and labels for each device
 

@@ -17,12 +17,14 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     },
     # `batch` is for each device, whose memory the sides share, and `steps` make an epoch.
     "resnet50-train": {"dtype": "float32", "devices": 1, "batch": 8, "size": 64, "steps": 2},
+    # Unless it is given, there are none on one thread, and otherwise one for each thread.
+    "gluon-input": {"workers": 0},
     "gemm": {"shape": (), "dtype": "float32"},
     "lstm": {"layers": 2, "width": 650, "batch": 32, "words": 10, "vocabulary": 10_000},
 }
 _ON_A_GPU = {"resnet50-train": {"batch": 32, "size": 224, "steps": 20}, "lstm": {"words": 30}}
 # These hand any other argument to MXNet's iterator, and only a wheel knows which that takes.
-_WITH_ITERATOR = ("decode", "resnet50-input", "resnet50-train")
+_WITH_ITERATOR = ("decode", "resnet50-input", "resnet50-validation", "resnet50-train")
 
 
 def read(context: Any, name: str) -> dict[str, Any]:
@@ -49,7 +51,9 @@ def _value(name: str, text: str, default: Any) -> Any:
         return DTYPES[text.lower()]
     if name == "shape":
         return tuple(_count(name, size) for size in re.split("[xX×,]", text.strip("()[], ")))
-    return _count(name, text) if isinstance(default, int) else _numbers(name, text)
+    if isinstance(default, int):
+        return _count(name, text, least=min(default, 1))
+    return _numbers(name, text)
 
 
 def _numbers(name: str, text: str) -> tuple[float, ...]:
@@ -61,7 +65,7 @@ def _numbers(name: str, text: str) -> tuple[float, ...]:
         ) from None
 
 
-def _count(name: str, text: str) -> int:
-    if not re.fullmatch(r"\+?0*[1-9][0-9]*", text.strip()):
-        raise NotImplementedError(f"{name} takes whole numbers from 1 up, not '{text}'.")
+def _count(name: str, text: str, least: int = 1) -> int:
+    if not re.fullmatch(r"\+?[0-9]+", text.strip()) or int(text) < least:
+        raise NotImplementedError(f"{name} takes whole numbers from {least} up, not '{text}'.")
     return int(text)

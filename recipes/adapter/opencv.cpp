@@ -72,6 +72,11 @@ extern "C" {
 
 const char* wheelgap_opencv_build() { return cv::getBuildInformation().c_str(); }
 
+// For the patches, which have no OpenCV of their own.
+void wheelgap_create_colour(cv::OutputArray image, int rows, int columns) {
+  forward([&] { image.create(rows, columns, CV_8UC3); });
+}
+
 COUNTER(imdecode);
 cv::Mat wheelgap_imdecode(cv::InputArray data, int flags) {
   COUNT(imdecode);

@@ -1,14 +1,13 @@
 // `pca-noise`: the default augmenter's last step, which adds one random colour to every pixel.
 // The augmenter runs with that step switched off, and the same colour is then added here.
 
-#include <immintrin.h>
 #include <malloc.h>
 
 #include <algorithm>
 #include <atomic>
 
 #include "crop_decode.h"
-#include "patches.h"
+#include "pixels.h"
 
 #define GENERATOR                                                                                  \
   "St23mersenne_twister_engineImLm32ELm624ELm397ELm31ELm2567483615ELm11ELm4294967295ELm7ELm263692" \
@@ -31,11 +30,6 @@ float draw(Normal*, void* generator, const Normal* parameters)
     IMPORTED("_ZNSt19normal_distributionIfEclI" GENERATOR "EEfRT_RKNS0_10param_typeE");
 
 namespace {
-
-// The principal components of ImageNet's colours, by band (red, green, blue), and their sizes.
-constexpr float kComponents[3][3] = {
-    {-0.5675f, 0.7192f, 0.4009f}, {-0.5808f, -0.0045f, -0.8140f}, {-0.5836f, -0.6948f, 0.4203f}};
-constexpr float kSizes[3] = {55.46f, 4.794f, 1.148f};
 
 // Where an augmenter keeps `pca_noise`, counted in floats.
 constexpr int kNotSought = -1, kNotFound = -2;
@@ -67,42 +61,14 @@ class Zeroed {
   const float value_;
 };
 
-// Adds to a row's bytes 32 at a time, and returns how many it did. `colour` repeats every three.
-AVX2 int add_avx2(uint8_t* row, int bytes, const float* colour) {
-  int at = 0;
-  for (; at + 32 <= bytes; at += 32) {
-    __m256i sums[4];
-    for (int part = 0; part < 4; ++part) {
-      const __m128i eight = _mm_loadl_epi64(reinterpret_cast<__m128i*>(row + at + 8 * part));
-      const __m256 values = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(eight));
-      sums[part] = _mm256_cvttps_epi32(values + _mm256_loadu_ps(colour + at % 3 + 8 * part));
-    }
-    // Packing clamps to 0..255, and interleaves the vectors' halves.
-    const __m256i packed = _mm256_packus_epi16(_mm256_packs_epi32(sums[0], sums[1]),
-                                               _mm256_packs_epi32(sums[2], sums[3]));
-    _mm256_storeu_si256(
-        reinterpret_cast<__m256i*>(row + at),
-        _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
-  }
-  return at;
-}
-
 void add_noise(const Mat& image, float strength, void* generator) {
   Normal normal{0, strength, 0, false};
-  float weights[3], colour[32 + 2];
+  float weights[3];
   for (float& weight : weights) weight = draw(&normal, generator, &normal);
-  for (int at = 0; at < 32 + 2; ++at) {
-    const float* const band = kComponents[2 - at % 3];
-    colour[at] = kSizes[0] * band[0] * weights[0] + kSizes[1] * band[1] * weights[1] +
-                 kSizes[2] * band[2] * weights[2];
-  }
-  const int bytes = 3 * image.cols;
-  const bool avx2 = use_avx2();
+  const Shifts colour(
+      {lighting<float>(2, weights), lighting<float>(1, weights), lighting<float>(0, weights)});
   for (int y = 0; y < image.rows; ++y) {
-    uint8_t* const row = image.row(y);
-    for (int at = avx2 ? add_avx2(row, bytes, colour) : 0; at < bytes; ++at) {
-      row[at] = std::clamp(_mm_cvttss_si32(_mm_set_ss(row[at] + colour[at % 3])), 0, 255);
-    }
+    scale_and_shift_bytes(image.row(y), image.row(y), 3 * image.cols, 1, colour);
   }
   count(kPcaNoise);
 }

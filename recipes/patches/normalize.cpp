@@ -6,16 +6,11 @@
 // only a large one gets a team.
 
 #include <algorithm>
-#include <climits>
-#include <cstring>
 
-#include "patches.h"
+#include "blobs.h"
 
 #define TENSORS "ERKSt6vectorINS_5TBlobESaIS3_EES7_RKS2_INS_9OpReqTypeESaIS8_EEiiiS2_IfSaIfEE"
 
-// A vector of TBlob, seen as bytes: its size differs between releases.
-using Blobs = Vector<const char>;
-using Requests = Vector<const int>;
 // Passed by value, which for a std::vector means by the address of the caller's copy.
 using Floats = Vector<const float>;
 
@@ -30,18 +25,8 @@ int team_member() IMPORTED("omp_get_thread_num");
 
 namespace {
 
-// From mxnet/op_attr_types.h and mshadow/base.h.
-enum { kWriteTo = 1, kWriteInplace = 2, kAddTo = 3, kFloat32 = 0 };
-// In mxnet/tensor_blob.h a TBlob starts as BlobStart does, and ends with its type and a DLTensor.
-constexpr size_t kTypeFromEnd = 8 + 48;
 // A sleeping thread can take 0.2 ms to wake. Half of this many values take about as long.
 constexpr long kFewestForTeam = 1 << 21;
-
-struct BlobStart {
-  float* values;
-  int dimensions, on_heap;
-  int64_t sides[4];
-};
 
 struct Job {
   const float* from;
@@ -89,24 +74,14 @@ inline __attribute__((always_inline)) void share(const Job& job) {
 AVX2 void share_avx2(void* job) { share(*static_cast<Job*>(job)); }
 void share_baseline(void* job) { share(*static_cast<Job*>(job)); }
 
-// The first tensor's values, or null if they are not float32.
-float* floats(const Blobs& blobs, size_t blob_size) {
-  int type;
-  float* values;
-  std::memcpy(&type, blobs.first + blob_size - kTypeFromEnd, sizeof type);
-  std::memcpy(&values, blobs.first, sizeof values);
-  return type == kFloat32 ? values : nullptr;
-}
-
 // How many values the first tensor has, or 0 if it is not one or more images of this size.
 long value_count(const Blobs& blobs, long channels, long length) {
-  BlobStart blob;
-  std::memcpy(&blob, blobs.first, sizeof blob);
-  const bool is_batch = blob.dimensions == 4;
-  if (!is_batch && blob.dimensions != 3) return 0;
-  const int64_t* const image = blob.sides + is_batch;
+  const Shape shape = shape_of(blobs);
+  const bool is_batch = shape.count == 4;
+  if (!is_batch && shape.count != 3) return 0;
+  const int64_t* const image = shape.items + is_batch;
   if (image[0] != channels || image[1] * image[2] != length) return 0;
-  return (is_batch ? blob.sides[0] : 1) * channels * length;
+  return (is_batch ? shape.items[0] : 1) * channels * length;
 }
 
 // The call for the image at `offset`. False, for every image alike, if the batch is not covered.
@@ -118,9 +93,8 @@ bool run(const Blobs& inputs, const Blobs& outputs, int request, int length, int
   const long size = value_count(outputs, channels, length);
   if (size <= 0 || size > INT_MAX) return false;
   if (std::min(spread.size(), (mean ? *mean : spread).size()) < size_t(channels)) return false;
-  // The operator has one output.
-  const float* const from = floats(inputs, outputs.size());
-  float* const to = floats(outputs, outputs.size());
+  const float* const from = values<float>(inputs, outputs);
+  float* const to = values<float>(outputs, outputs);
   if (!from || !to) return false;
   // Views of one array that overlap in part would make the result depend on the order of writes.
   if (from != to && from < to + size && to < from + size) return false;

@@ -1,13 +1,11 @@
 // `output-loop`: ImageRecordIter's last step, which turns BGR bytes into normalised float32 planes.
 
-#include <immintrin.h>
-
 #include <atomic>
 #include <cmath>
 #include <cstdlib>
 
 #include "iterator.h"
-#include "patches.h"
+#include "pixels.h"
 
 // The start of an mshadow::Tensor. The iterator's are dense, and have the image's size.
 struct Tensor {
@@ -69,20 +67,12 @@ void convert(const uint8_t* row, int first, int width, bool mirrors, Scaling by,
 // Converts a row's pixels eight at a time, and returns how many it did.
 AVX2 int convert_avx2(const uint8_t* row, int width, bool mirrors, Scaling by, float* to,
                       size_t plane) {
-  // The halves of a vector hold bytes 0 to 15 and 8 to 23, so each has four whole pixels. A shuffle
-  // puts one byte in each 32-bit lane; an index with its top bit set gives zero.
-  const __m256i blue = mirrors ? _mm256_setr_epi32(13, 10, 7, 4, 9, 6, 3, 0)
-                               : _mm256_setr_epi32(0, 3, 6, 9, 4, 7, 10, 13);
   int x = 0;
   for (; x + 8 <= width; x += 8) {
-    const auto* low = reinterpret_cast<const __m128i*>(row + 3 * x + (mirrors ? 8 : 0));
-    const auto* high = reinterpret_cast<const __m128i*>(row + 3 * x + (mirrors ? 0 : 8));
-    const __m256i pixels = _mm256_loadu2_m128i(high, low);
+    const EightPixels pixels(row + 3 * x, mirrors);
     for (int band = 0; band < 3; ++band) {
-      const __m256i pick = _mm256_add_epi32(blue, _mm256_set1_epi32(int(0x80808000) + 2 - band));
-      const __m256 values = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(pixels, pick));
       _mm256_storeu_ps(to + band * plane + (mirrors ? width - 8 - x : x),
-                       (values - by.mean[band]) * by.factor[band] + by.shift[band]);
+                       (pixels.band(2 - band) - by.mean[band]) * by.factor[band] + by.shift[band]);
     }
   }
   return x;

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <utility>
 
@@ -15,7 +16,23 @@
 #define IMPORTED(symbol) __asm__(symbol) __attribute__((weak))
 #define AVX2 __attribute__((target("avx2")))
 
-enum Patch { kPcaNoise, kOutputLoop, kNormalize, kDecodeThreads, kCropDecode, kPatchCount };
+enum Patch {
+  kPcaNoise,
+  kOutputLoop,
+  kNormalize,
+  kDecodeThreads,
+  kImdecode,
+  kResize,
+  kCropDecode,
+  kColour,
+  kToTensor,
+  kSlice,
+  kFlip,
+  // These two are only counted: who read each JPEG that a patch took.
+  kOwnReader,
+  kLibjpegReader,
+  kPatchCount
+};
 
 // Whether a name is in a list, which may be null, of names between commas or spaces.
 bool lists(const char* list, const char* name);
@@ -37,6 +54,44 @@ struct Vector {
 
 using Argument = std::pair<std::string, std::string>;
 using Arguments = Vector<const Argument>;
+
+// Memory that only grows, and starts as zeros.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(const Buffer&) = delete;
+  ~Buffer() { std::free(bytes_); }
+
+  // Growing loses what it held. Throws std::bad_alloc.
+  uint8_t* reserve(size_t size) {
+    if (size > size_) {
+      std::free(bytes_);
+      bytes_ = static_cast<uint8_t*>(std::calloc(size, 1));
+      size_ = bytes_ ? size : 0;
+      if (!bytes_) std::__throw_bad_alloc();
+    }
+    return bytes_;
+  }
+
+ private:
+  uint8_t* bytes_ = nullptr;
+  size_t size_ = 0;
+};
+
+// `right` and `bottom` are one past the last.
+struct Rect {
+  int left, top, right, bottom;
+  int width() const { return right - left; }
+  int height() const { return bottom - top; }
+};
+
+// A colour image, on pixels that someone else keeps alive.
+struct Image {
+  uint8_t* pixels;
+  size_t step;
+  int width, height;
+  uint8_t* row(int y) const { return pixels + y * step; }
+};
 
 // A two-dimensional cv::Mat, whose layout is the same from OpenCV 3.4 through 4.x.
 struct Mat {
@@ -67,7 +122,9 @@ struct Mat {
   Mat(const Mat&) = delete;
 
   bool is_colour() const { return dims == 2 && (flags & kTypeMask) == kThreeBytes; }
+  bool is_bytes() const { return dims == 2 && rows == 1 && !(flags & kTypeMask); }
   uint8_t* row(int y) const { return data + y * step[0]; }
+  Image image() const { return {data, step[0], cols, rows}; }
 };
 static_assert(sizeof(Mat) == 96, "not OpenCV's layout");
 
@@ -75,9 +132,13 @@ static_assert(sizeof(Mat) == 96, "not OpenCV's layout");
 struct Array {
   int flags;
   const void* object;
+  int unused[2] = {};
 
   // Null if it wraps anything else.
   const Mat* mat() const {
     return (flags >> 16 & 31) == 1 ? static_cast<const Mat*>(object) : nullptr;
   }
 };
+
+// The adapter's call of cv::OutputArray::create, for a colour image.
+void create_colour(const Array&, int rows, int columns) IMPORTED("wheelgap_create_colour");

@@ -7,8 +7,10 @@
 
 namespace {
 
-constexpr const char* kNames[kPatchCount] = {"pca-noise", "output-loop", "normalize",
-                                             "decode-threads", "crop-decode"};
+constexpr const char* kNames[kPatchCount] = {
+    "pca-noise", "output-loop", "normalize",     "decode-threads", "imdecode",
+    "resize",    "crop-decode", "colour",        "to-tensor",      "slice",
+    "flip",      "own-reader",  "libjpeg-reader"};
 
 struct Switches {
   bool on[kPatchCount], avx2;

@@ -87,7 +87,7 @@ def test_a_patch_that_cannot_be_had_is_refused_with_the_matrix(tmp_path, options
 def test_all_leaves_out_what_does_not_fit_and_a_name_is_refused(mxnet):
     library = mxnet(without=("NormalizeBackwardImpl",))
     choice = choosing.choose(cell("all", libjpeg=("ijg", "9e")), library)
-    assert choice.applied == ("pca-noise", "output-loop", "decode-threads")
+    assert set(catalog.NAMES) - set(choice.applied) == {"normalize", "imdecode", "crop-decode"}
     assert "does not export NormalizeBackwardImpl" in choice.left_out["normalize"]
     assert "needs libjpeg-turbo" in choice.left_out["crop-decode"]
     with pytest.raises(BuildFailed, match=r"normalize does not fit MXNet 1\.9\.1: .* not export"):
@@ -96,11 +96,13 @@ def test_all_leaves_out_what_does_not_fit_and_a_name_is_refused(mxnet):
 
 def test_a_function_that_is_called_directly_does_not_fit(mxnet):
     choice = choosing.choose(cell("all"), mxnet("-Wl,-Bsymbolic"))
-    assert not choice.applied
+    assert choice.applied == ("imdecode", "resize")  # these stand before the adapter alone
     assert all("through a slot" in reason for reason in choice.left_out.values())
 
 
-@pytest.mark.parametrize("names", [("normalize",), ("crop-decode",), catalog.NAMES])
+@pytest.mark.parametrize(
+    "names", [("normalize",), ("crop-decode",), ("imdecode", "resize"), catalog.NAMES]
+)
 def test_only_the_chosen_hooks_are_called_and_unbinding_undoes_it(mxnet, tmp_path, names):
     library = mxnet()
     with open_elf(library) as elf:
@@ -161,6 +163,9 @@ def test_the_cases_repeat_and_reach_every_kind_of_image_and_argument(tmp_path):
     assert {image.mode for image in images} == {"RGB", "L", "CMYK"}
     assert any(image.info.get("progressive") for image in images)
     assert any(image.getexif() for image in images)
+    described = (tmp_path / "a/described.rec").read_bytes()
+    assert all(mark in described for mark in (b"Exif\0\0II", b"Exif\0\0MM", b"xmpmeta"))
+    assert len({case["operator"] for case in listed["operators"]}) == 9
 
 
 def test_one_unequal_output_or_one_idle_patch_is_a_fault(monkeypatch):

@@ -85,6 +85,7 @@ def test_on_two_processors_it_repeats_forks_and_keeps_opencvs_limits(wheel, tmp_
     assert found["the threads of a random iterator"] == 1
     assert found["an iterator in a forked child"] == found["an iterator in a parent"] != "refused"
     assert [outcome for title, outcome in found.items() if "limits" in title] == ["refused"] * 3
+    assert {each for title in found if "imdecode" in title for each in found[title]} == {"refused"}
 
 
 def test_the_cases_use_every_option_of_the_augmenter(wheel, tmp_path):

@@ -41,6 +41,11 @@ _PATCHED = {
     "pca-noise": r"DefaultImageAugmenter|augment|noise",
     "output-loop": r"ProcessImage|output",
     "normalize": r"[Nn]ormalize",
+    "resize": r"[Rr]esize",
+    "colour": r"Adjust\w+Impl",
+    "to-tensor": r"ToTensor|totensor",
+    "slice": r"slice_forward",
+    "flip": r"FlipImpl",
 }
 
 
@@ -137,7 +142,7 @@ def _switched_off(name: str, side: Side) -> Side:
 def _is_saved_by(patch: str, is_capped: bool, spot: Spot) -> bool:
     if patch in _PATCHED:
         return bool(re.search(_PATCHED[patch], spot.function))
-    if patch == "crop-decode":
+    if patch in ("crop-decode", "imdecode"):
         return spot.component in JPEG_LIBRARIES
     return is_capped and spot.is_waiting
 

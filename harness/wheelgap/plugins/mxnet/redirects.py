@@ -50,8 +50,8 @@ def jumps(elf: Elf) -> dict[str, int]:
         if offset is not None and elf.data[offset : offset + len(JUMP_OPCODE)] == JUMP_OPCODE:
             _, displacement = JUMP.unpack(elf.slice(offset, JUMP.size))
             if name := slots.get(start + JUMP.size + displacement):
-                # A patch may stand before the adapter, with a hook of the same name.
-                found[name.removeprefix(catalog.PREFIX).removeprefix(PREFIX)] = start
+                # A patch may stand before the adapter.
+                found[catalog.ENTRIES.get(name, name.removeprefix(PREFIX))] = start
     return found
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
-from wheelgap.plugins.images import recordio
+from wheelgap.plugins.images import photographs, recordio
 
 Case = dict[str, Any]
 
-ITERATOR_CASES, NORMALIZE_CASES, REPEATING_CASES = 160, 120, 24
+ITERATOR_CASES, NORMALIZE_CASES, OPERATOR_CASES, REPEATING_CASES = 160, 120, 360, 24
 # Each oversized image, given as rows and columns, breaks just one of these. No other breaks any.
 OPENCV_LIMITS = {
     "OPENCV_IO_MAX_IMAGE_WIDTH": "200",
@@ -26,25 +26,35 @@ _OVERSIZED = {"wide": (40, 201), "tall": (191, 40), "large": (157, 157)}
 _LARGE = (("in place", (5, 3, 379, 373)), ("backward, adding", (1, 1451, 1447)))
 # Every file holds this many records, and every batch size divides it.
 _RECORDS, _BATCHES = 24, (1, 2, 3, 4, 8, 12)
+# Iterators take these in turn. The lengths share no factor, so that every pairing comes up.
+_CHANNELS, _DTYPES = (1, 3, 3, 3, 3, 3, 3, 4), ("float32",) * 7 + ("uint8", "int8")
 _SMALLEST_SIDE = 40
 _HUFFMAN_TABLE, _TABLE_HEADER = b"\xff\xc4", 21
 _START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
 _FRAME, _FIRST_SAMPLING = b"\xff\xc0", 11
-_ORIENTATION, _QUARTER_TURN = 0x112, 6
+_JFIF_END, _UPRIGHT_AND_TURNED = 20, (1, 1, 1, 0, 2, 3, 6, 8)
+_XMP = b"http://ns.adobe.com/xap/1.0/\0<x:xmpmeta tiff:Orientation='6'/>"
+_KINDS = ("sound", "unusual", "damaged", "small", "alike", "alpha", "described")
 
 
 def write(folder: Path, seed: int = 1, scale: int = 1) -> None:
     """Write the record files and cases.json. `scale` multiplies the number of cases."""
     draws = random.Random(seed)
-    for kind in ("sound", "unusual", "damaged", "small", "alike", "alpha"):
+    for kind in _KINDS:
         recordio.write(folder / f"{kind}.rec", list(_images(draws, kind)))
     cases = {
-        "iterators": [_iterator(draws) for _ in range(ITERATOR_CASES * scale)],
+        "iterators": [_iterator(draws, number) for number in range(ITERATOR_CASES * scale)],
         "normalize": [
             *(_normalize(draws) for _ in range(NORMALIZE_CASES * scale)),
             *(_normalize(draws, shape) | {"dtype": "float32", "way": way} for way, shape in _LARGE),
         ],
-        "repeating": [_repeating(draws) for _ in range(REPEATING_CASES * scale)],
+        "operators": [_operator(draws) for _ in range(OPERATOR_CASES * scale)],
+        "decodes": [
+            {"records": f"{kind}.rec", **arguments}
+            for kind in _KINDS
+            for arguments in ({}, {"to_rgb": False}, {"flag": 0})
+        ],
+        "repeating": [_repeating(draws, number) for number in range(REPEATING_CASES * scale)],
         "oversized": list(_OVERSIZED),
     }
     for kind, size in _OVERSIZED.items():
@@ -63,6 +73,8 @@ def _images(draws: random.Random, kind: str) -> Iterator[bytes]:
             yield _encode(pixels, "PNG")
         elif kind == "unusual":
             yield _unusual(draws, pixels, number % 6)
+        elif kind == "described":
+            yield _described(draws, _jpeg(draws, pixels))
         else:
             jpeg = _jpeg(draws, pixels.convert("L") if number % 6 == 5 else pixels)
             yield _damaged(draws, jpeg, number % 5) if kind == "damaged" else jpeg
@@ -98,8 +110,7 @@ def _unusual(draws: random.Random, pixels: Image.Image, kind: int) -> bytes:
     if kind == 0:
         return _encode(pixels, "PNG")
     if kind == 1:
-        (exif := Image.Exif())[_ORIENTATION] = _QUARTER_TURN
-        return _jpeg(draws, pixels, exif=exif)
+        return _jpeg(draws, pixels, exif=photographs.camera_data(orientation=6))
     if kind == 2:
         return _jpeg(draws, pixels.convert("CMYK"))
     if kind == 3:
@@ -108,6 +119,25 @@ def _unusual(draws: random.Random, pixels: Image.Image, kind: int) -> bytes:
         at = jpeg.index(_FRAME) + _FIRST_SAMPLING
         return jpeg[:at] + b"\x41" + jpeg[at + 1 :]
     return _jpeg(draws, pixels.convert("L") if kind == 4 else pixels, progressive=True)
+
+
+def _described(draws: random.Random, jpeg: bytes) -> bytes:
+    """With EXIF data that may ask for a turn or be cut short, with XMP data, or with both."""
+    (exif := Image.Exif()).endian = draws.choice("<>")
+    exif.update(
+        {
+            ExifTags.Base.Make: "wheelgap",
+            ExifTags.Base.Orientation: draws.choice(_UPRIGHT_AND_TURNED),
+        }
+    )
+    whole = exif.tobytes()
+    bodies = [whole, whole, whole, whole[: draws.randrange(len(whole))], _XMP]
+    segments = b"".join(
+        b"\xff\xe1" + (len(body) + 2).to_bytes(2) + body
+        for body in draws.sample(bodies, draws.choice((1, 1, 2)))
+    )
+    # A camera writes no JFIF segment, without which image.imdecode takes another way.
+    return jpeg[: draws.choice((2, _JFIF_END))] + segments + jpeg[_JFIF_END:]
 
 
 def _damaged(draws: random.Random, jpeg: bytes, kind: int) -> bytes:
@@ -125,16 +155,16 @@ def _damaged(draws: random.Random, jpeg: bytes, kind: int) -> bytes:
     return jpeg[:at].rstrip(b"\xff") + noise + jpeg[at + 40 : -2] + _END_OF_IMAGE
 
 
-def _iterator(draws: random.Random) -> Case:
-    channels = draws.choice((1, 3, 3, 3, 3, 3, 3, 4))
-    kinds = ("sound", "sound", "sound", "unusual", "damaged", "damaged", "small")
+def _iterator(draws: random.Random, number: int) -> Case:
+    channels, dtype = _CHANNELS[number % len(_CHANNELS)], _DTYPES[number % len(_DTYPES)]
+    kinds = ("sound", "sound", "sound", "described", "unusual", "damaged", "damaged", "small")
     records = "alpha" if channels == 4 else draws.choice(kinds)
     size = (64, 64) if draws.random() < 0.2 else (draws.randint(1, 70), draws.randint(1, 70))
     case = {
         "path_imgrec": f"{records}.rec",
         "data_shape": (channels, *size),
         "batch_size": draws.choice(_BATCHES),
-        "dtype": draws.choice(("float32",) * 6 + ("uint8", "int8")),
+        "dtype": dtype,
         "preprocess_threads": draws.randint(1, 3),
         # With this seed, an image's random numbers do not depend on which thread takes it. It is
         # fit only for comparing: it gives the same numbers to the same place in every chunk.
@@ -151,9 +181,9 @@ def _iterator(draws: random.Random) -> Case:
     return case
 
 
-def _repeating(draws: random.Random) -> Case:
+def _repeating(draws: random.Random, number: int) -> Case:
     """A case whose random numbers repeat only while one thread decodes."""
-    case = _iterator(draws) | {"preprocess_threads": 2}
+    case = _iterator(draws, number) | {"preprocess_threads": 2}
     # With `ctx`, the unpatched iterator has no cap on its threads.
     return {name: value for name, value in case.items() if name not in ("seed_aug", "ctx")}
 
@@ -161,7 +191,8 @@ def _repeating(draws: random.Random) -> Case:
 def _geometry(draws: random.Random, is_small: bool) -> Case:
     """MXNet allows only some of these together."""
     way = draws.choice(("plain", "plain", "resized", "resized", "resized", "sized", "warped"))
-    case = _some(draws, 0.12, resize=draws.randint(_SMALLEST_SIDE, 90), pad=draws.randint(1, 9))
+    case = _some(draws, 0.3, resize=draws.randint(_SMALLEST_SIDE, 120))
+    case |= _some(draws, 0.12, pad=draws.randint(1, 9))
     case |= _some(draws, 0.3, fill_value=draws.randrange(256))
     if way == "resized":
         return case | {
@@ -225,6 +256,54 @@ def _normalize(draws: random.Random, shape: tuple[int, ...] = ()) -> Case:
         "mean": [draws.uniform(-2, 2) for _ in range(count)],
         "std": [draws.choice((draws.uniform(-3, 3), draws.random(), 1e-30)) for _ in range(count)],
         "way": draws.choice(("forward", "in place", "backward", "backward, adding")),
+    }
+
+
+def _operator(draws: random.Random) -> Case:
+    """A call of one of the operators that Gluon's transforms use."""
+    # A contrast's sum takes other ways as it grows, so some images are as large as real ones.
+    rows, columns = (draws.randint(1, draws.choice((8, 60, 60, 300))) for _ in range(2))
+    shape: tuple[int, ...] = (rows, columns, draws.choice((1, 3, 3, 3, 3, 3)))
+    factor = draws.choice((*[draws.uniform(0.6, 1.4)] * 4, draws.uniform(0, 9), 0, 1, 1e9))
+    enhancing = {"min_factor": factor, "max_factor": factor}
+    top, left = draws.randrange(rows), draws.randrange(columns)
+    calls: dict[str, Case] = {
+        **dict.fromkeys(("random_brightness", "random_contrast", "random_saturation"), enhancing),
+        "random_color_jitter": _uniform(draws, 0, 0.9, "brightness", "contrast", "saturation")
+        | {"hue": 0},
+        "adjust_lighting": {"alpha": [draws.gauss(0, factor / 4) for _ in range(3)]},
+        "to_tensor": {},
+        "flip_left_right": {},
+        "imresize": {
+            "w": draws.choice(
+                (draws.randint(1, 90), draws.randint(1, 300), columns, -(-columns // 2))
+            ),
+            "h": draws.choice((draws.randint(1, 90), draws.randint(1, 300), rows, -(-rows // 2))),
+            "interp": draws.choice((1, 1, 1, 1, 2)),
+        },
+        "slice": {
+            "begin": (top, left, 0),
+            "end": (
+                draws.randint(top + 1, rows),
+                draws.randint(left + 1, columns),
+                draws.choice((1, None, None)),
+            ),
+            "step": draws.choice(((), (), (1, 1, 1), (2, 1, 1), (1, 2, 1))),
+        },
+    }
+    name = draws.choice([*calls, "random_contrast", "imresize", "imresize"])
+    if name == "to_tensor" and draws.random() < 0.3:
+        shape = (draws.randint(1, 3), *shape)
+    if name == "adjust_lighting":
+        shape = (rows, columns, 3)  # on a grey image it writes nothing
+    return {
+        "operator": name,
+        "arguments": calls[name],
+        "seed": draws.getrandbits(31),
+        "shape": shape,
+        "dtype": draws.choice(("uint8",) * 7 + ("float32",)),
+        "levels": draws.choice((256, 256, 256, 3)),
+        "in place": draws.random() < 0.3,
     }
 
 

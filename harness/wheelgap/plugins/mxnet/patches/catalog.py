@@ -1,7 +1,7 @@
 """The patches, and the functions that each takes over."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 LIBRARY = "libwheelgap_patches.so"
 # That library exports each hook under this prefix.
@@ -19,19 +19,25 @@ class Function:
 
 @dataclass(frozen=True)
 class Patch:
-    """`hooks` gives the function that each hook stands in for. No other patch has the first.
+    """`hooks` gives the function that each hook stands in for.
 
-    `adapter_hooks` stand before the adapter's entry points of the same names, where a wheel has
-    them. `calls` are further functions that libmxnet.so must export.
+    `adapter_hooks` gives the adapter's entry point that each stands before, where a wheel has it.
+    No other patch has the first of all these hooks. `calls` are further functions that libmxnet.so
+    must export.
     """
 
     name: str
     does: str
-    hooks: Mapping[str, Function]
-    adapter_hooks: tuple[str, ...] = ()
+    hooks: Mapping[str, Function] = field(default_factory=dict)
+    adapter_hooks: Mapping[str, str] = field(default_factory=dict)
     calls: tuple[Function, ...] = ()
     # The oldest libjpeg-turbo that it works on; None if any libjpeg will do.
     oldest_turbo: str | None = None
+
+    @property
+    def own_hook(self) -> str:
+        """The symbol by which a library shows that it has this patch."""
+        return PREFIX + next(iter({**self.hooks, **self.adapter_hooks}))
 
     @property
     def functions(self) -> tuple[Function, ...]:
@@ -44,7 +50,8 @@ _GENERATOR = (
     "St23mersenne_twister_engineImLm32ELm624ELm397ELm31ELm2567483615ELm11ELm4294967295ELm7ELm"
     "2636928640ELm15ELm4022730752ELm18ELm1812433253EE"
 )
-_TENSORS = "ERKSt6vectorINS_5TBlobESaIS3_EES7_RKS2_INS_9OpReqTypeESaIS8_EEiiiS2_IfSaIfEE"
+_BLOBS = "ERKSt6vectorINS_5TBlobESaIS3_EES7_RKS2_INS_9OpReqTypeESaIS8_EE"
+_TENSORS = f"{_BLOBS}iiiS2_IfSaIfEE"
 _PARSER, _AUGMENTER = "_ZN5mxnet2io20ImageRecordIOParser2", "_ZN5mxnet2io21DefaultImageAugmenter"
 
 _PARSER_INITS = {
@@ -68,6 +75,23 @@ _NORMAL = Function(
     "std::normal_distribution<float>",
     f"_ZNSt19normal_distributionIfEclI{_GENERATOR}EEfRT_RKNS0_10param_typeE",
 )
+_IMAGE = "_ZN5mxnet2op5image"
+_COLOURING = "RKNS_9OpContextERKSt6vectorINS_5TBlobESaIS{}_EERKS{}_INS_9OpReqTypeESaIS{}_EES{}_"
+_SLICE = Function(
+    "slice_forward<3> on uint8",
+    "_ZN5mxnet2op8mxnet_op6KernelINS0_13slice_forwardILi3ELi1EN7mshadow3cpuEEES5_E6LaunchIIPhS9_"
+    "NS4_5ShapeILi3EEESB_NS_6common11StaticArrayIiLi3EEESE_EEEbPNS4_6StreamIS5_EEmDpT_",
+)
+# A patch that hooks only the adapter asks for this too. Releases that do not export it are too old
+# for the cases that prove a patch.
+_PROVABLE = (_AUGMENTER_INIT,)
+# Older libjpeg-turbos have faults in skipping rows, and other libjpegs give other pixels.
+_CROPPING_TURBO = "2.1"
+
+
+def _operator(name: str, signature: str) -> Function:
+    return Function(name, f"{_IMAGE}{len(name)}{name}{signature}")
+
 
 # Where two patches hook one function, the earlier one's hook is called, and it calls the other's.
 PATCHES = (
@@ -86,18 +110,27 @@ PATCHES = (
         "normalize",
         "runs image.normalize and its gradient in vector loops",
         {
-            "normalize": Function(
-                "NormalizeImpl", f"_ZN5mxnet2op5image13NormalizeImpl{_TENSORS}SE_"
-            ),
-            "normalize_backward": Function(
-                "NormalizeBackwardImpl", f"_ZN5mxnet2op5image21NormalizeBackwardImpl{_TENSORS}"
-            ),
+            "normalize": _operator("NormalizeImpl", f"{_TENSORS}SE_"),
+            "normalize_backward": _operator("NormalizeBackwardImpl", _TENSORS),
         },
     ),
     Patch(
         "decode-threads",
         "lets ImageRecordIter use every processor, unless a run would then stop repeating",
         {"processors": Function("omp_get_num_procs", "omp_get_num_procs"), **_PARSER_INITS},
+    ),
+    Patch(
+        "imdecode",
+        "decodes whole JPEGs, as image.imdecode does, with a faster reader",
+        adapter_hooks={"decode_into": "imdecode_into", "decode": "imdecode"},
+        calls=_PROVABLE,
+        oldest_turbo=_CROPPING_TURBO,
+    ),
+    Patch(
+        "resize",
+        "does bilinear resizes in vector loops, and with crop-decode only the part that is kept",
+        adapter_hooks={"bilinear": "resize"},
+        calls=_PROVABLE,
     ),
     Patch(
         "crop-decode",
@@ -108,13 +141,42 @@ PATCHES = (
             "augmenter_init": _AUGMENTER_INIT,
             **_PARSER_INITS,
         },
-        adapter_hooks=(
-            *("imdecode", "tjDecompress2"),
-            *("resize", "warpAffine", "copyMakeBorder", "cvtColor", "convertTo"),
-        ),
-        oldest_turbo="2.1",
+        adapter_hooks={
+            name: name
+            for name in (
+                *("imdecode", "tjDecompress2"),
+                *("resize", "warpAffine", "copyMakeBorder", "cvtColor", "convertTo"),
+            )
+        },
+        oldest_turbo=_CROPPING_TURBO,
+    ),
+    Patch(
+        "colour",
+        "runs Gluon's brightness, contrast, saturation and lighting in vector loops",
+        {
+            **{
+                name.lower(): _operator(f"Adjust{name}Impl", "ERKf" + _COLOURING.format(*"87DC"))
+                for name in ("Brightness", "Contrast", "Saturation")
+            },
+            "lighting": _operator(
+                "AdjustLightingImpl", "ERKNS_5TupleIfEE" + _COLOURING.format(*"A9FE")
+            ),
+        },
+    ),
+    Patch(
+        "to-tensor",
+        "runs image.to_tensor in a vector loop",
+        {"to_tensor": _operator("ToTensorImpl", f"{_BLOBS}iifi")},
+    ),
+    Patch("slice", "crops an image of bytes by copying whole rows", {"slice": _SLICE}),
+    Patch(
+        "flip",
+        "mirrors an image of bytes in a vector loop",
+        {"flip_image": _operator("FlipImpl", "IhLi1EEEvRKNS_6TShapeEPT_S7_")},
     ),
 )
+# The adapter's entry point that each hook stands before.
+ENTRIES = {PREFIX + hook: entry for each in PATCHES for hook, entry in each.adapter_hooks.items()}
 NAMES = tuple(patch.name for patch in PATCHES)
 
 

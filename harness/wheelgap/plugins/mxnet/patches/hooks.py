@@ -38,7 +38,9 @@ def bindings(patches: Iterable[Patch], entries: Collection[str]) -> dict[str, st
     for patch in patches:
         own = {function.symbol: hook for hook, function in patch.hooks.items()}
         adapters = {
-            redirects.PREFIX + name: name for name in patch.adapter_hooks if name in entries
+            redirects.PREFIX + entry: hook
+            for hook, entry in patch.adapter_hooks.items()
+            if entry in entries
         }
         found = {symbol: PREFIX + hook for symbol, hook in (own | adapters).items()} | found
     return found
@@ -67,7 +69,7 @@ def applied(elf: Elf) -> tuple[str, ...]:
     symbols = elf.dynamic_symbols
     imported = symbols.starting_with(PREFIX) & ~symbols.defined
     called = set(symbols.names(imported & _bound(elf))) if imported.any() else set()
-    return tuple(patch.name for patch in PATCHES if PREFIX + next(iter(patch.hooks)) in called)
+    return tuple(patch.name for patch in PATCHES if patch.own_hook in called)
 
 
 def _bound(elf: Elf) -> NDArray[np.bool_]:

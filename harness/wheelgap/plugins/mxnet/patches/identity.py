@@ -16,6 +16,8 @@ _PROBES = Path(__file__).parents[1] / "workloads"
 _TITLES = {
     "iterators": "ImageRecordIter",
     "normalize": "normalize",
+    "operators": "image operator",
+    "decodes": "image.imdecode",
     "repeating": "seeded run on two processors",
 }
 _PROBE_SECONDS = 600

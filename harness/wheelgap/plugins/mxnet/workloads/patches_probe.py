@@ -59,8 +59,6 @@ def iterators(cases: list[dict[str, Any]], name: str) -> list[str]:
 
 def other_readers(name: str) -> dict[str, str]:
     """What shares the patched functions, or the decoder, but must get every pixel as before."""
-    with open("sound.rec", "rb") as records:
-        jpeg = records.read()[32:]
     noisy = {**PLAIN, "preprocess_threads": 1, "pca_noise": 0.2, "rand_crop": True}
     mx.nd.save(f"{name}.mean", {"mean_img": mx.nd.arange(3 * 32 * 32).reshape((3, 32, 32)) / 17})
     found = {
@@ -73,8 +71,41 @@ def other_readers(name: str) -> dict[str, str]:
             **{**noisy, "path_imgrec": "alike.rec", "data_shape": (3, 64, 64)}, aug_seq=""
         ),
     }
-    digests = {title: epoch_digest(each) for title, each in found.items()}
-    return {**digests, "image.imdecode": digest([mx.image.imdecode(jpeg).asnumpy()])}
+    return {title: epoch_digest(each) for title, each in found.items()}
+
+
+def decodes(records: str, **arguments: Any) -> list[str]:
+    """What image.imdecode makes of each image."""
+
+    def outcome(record: bytes) -> str:
+        try:
+            pixels = mx.image.imdecode(mx.recordio.unpack(record)[1], **arguments).asnumpy()
+        except mx.MXNetError:
+            return "refused"
+        return f"{pixels.shape} {digest([pixels])}"
+
+    return [outcome(each) for each in iter(mx.recordio.MXRecordIO(records, "r").read, None)]
+
+
+def operator(case: dict[str, Any]) -> str:
+    draws, name = np.random.RandomState(case["seed"]), case["operator"]
+    levels = draws.randint(256, size=case["levels"])
+    image = mx.nd.array(draws.choice(levels, case["shape"]), dtype=case["dtype"])
+    arguments = {
+        key: tuple(value) if isinstance(value, list) else value
+        for key, value in case["arguments"].items()
+    }
+    others = {
+        "imresize": mx.nd._internal._cvimresize,
+        "slice": mx.nd.slice,
+        "to_tensor": mx.nd.image.to_tensor,
+    }
+    if name in others:
+        return digest([others[name](image, **arguments).asnumpy()])
+    mx.random.seed(case["seed"], mx.cpu())
+    # Never new memory, since some releases leave a part of the result unwritten.
+    into = image if case["in place"] else mx.nd.zeros_like(image)
+    return digest([getattr(mx.nd.image, name)(image, **arguments, out=into).asnumpy()])
 
 
 def normalize(case: dict[str, Any]) -> str:
@@ -123,6 +154,8 @@ def main(folder: str, name: str, *patches: str) -> None:
         "threads": threads_granted(),
         "iterators": iterators(cases["iterators"], name),
         "normalize": [normalize(case) for case in cases["normalize"]],
+        "operators": [operator(case) for case in cases["operators"]],
+        "decodes": [decodes(**case) for case in cases["decodes"]],
         "others": {
             "the threads of an iterator with ctx='cpu'": threads_granted(ctx="cpu"),
             **other_readers(name),

@@ -61,6 +61,7 @@ def main(folder: str, name: str) -> None:
         others[f"an image that is too {kind} for OpenCV's limits"] = in_forked_child(
             path_imgrec=f"{kind}.rec", preprocess_threads=1
         )
+        others[f"image.imdecode of an image that is too {kind}"] = probe.decodes(f"{kind}.rec")
     results = {"repeating": probe.iterators(cases["repeating"], name), "others": others}
     with open(name + ".json", "w") as stream:
         json.dump(results, stream)

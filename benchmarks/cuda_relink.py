@@ -1,4 +1,4 @@
-"""Relink mxnet-cu117 in a cache that holds only OpenCV, and hold it to its targets.
+"""Relink and patch mxnet-cu117 in a cache that holds only OpenCV, and hold it to its targets.
 
 The time includes downloading the wheel and its CUDA libraries. Memory is the peak of the sum over
 all of the build's processes.
@@ -15,14 +15,19 @@ from pathlib import Path
 
 from wheelgap import builders, cache
 from wheelgap.index import published
+from wheelgap.introspect import fingerprint
 from wheelgap.matrix import Cell, Implementation
 from wheelgap.plugins.mxnet import frontend, opencv
 from wheelgap.plugins.mxnet.relink import plan
 from wheelgap.system import process
 from wheelgap.wheelfile.archive import unpack
 
-CELL = Cell("relink", "1.9.1", "4.10.0", Implementation("turbo", "3.1.2"), cuda="11.7")
-MATRIX = "builds: {route: relink, mxnet: 1.9.1, opencv: 4.10.0, libjpeg: turbo-3.1.2, cuda: 11.7}"
+CELL = Cell(
+    "relink", "1.9.1", "4.10.0", Implementation("turbo", "3.1.2"), cuda="11.7", patches=("all",)
+)
+MATRIX = """builds:
+  {route: relink, mxnet: 1.9.1, opencv: 4.10.0, libjpeg: turbo-3.1.2, cuda: 11.7, patches: all}
+"""
 MOST_SECONDS, MOST_GB = 600, 8
 SAMPLE_SECONDS = 0.1
 
@@ -71,6 +76,7 @@ def main() -> int:
     with cache.scratch() as folder:
         wheel, seconds, gigabytes = measured_build(folder)
         print(f"{wheel.name}\n  {wheel.stat().st_size / 1e6:.0f} MB, SHA-256 {cache.sha256(wheel)}")
+        print(f"  patches: {', '.join(fingerprint(wheel, quick=True).patches)}")
         before, after = cuda_code(published.wheel("mxnet-cu117==1.9.1")), cuda_code(wheel)
     results = {
         f"{seconds:.0f} s, at most {MOST_SECONDS}": seconds <= MOST_SECONDS,

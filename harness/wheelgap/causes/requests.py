@@ -1,5 +1,6 @@
 """The work of `wheelgap explain` and `wheelgap bisect`: targets as typed, to explained gaps."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -28,6 +29,8 @@ from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.scaling import curves
 from wheelgap.measure.session import Ask
+from wheelgap.system import progress
+from wheelgap.system.text import speed_interval, speed_ratio
 from wheelgap.targets import ranges
 
 SECONDS_A_WORKLOAD = 200.0
@@ -85,7 +88,7 @@ def bisect(
         return [requests.at_threads(replace(side, label=name), count) for name, side in named]
 
     found = [
-        _halved(span, Timing(partial(sides, count=count), job, rules, seconds, effort))
+        _halved(span, Timing(partial(sides, count=count), job, rules, seconds), effort)
         if span
         else _walked([requests.at_threads(b, count) for b in builds], job, rules, seconds, effort)
         for job, count in searches
@@ -99,16 +102,27 @@ def bisect(
     )
 
 
-def _halved(span: ranges.Range, timing: Timing) -> Bisected:
+def _halved(span: ranges.Range, timing: Timing, effort: Effort) -> Bisected:
     halving = Halving(span, timing, timing.rules.margin)
     halving.run()
+    found = sorted(halving.steps, key=lambda step: -abs(math.log(step[1].ratio)))
+    measured = [each for _, each in found]
+    gaps = [unexplained(each) for each in measured]
+    if effort.profiles or effort.experiments:
+        for each in measured:
+            subject = span.subject(each.b)
+            progress.note(
+                f"Found a step at {each.b}{f' ({subject})' if subject else ''}. Explaining it."
+            )
+        with Planner(Rules.among(len(measured), timing.rules.margin)) as planner:
+            gaps = _explained(planner, measured, timing.seconds, effort)
     steps = tuple(
         Step(
             **vars(gap),
             subject=span.subject(gap.b),
             between=tuple(Suspect(each, span.subject(each)) for each in line[1:-1]),
         )
-        for line, gap in halving.steps
+        for (line, _), gap in zip(found, gaps, strict=True)
     )
     notes = (*span.notes, *halving.notes())
     skipped = tuple(halving.broken.values())
@@ -126,20 +140,29 @@ def _walked(
             return [each for ask in asks if (each := results[ask])]
 
         found = walking.search(builds, timed)
-        asks = [Ask(c.a_observed.side, c.b_observed.side, job, seconds) for c in found.steps]
-        explained = dict(explain(planner, asks, effort))
-    steps = tuple(map(_step, found.steps, map(explained.get, asks)))
+        steps = tuple(
+            Step(**vars(each)) for each in _explained(planner, found.steps, seconds, effort)
+        )
     # The explanation's rounds count for its comparison too.
     latest = {(each.a, each.b): each.comparison for each in steps}
     comparisons = tuple(latest.get((each.a, each.b), each) for each in found.comparisons)
     return Bisected(steps, comparisons, found.skipped)
 
 
-def _step(measured: Comparison, explained: Gap | Skipped | None) -> Step:
-    """A step stands even if one of its builds has failed since."""
-    if isinstance(explained, Skipped):
-        explained = unexplained(measured, f"Not explained: {explained.reason}")
-    return Step(**vars(explained or unexplained(measured)))
+def _explained(
+    planner: Planner, steps: Sequence[Comparison], seconds: float, effort: Effort
+) -> list[Gap]:
+    """Each step with its causes. It stands even if a build has failed since, or time ran out."""
+    asks = [Ask(c.a_observed.side, c.b_observed.side, c.job, seconds) for c in steps]
+    results, gaps = dict(explain(planner, asks, effort)), []
+    for measured, found in zip(steps, map(results.get, asks), strict=True):
+        if isinstance(found, Skipped):
+            found = unexplained(measured, f"Not explained: {found.reason}")
+        elif found and found.verdict != measured.verdict:
+            again = f"{speed_ratio(found.ratio)} {speed_interval(found.ratio, found.interval)}"
+            found = unexplained(measured, f"Not explained, since further samples gave {again}.")
+        gaps.append(found or unexplained(measured))
+    return gaps
 
 
 def _inside(observed: Observed, other: Observed) -> Fingerprint:

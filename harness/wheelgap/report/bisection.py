@@ -27,13 +27,21 @@ def render(found: Bisected) -> str:
         [
             Paragraph(lead),
             *paragraphs(found.notes),
-            *(gaps.with_evidence(gaps.answer(step), step) for step in steps),
+            *(
+                gaps.with_evidence(gaps.answer(step, explained=_is_explained(step)), step)
+                for step in steps
+            ),
             *map(comparisons.statement, rest),
             *_looks(found),
             *comparisons.not_run(found.skipped),
             *comparisons.footer(compared),
         ]
     )
+
+
+def _is_explained(step: Step) -> bool:
+    """Whether its causes were looked for, which leaves differences or a note of its own."""
+    return bool(step.causes or step.differences) or step.notes != step.comparison.notes
 
 
 def _place(step: Step) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,7 +40,9 @@ class Repository:
         """The commit that a name stands for. A branch counts if only one remote has it."""
         if not name or name.startswith(("-", "^")):
             return None
-        if not (found := git.answer(self.top, "rev-parse", "--quiet", "--verify", name)):
+        # 128 is git's answer to a reflog that is too short. The next call shows any worse trouble.
+        named = git.run(self.top, "rev-parse", "--quiet", "--verify", name, good=(0, 1, 128))
+        if not (found := os.fsdecode(named).strip()):
             listing = "for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{name}"
             remote = set(git.answer(self.top, *listing).split()) if "*" not in name else set()
             found = remote.pop() if len(remote) == 1 else ""

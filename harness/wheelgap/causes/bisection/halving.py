@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from wheelgap.causes.model import LEAST_SHARE, Gap
-from wheelgap.measure.model import Skipped
+from wheelgap.causes.model import LEAST_SHARE
+from wheelgap.measure.model import Comparison, Skipped
 from wheelgap.targets.ranges import Line, Range
 
 # A gap that takes more halvings than this is a drift, which is given as a range.
@@ -35,8 +35,8 @@ class Trials(Protocol):
         Without one, it is None unless the two plainly differ.
         """
 
-    def confirm(self, a: str, b: str, *, explained: bool) -> Gap | Skipped:
-        """A verdict from fresh samples."""
+    def confirm(self, a: str, b: str, *, is_step: bool) -> Comparison | Skipped:
+        """A verdict from fresh samples. With `is_step`, looks have shown a gap there."""
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Halving:
     span: Range
     trials: Trials
     margin: float
-    steps: list[tuple[Line, Gap]] = field(default_factory=list)
+    steps: list[tuple[Line, Comparison]] = field(default_factory=list)
     broken: dict[str, Skipped] = field(default_factory=dict)
     searched: Line = ()  # from the oldest to the newest build that ran
     _searches: int = 0
@@ -95,7 +95,7 @@ class Halving:
     def _between_ends(self, a: str, b: str) -> float | Skipped:
         if (rough := self.trials.look(a, b, None)) is not None:
             return rough
-        found = self.trials.confirm(a, b, explained=False)
+        found = self.trials.confirm(a, b, is_step=False)
         return found if isinstance(found, Skipped) else _established(found)
 
     def _search(self, line: Line, gap: float) -> float:
@@ -150,7 +150,7 @@ class Halving:
         return 0.0
 
     def _confirm(self, line: Line) -> float:
-        found = self.trials.confirm(line[0], line[-1], explained=True)
+        found = self.trials.confirm(line[0], line[-1], is_step=True)
         if isinstance(found, Skipped):
             self.broken[found.target] = found
             return 0.0
@@ -159,5 +159,5 @@ class Halving:
         return gap
 
 
-def _established(found: Gap) -> float:
+def _established(found: Comparison) -> float:
     return math.log(found.ratio) if found.verdict in ("faster", "slower") else 0.0

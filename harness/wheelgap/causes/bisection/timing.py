@@ -1,29 +1,31 @@
 """The timing that a halving asks for. A build is made or fetched when it is first compared."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, variance
 
 from wheelgap.causes.bisection.model import Look
-from wheelgap.causes.explaining import explain
-from wheelgap.causes.model import Effort, Gap
 from wheelgap.errors import BadInput, BuildFailed, ToolFailed
 from wheelgap.measure import statistics
 from wheelgap.measure.model import Comparison, Job, Side, Skipped
-from wheelgap.measure.planner import Planner
-from wheelgap.measure.sampling import SHORT_SECONDS, Next, Rules, Sampling
+from wheelgap.measure.sampling import Next, Rules, Sampling
 from wheelgap.measure.session import Ask, Session
 from wheelgap.measure.stretches import Length
-from wheelgap.system import progress
 
 # A look ends once its mean is this many standard errors from its boundary, or after so many rounds.
 _ERRORS, _MOST_ROUNDS = 3.0, 5
 # The ends get this many rounds, which also show how much a pair of processes varies.
 _ROUNDS_FOR_ENDS = 3
+# The turns of one side in a round of a look: enough of them to drop the slowest and the quickest.
+_TURN_SECONDS = 0.1
 # So few rounds can agree by chance, so the noise is never taken to be less than this.
 _LEAST_NOISE = 0.015
+# A step is a gap that looks have seen, so more processes confirm it sooner than longer turns do.
+# Its rounds and stretches are as short as under this budget, though it has all of its own.
+_BRIEF_BUDGET = 5.0
 # These are one build's own. Whatever the machine lacks would stop the others too.
 _OF_ONE_BUILD = (BadInput, BuildFailed, ToolFailed)
 
@@ -49,6 +51,13 @@ class Noise:
             return len(gaps) >= _ROUNDS_FOR_ENDS
         return len(gaps) >= _MOST_ROUNDS or (bool(gaps) and self.is_clear(gaps, boundary))
 
+    def conclude(self, gaps: list[float], boundary: float | None, margin: float) -> float | None:
+        """Take in a finished look, and give its gap. For the ends, only if that is plain."""
+        gap, edge = fmean(gaps), math.log1p(margin)
+        differs = abs(gap) > edge and self.is_clear(gaps, math.copysign(edge, gap))
+        self.looks.append(gaps)
+        return gap if differs or boundary is not None else None
+
 
 @dataclass(kw_only=True)
 class _Glance(Sampling):
@@ -57,7 +66,7 @@ class _Glance(Sampling):
     enough: Callable[[Sequence[float]], bool]
 
     def turn_seconds(self, first_look: float) -> float:
-        return SHORT_SECONDS
+        return _TURN_SECONDS
 
     def wanted(self, affords: Callable[[Length | None], bool]) -> Next | None:
         is_over = self.enough(statistics.log_ratios(self.raw)) or (self.raw and not affords(None))
@@ -75,42 +84,38 @@ class Timing:
     job: Job
     rules: Rules
     seconds: float
-    effort: Effort
     looks: list[Look] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     _noise: Noise = field(default_factory=Noise)
 
     def look(self, a: str, b: str, boundary: float | None) -> float | Skipped | None:
+        enough = functools.partial(self._noise.suffices, boundary=boundary)
+        result = self._timed(a, b, lambda own: _Glance(own.rules, own.budget, enough=enough))
+        if isinstance(result, Skipped):
+            return result
+        gaps = statistics.log_ratios(result.pairs)
+        ratio = math.exp(fmean(gaps))
+        self.looks.append(Look(a, b, result.workload, result.threads, ratio, len(gaps)))
+        return self._noise.conclude(gaps, boundary, self.rules.margin)
+
+    def confirm(self, a: str, b: str, *, is_step: bool) -> Comparison | Skipped:
+        self.rules = replace(self.rules, alpha=self.rules.alpha / 2)
+        lengths = min(self.seconds, _BRIEF_BUDGET) if is_step else self.seconds
+        result = self._timed(a, b, lambda own: replace(own, budget=lengths))
+        if isinstance(result, Comparison):
+            self.comparisons.append(result)
+        return result
+
+    def _timed(self, a: str, b: str, how: Callable[[Sampling], Sampling]) -> Comparison | Skipped:
+        """Time two builds in fresh processes. `how` changes the usual way to sample them."""
         if isinstance(ask := self._ask(a, b), Skipped):
             return ask
         session = Session(self.job, ask.a.threads, self.rules)
         with contextlib.closing(session.runner):
             question = session.add(ask)
-            question.sampling = _Glance(
-                self.rules, self.seconds, enough=lambda gaps: self._noise.suffices(gaps, boundary)
-            )
+            question.sampling = how(question.sampling)
             session.work(self.seconds)
-            if isinstance(result := session.result(question), Skipped):
-                return result
-        gaps = statistics.log_ratios(question.sampling.raw)
-        gap, edge = fmean(gaps), math.log1p(self.rules.margin)
-        differs = abs(gap) > edge and self._noise.is_clear(gaps, math.copysign(edge, gap))
-        self._noise.looks.append(gaps)
-        self.looks.append(Look(a, b, result.workload, result.threads, math.exp(gap), len(gaps)))
-        return gap if differs or boundary is not None else None
-
-    def confirm(self, a: str, b: str, *, explained: bool) -> Gap | Skipped:
-        if isinstance(ask := self._ask(a, b), Skipped):
-            return ask
-        self.rules = replace(self.rules, alpha=self.rules.alpha / 2)
-        if explained:
-            progress.note(f"The step seems to be from {a} to {b}. Confirming that.")
-        with Planner(self.rules) as planner:
-            ((_, found),) = explain(planner, [ask], self.effort if explained else Effort())
-        assert found  # only a job that keeps its cap on threads can repeat another
-        if isinstance(found, Gap):
-            self.comparisons.append(found.comparison)
-        return found
+            return session.result(question)
 
     def _ask(self, a: str, b: str) -> Ask | Skipped:
         try:

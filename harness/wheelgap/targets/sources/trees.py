@@ -174,14 +174,22 @@ def _submodules(top: Path, commit: str) -> Iterator[tuple[PurePosixPath, str, Pa
     for path, own in pinned.items():
         # git keeps the history of one that has since been moved or removed.
         kept = git.answer(top, "rev-parse", "--git-path", f"modules/{names.get(str(path), path)}")
-        stores = [top / path] * git.is_top(top / path) + [top / kept] * (top / kept).is_dir()
-        yield path, own, next((each for each in stores if _has(each, own)), None)
+        if git.is_top(top / path) and Repository(top / path).find(own):
+            yield path, own, top / path
+        else:
+            store = _lending(top / kept) if (top / kept / "objects").is_dir() else None
+            yield path, own, store if store and Repository(store).find(own) else None
 
 
-def _has(store: Path, commit: str) -> bool:
-    with contextlib.suppress(BadInput):
-        return bool(Repository(store).find(commit))
-    return False
+def _lending(kept: Path) -> Path:
+    """A stand-in for a submodule's repository, which git refuses once its folder is gone."""
+
+    def fill(folder: Path) -> None:
+        git.run(folder, "init", "--template=")
+        (folder / ".git/objects/info/alternates").write_bytes(os.fsencode(kept / "objects"))
+        (folder / ".git/modules").symlink_to(kept / "modules")
+
+    return cache.entry("sources", cache.key("submodule", kept), fill)
 
 
 def _check_out(top: Path, commit: str, destination: Path) -> None:

@@ -244,7 +244,7 @@ def test_a_range_of_releases_is_halved_with_few_downloads(
         served.publish(version=f"1.{minor}", files=taking(2 if minor < 8 else 6), tag=tag)
     served.publish(version="1.8rc1")
     for version in "1.7.1", "1.12":
-        served.marks[served.publish(version=version).name] = " data-yanked"
+        served.marks[served.publish(version=version).name] = 'data-yanked=""'
     assert ranges.read("demo>1.7,<1.10").line == ("demo==1.8", "demo==1.9")
     assert ranges.read("demo>=1.7.1,<=1.8rc1").line == ("demo==1.7.1", "demo==1.8rc1")
     code, out, _ = wheelgap("bisect", "demo>=1,<2", *WORK, "--json")

@@ -115,13 +115,14 @@ def main() -> None:
     for name in names:
         started = time.monotonic()
         gap = explained(CASES[name], args.budget)
-        lines = wrong = faults(CASES[name], gap)
+        wrong = faults(CASES[name], gap)
+        lines: list[object] = [*wrong]
         right += not wrong
         if measured := gap.get("comparison"):
             others = [
                 (e["measure"], [c["summary"] for c in e["causes"]]) for e in gap["other_gaps"]
             ]
-            lines = [*wrong, measured["memory"], measured["startup"], *others, *named_imports(gap)]
+            lines += [measured["memory"], measured["startup"], *others, *named_imports(gap)]
         outcome = f"{'WRONG' if wrong else 'right'}  {time.monotonic() - started:3.0f} s"
         print(f"{name:<18} {outcome}", *lines, sep="\n    ", flush=True)
     print(f"{right} of {len(names)} right, on {machine.describe().cpu}")

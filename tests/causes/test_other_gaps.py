@@ -34,7 +34,8 @@ def cause_of(gap, measure):
 def test_a_leak_is_explained_though_the_speed_is_the_same(explain, releases):
     gap = explain(CALLS, releases(PLAIN, LEAKS.format(0.002)))
     assert (gap.verdict, gap.causes, gap.remedy) == ("same", (), None)
-    assert cause_of(gap, "growth").remedy == "Use demo 1.0"
+    cause = cause_of(gap, "growth")
+    assert (cause.remedy[:12], cause.changes[0].function) == ("Use demo 1.0", "work")
     assert gap.comparison.memory.b_growth == pytest.approx(10_000, rel=0.1)
     assert "B leaks 10." in gaps.render([gap])
     assert records.convert(records.plain(gap), Gap).other_gaps == gap.other_gaps
@@ -71,7 +72,7 @@ def test_a_slow_start_gets_its_cause_and_its_outermost_new_import(explain, tmp_p
         for version, first in (("1.0", ""), ("2.0", "import demo.extras\n"))
     ]
     gap = explain(CALLS, sides)
-    assert cause_of(gap, "startup").remedy == "Use demo 1.0"
+    assert cause_of(gap, "startup").remedy.startswith("Use demo 1.0")
     slow = gap.other_gaps[0].imports[0]
     assert (slow.module, slow.imported_by, slow.is_new) == ("demo.extras", ("demo",), True)
 

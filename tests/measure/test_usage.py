@@ -139,6 +139,14 @@ def test_garbage_is_no_growth(compared):
     assert (found.excess("growth"), found.memory.b_growth) == (None, 0)
 
 
+def test_a_larger_budget_tells_a_slow_leak_from_a_cache(compared):
+    code = "def extra(): kept.append(bytearray(1000))"
+    assert [compared(code, budget).excess("growth").is_leak for budget in (30, 100)] == [
+        False,
+        True,
+    ]
+
+
 def test_a_childs_leak_counts(compared):
     code = """
     def serve(pipe):

@@ -115,7 +115,8 @@ def grounds(gap: Gap, *, profile: bool = True, whole: bool = False) -> Fold:
         for one in each.experiments
         if whole or one.outcome == "confirmed"
     ]
-    return Fold(title, [*found, *changes.whole(gap.causes), *swaps, *paragraphs(notes, "note")])
+    causes = [*gap.causes, *(cause for each in gap.other_gaps for cause in each.causes)]
+    return Fold(title, [*found, *changes.whole(causes), *swaps, *paragraphs(notes, "note")])
 
 
 def rank(each: Comparison) -> tuple[int, float]:
@@ -172,7 +173,10 @@ def _why_no_cause(gap: Gap) -> list[str]:
     if gap.causes or gap.verdict == "same":
         return []
     if gap.verdict == "inconclusive":
-        return ["No gap is established, so no cause is named. A larger --budget may settle it."]
+        which = " in speed" * bool(gap.other_gaps)
+        return [
+            f"No gap{which} is established, so no cause is named. A larger --budget may settle it."
+        ]
     notes = [note for note in gap.notes if note not in gap.comparison.notes]
     return notes if gap.out_of_time else ["No cause was found.", *notes]
 

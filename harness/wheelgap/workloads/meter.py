@@ -232,7 +232,7 @@ def _highest(status: dict[bytes, int]) -> int:
 
 
 def _resident() -> int:
-    return sum(_private(_fields(pid, "status")) for pid in ("self", *_children()))
+    return sum(_private(_fields(pid, "status")) for pid in (os.getpid(), *_children()))
 
 
 def _together(pids: list[Any]) -> int:

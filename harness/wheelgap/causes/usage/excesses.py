@@ -68,22 +68,23 @@ def without_leaking_remedies(gap: Gap) -> Gap:
     """
     if not (leak := gap.comparison.excess("growth")):
         return gap
+    leaking = leak.side
     searched = (each for each in gap.other_gaps if each.measure == "growth")
     safe = {one.id for each in searched for one in each.differences if one.standing == "ruled out"}
     warning = (
-        f"None is given, since it would come from {'AB'[leak.side]}, which "
+        f"None is given, since it would come from {'AB'[leaking]}, which "
         f"{'leaks' if leak.is_leak else 'may leak'} "
         f"{wording.figure('growth', max(leak.a, leak.b))} per {gap.comparison.item}"
     )
 
     def guarded(cause: Cause, better: int) -> Cause:
         source = better if (cause.share or 0) >= 0 else 1 - better
-        is_safe = source != leak.side or safe.issuperset(cause.differences)
+        is_safe = source != leaking or safe.issuperset(cause.differences)
         return cause if is_safe else replace(cause, remedy=warning)
 
     def checked(found: AnyGap, better: int) -> AnyGap:
         causes = tuple(guarded(each, better) for each in found.causes)
-        is_unsafe = better == leak.side and causes != found.causes
+        is_unsafe = better == leaking and causes != found.causes
         return replace(found, causes=causes, remedy=warning if is_unsafe else found.remedy)
 
     others = tuple(checked(each, int(each.b < each.a)) for each in gap.other_gaps)

@@ -18,6 +18,10 @@ LEAST_RISE = 400_000
 _PARTS, _LEAST_OF_USUAL = 4, 0.3
 # Pools and buffers fill in the first part of a process's work, which therefore says nothing.
 _EARLY = 1 / 3
+# Growth is a leak once it has gone on for any of these bytes and items, which few caches outlast,
+# and for this many readings of a soak.
+_FAR_ENOUGH = ((256_000_000, 0), (16_000_000, 2_500), (2_000_000, 150_000))
+_SOAKED_FOR_LEAK = 5
 
 
 class Reading(NamedTuple):
@@ -59,6 +63,12 @@ class Usage:
     def growth(self) -> float | None:
         """The bytes per item that it keeps gaining; 0 if none. None with too few readings."""
         return 0.0 if self.has_levelled else steady_growth(self.late)
+
+    def items_short_of_leak(self, rate: float) -> float:
+        """For how many more items it must gain `rate` bytes each, to have outlasted most caches."""
+        items, gained, _ = self.last
+        short = min(max((size - gained) / rate, count - items) for size, count in _FAR_ENOUGH)
+        return short if self.soaked >= _SOAKED_FOR_LEAK else max(short, 1)
 
 
 def allowance() -> int:

@@ -4,7 +4,6 @@ For its first seconds, a cache that fills looks just like a leak, and so does ga
 collector has not reached.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from time import monotonic
@@ -15,6 +14,8 @@ from wheelgap.measure.usage.readings import Usage
 
 # A soak takes this part of its comparison's budget, within these seconds.
 _PART_OF_BUDGET, _LEAST_SECONDS, _MOST_SECONDS = 0.25, 1.0, 15.0
+# It goes on to this part, if by then the growth will have gone far enough to be a leak.
+_PART_TO_DECIDE = 0.5
 # It ends sooner, once it has added this many bytes.
 _MOST_BYTES = 512_000_000
 # It is cut into this many steps, or more where one would be longer than this.
@@ -29,15 +30,18 @@ def soak(running: Round, pair: tuple[int, int], growing: int, rate: float, budge
 
     `growing` is the one that gained `rate` bytes per item. No more turns may be timed afterwards.
     """
-    limit = min(max(_PART_OF_BUDGET * budget, _LEAST_SECONDS), _MOST_SECONDS)
+    usual = min(max(_PART_OF_BUDGET * budget, _LEAST_SECONDS), _MOST_SECONDS)
     usage, most = running.row.usage, min(_MOST_BYTES, readings.allowance())
     before, began, steps = {at: usage[at] for at in pair}, monotonic(), 0
     caches, first = _caches(running, growing), before[growing].last
-    seconds = min(limit / _STEPS, _STEP_SECONDS, most / _STEPS / _per_second(before[growing], rate))
+    per_item = first.seconds / first.items
+    seconds = min(usual / _STEPS, _STEP_SECONDS, most / _STEPS / rate * per_item)
     while usage.keys() >= {*pair} and not usage[growing].has_levelled:
-        last = usage[growing].last
-        is_late = max(monotonic() - began, last.seconds - first.seconds) >= limit
-        if steps >= _FEWEST_STEPS and (is_late or last.gained - first.gained >= most):
+        last, short = usage[growing].last, usage[growing].items_short_of_leak(rate)
+        spent = max(monotonic() - began, last.seconds - first.seconds)
+        can_decide = short > 0 and spent + short * per_item < _PART_TO_DECIDE * budget
+        is_over = (spent >= usual and not can_decide) or last.gained - first.gained >= most
+        if is_over and steps >= _FEWEST_STEPS:
             break
         steps += 1
         _work(running, pair, seconds)
@@ -71,10 +75,6 @@ def _work(running: Round, variants: Sequence[int], seconds: float) -> None:
         for process in begun.values():
             with running.guarding(process):
                 process.worker.receive(seconds)
-
-
-def _per_second(usage: Usage, rate: float) -> float:
-    return rate * usage.last.items / usage.last.seconds if usage.last.seconds else math.inf
 
 
 def _caches(running: Round, variant: int) -> dict[str, int]:

@@ -16,9 +16,6 @@ _PEAK_RATIO, _PEAK_BYTES = 1.2, 16_000_000
 _START_RATIO, _START_SECONDS = 1.25, 0.015
 # A difference in start-up is only shown, and decides nothing, so it may err more than a verdict.
 _START_ALPHA = 0.05
-# Growth is a leak once it has gone on for any of these bytes and items, which few caches outlast.
-_FAR_ENOUGH = ((256_000_000, 0), (16_000_000, 2_500), (2_000_000, 150_000))
-_READINGS_FOR_LEAK = 5
 # Memory that a process has freed can hide its growth. So a side lacks the other's growth only if
 # its items would have gained a quarter of what the other did, or this many bytes.
 _PART_TO_LACK, _BYTES_TO_LACK = 0.25, 32_000_000
@@ -120,15 +117,13 @@ class Summary:
 
     def _is_leak(self, side: int, rate: float) -> bool:
         own, other = self._longest[side], self._longest[1 - side]
-        items, gained, _ = own.last
         # The other side may have the same cache, and have been quicker to fill it.
-        is_beyond = bool(other.growth) or gained > _GROWTH_RATIO * other.last.gained
+        is_beyond = bool(other.growth) or own.last.gained > _GROWTH_RATIO * other.last.gained
         return (
-            own.soaked >= _READINGS_FOR_LEAK
+            own.items_short_of_leak(rate) <= 0
             and not own.is_filling
             and is_beyond
             and self._lacks(1 - side, rate)
-            and any(gained >= size and items >= count for size, count in _FAR_ENOUGH)
         )
 
 

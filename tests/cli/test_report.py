@@ -42,8 +42,8 @@ def test_timings_open_however_they_were_saved(wheelgap, tmp_path, encoding):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"passed": False, "comparisons": []}, "is from `check`"),
-        ({"steps": [], "comparisons": [], "skipped": []}, "is from `bisect`"),
+        ({"builds": [], "comparisons": []}, "is from `cublas`"),
+        ({"passed": False, "comparisons": []}, "is damaged"),
         ({"comparisons": [{}], "skipped": []}, "is damaged"),
     ],
 )

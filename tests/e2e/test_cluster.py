@@ -179,5 +179,7 @@ def test_actionlint_passes_the_example_workflow_and_would_not_pass_a_wrong_one(t
     wrong = tmp_path / "wrong.yml"
     wrong.write_text(example.read_text().replace("outputs.matrix) }}", "outputs.cells) }}"))
     command = [tools / "actionlint", f"-shellcheck={tools / 'shellcheck'}", "-format={{json .}}"]
-    done = subprocess.run([*command, example, wrong], capture_output=True, cwd=tmp_path)
+    done = subprocess.run(
+        [*command, *example.parent.glob("*.yml"), wrong], capture_output=True, cwd=tmp_path
+    )
     assert [each["filepath"] for each in json.loads(done.stdout)] == [wrong.name]

@@ -12,6 +12,7 @@ from wheelgap.environments import conda
 from wheelgap.errors import EnvironmentLacks, did_you_mean
 from wheelgap.index import download_cache, downloads, network, published, sdists
 from wheelgap.matrix import Cell
+from wheelgap.matrix.projects import LATEST
 from wheelgap.system.secrets import redact
 
 
@@ -43,7 +44,7 @@ class Catalogue:
                 f"The package index has no project '{name}' for this platform. Check its "
                 "spelling, and pip's index settings (`pip config list`).",
             )
-        if Version(cell.version) not in map(Version, known):
+        if cell.version != LATEST and Version(cell.version) not in map(Version, known):
             raise _unavailable(cell, cell.definition.version_key, name, cell.version, known)
 
     def expect_conda_packages(self, cell: Cell) -> None:

@@ -12,6 +12,7 @@ from wheelgap.builders.model import BuiltWheel, Cost
 from wheelgap.errors import BadInput
 from wheelgap.index import published
 from wheelgap.matrix import Cell
+from wheelgap.matrix.projects import LATEST
 
 
 class PipBuilder(Builder):
@@ -22,7 +23,7 @@ class PipBuilder(Builder):
         return cell.project
 
     def requirement(self, cell: Cell) -> str:
-        return f"{self.distribution(cell)}=={cell.version}"
+        return self.distribution(cell) + f"=={cell.version}" * (cell.version != LATEST)
 
     def open_requirement(self, cell: Cell) -> str | None:
         return self.requirement(cell) if "python" in cell.way.keys and not cell.runs_on else None

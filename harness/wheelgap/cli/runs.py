@@ -1,21 +1,25 @@
 """`wheelgap run`, `merge`, `report` and `history`: the commands that store runs and read them."""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from wheelgap import pipeline
+from wheelgap.causes.bisection.model import Bisected
 from wheelgap.cli import common, measuring, streams
 from wheelgap.errors import BadInput
 from wheelgap.gate.model import EVERY_RULE, NotChecked, Result
 from wheelgap.measure import scaling
 from wheelgap.pipeline import history, merging, planning, reading, store
 from wheelgap.pipeline.planning import LEAST_SECONDS, SECONDS_A_TIMING
+from wheelgap.pipeline.reading import Document
+from wheelgap.report import bisection, findings, gate_summary, junit, summary
 from wheelgap.report import history as history_report
-from wheelgap.report import junit, summary
 from wheelgap.report.overview import Overview, Stored
-from wheelgap.report.run_record import Run
+from wheelgap.report.run_record import Measurements, Run
 from wheelgap.system import records
 from wheelgap.system.text import printable
 
@@ -23,7 +27,7 @@ _OUT_HELP = f"where runs are stored (default: {store.DEFAULT_FOLDER})"
 _FORMS = {
     "html": "print the report as one self-contained page",
     "markdown": "print the full report, which fits a CI job's summary",
-    "comment": "print a short report, which fits a pull request's comment",
+    "comment": "print a short report, for a pull request or a project's tracker",
     "junit": "print the gate's verdict on the built wheels as JUnit XML",
 }
 _BUDGET_HELP = f"in all (default: {SECONDS_A_TIMING:g} a comparison, at least {LEAST_SECONDS:g})"
@@ -113,8 +117,8 @@ def _configure_report(parser: argparse.ArgumentParser) -> None:
         "run",
         nargs="?",
         metavar="RUN",
-        help="a run's id, folder or run.json, or a bench.json or explain.json "
-        "(default: the newest run)",
+        help="a run's id, folder or run.json, or what bench, explain, bisect or check stored "
+        "with --out (default: the newest run)",
     )
     forms = parser.add_mutually_exclusive_group()
     for form, said in _FORMS.items():
@@ -131,23 +135,46 @@ def _report(args: argparse.Namespace) -> int:
     stored = reading.read(store.find_any(args.out or store.DEFAULT_FOLDER, args.run))
     if args.json:
         common.show(_document(stored))
-    elif args.form == "html":
+    elif not args.form:
+        common.show(printable(_as_printed(stored)) + "\n")
+    elif args.form == "html" and isinstance(stored, Run | Measurements):
         from wheelgap.report import page
 
         streams.show_page(
             page.render(stored, most_charts=None if args.all_charts else page.MOST_CHARTS)
         )
-    elif args.form:
-        forms = {"markdown": summary.as_markdown, "comment": summary.as_comment, "junit": _junit}
+    elif args.form in (forms := _forms(stored)):
         streams.show_file(forms[args.form](stored))
     else:
-        common.show(printable(summary.for_terminal(stored)) + "\n")
+        raise BadInput(f"That result has no --{args.form}. Use --{' or --'.join(forms)}.")
     return 0
 
 
-def _document(stored: Stored) -> str:
+def _as_printed(stored: Document) -> str:
+    if isinstance(stored, Result):
+        return findings.render(stored)
+    return (
+        bisection.render(stored) if isinstance(stored, Bisected) else summary.for_terminal(stored)
+    )
+
+
+def _forms(stored: Document) -> dict[str, Callable[[Any], str]]:
+    if isinstance(stored, Result):
+        return {
+            "markdown": gate_summary.as_markdown,
+            "comment": gate_summary.as_comment,
+            "junit": junit.render,
+        }
+    if isinstance(stored, Bisected):
+        return {"comment": bisection.as_comment}
+    return {"markdown": summary.as_markdown, "comment": summary.as_comment, "junit": _junit}
+
+
+def _document(stored: Document) -> str:
     if isinstance(stored, Run):
         return store.document(stored)
+    if not isinstance(stored, Measurements):
+        return records.document(**vars(stored))
     return records.document(**vars(stored), scaling=scaling.curves(Overview(stored).comparisons))
 
 

@@ -88,7 +88,7 @@ def _configure_bisect(parser: argparse.ArgumentParser) -> None:
 def _bisect(args: argparse.Namespace) -> int:
     asked, effort = measuring.read(args), _effort(args)
     found = requests.bisect(args.targets, asked, effort, args.matrix)
-    common.emit(args, bisection.render(found), **vars(found))
+    common.emit(args, bisection.render(found), **vars(found) | {"command": common.as_typed(args)})
     return measuring.exit_code(found.comparisons)
 
 

@@ -19,9 +19,8 @@ from wheelgap.errors import BadInput, WheelgapError
 from wheelgap.gate.rule import Inspected, Undecided
 from wheelgap.index import published, pythons, wheel_choice
 from wheelgap.introspect.model import Wheel
+from wheelgap.matrix.projects import LATEST
 from wheelgap.targets import Target, same_python, sources
-
-LATEST = "latest"
 
 _PLATFORM = re.compile(r"(?:many|(musl))?linux(?:\d+|_\d+_\d+)?_(\w+)")
 

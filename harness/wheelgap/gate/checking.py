@@ -14,6 +14,7 @@ from wheelgap.gate.rule import Defect, Inspected, Subject
 from wheelgap.gate.rules import RULES
 from wheelgap.introspect.model import Analysis
 from wheelgap.matrix import Policy
+from wheelgap.matrix.projects import LATEST
 from wheelgap.measure.model import Measuring
 from wheelgap.targets import Target, project_of
 
@@ -61,7 +62,7 @@ def check(
     chosen = baseline or policy.baseline
     if chosen and not project:
         # 'latest' would read as a requirement.
-        sides = [*in_scope, chosen] if str(chosen).lower() != baselines.LATEST else []
+        sides = [*in_scope, chosen] if str(chosen).lower() != LATEST else []
         project = project_of(sides, matrix_file)
     find_baseline = baselines.finder(chosen, matrix_file, project) if chosen else None
     subjects, unreadable = [], []

@@ -66,7 +66,7 @@ def ranked(
     releases: dict[Version, list[File]] = defaultdict(list)
     for file in standing or (matching if is_pin(specifier) else []):
         releases[file.version].append(file)
-    return [_best(releases[version], audiences) for version in sorted(releases, reverse=True)]
+    return [best(releases[version], audiences) for version in sorted(releases, reverse=True)]
 
 
 def is_pin(specifier: SpecifierSet) -> bool:
@@ -74,7 +74,7 @@ def is_pin(specifier: SpecifierSet) -> bool:
     return any(each.operator in ("==", "===") and "*" not in each.version for each in specifier)
 
 
-def _best(files: Sequence[File], audiences: Sequence[Audience]) -> File:
+def best(files: Sequence[File], audiences: Sequence[Audience]) -> File:
     """The choice of the first audience that has one. Among equals, it is the last listed."""
     audience = next(each for each in audiences if fitting(files, [each], sdists=True))
     return max(reversed(fitting(files, [audience], sdists=True)), key=audience.preference)

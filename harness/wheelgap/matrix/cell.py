@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -88,8 +89,14 @@ class Cell:
         """The user's files and folders that the build reads, by the axis that names each.
 
         They are absolute paths on the machine that read the matrix. The id does not depend on them.
+        A glob for a build of the user's gives the wheel that it now matches.
         """
-        return {k: Path(path) for k in self.definition.path_keys if (path := getattr(self, k))}
+        typed = {k: path for k in self.definition.path_keys if (path := getattr(self, k))}
+        if not self.way.in_place or all(map(os.path.lexists, typed.values())):
+            return {key: Path(path) for key, path in typed.items()}
+        from wheelgap.matrix import wheelhouse  # which is slow to load, and seldom needed
+
+        return {key: wheelhouse.matching(path, self.project) for key, path in typed.items()}
 
     @functools.cached_property
     def id(self) -> str:

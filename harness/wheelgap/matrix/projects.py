@@ -4,6 +4,7 @@ import contextlib
 import functools
 import keyword
 import re
+from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
@@ -22,6 +23,8 @@ RESERVED = frozenset(
     | {"id", "definition", "way", "runs_on", "values", "files", "value", "replaced", "check"}
     | {"refused", "from_plain"}
 )
+# In place of a version, for the newest release that has a wheel.
+LATEST = "latest"
 # Stands for the project where neither the user nor a plug-in has named one.
 UNNAMED = "project"
 
@@ -78,8 +81,8 @@ def distribution(
     version = Axis(
         key if is_usable else "version",
         f"A release of {name}.",
-        lambda text: _release(name, text),
-        pattern=VERSION,
+        lambda text: text if text == LATEST else _release(name, text),
+        pattern=f"{VERSION}|{LATEST}",
         id_part=str,
         example="1.0.0",
         kind=str,
@@ -107,6 +110,7 @@ def distribution(
             tuple(axis.key for axis in (version, *choices, checkout)),
             (version.key,),
             "wheelgap.builders.source.builder:BUILDER",
+            _needs_a_release,
         ),
         Route(
             "local",
@@ -114,11 +118,20 @@ def distribution(
             (version.key, "path"),
             ("path",),
             "wheelgap.builders.prebuilt:LOCAL",
+            _needs_a_release,
             in_place=True,
         ),
     )
     axes = (version, *choices, checkout, _PATH)
     return Distribution(name, axes, routes, workloads, checkout.key, starter=starter or Starter())
+
+
+def _needs_a_release(cell: Any) -> None:
+    if cell.version == LATEST:
+        raise cell.refused(
+            cell.definition.version_key,
+            f"`{LATEST}` is for `route: pip`. Name a release, such as 1.0.0.",
+        )
 
 
 def _release(name: str, text: str) -> str:
@@ -197,4 +210,9 @@ _BUILD_REQUIRES = ListAxis(
     _build_requirement,
     prefix="using-",
 )
-_PATH = PathAxis("path", "Your wheel, from this file's folder.", example="dist/my.whl", prefix="")
+_PATH = PathAxis(
+    "path",
+    "Your wheel, or a glob for it, from this file's folder.",
+    example="dist/my.whl",
+    prefix="",
+)

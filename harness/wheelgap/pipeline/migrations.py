@@ -3,26 +3,34 @@
 from dataclasses import replace
 from typing import TypeVar
 
+from wheelgap.causes.bisection.model import Bisected
 from wheelgap.causes.model import Cause, Gap
+from wheelgap.gate.model import Result
 from wheelgap.measure.model import Comparison, Observed
 from wheelgap.report.run_record import Measurements, Run
 from wheelgap.system.secrets import redact
 
-Stored = TypeVar("Stored", Run, Measurements)
+AnyGap = TypeVar("AnyGap", bound=Gap)
 
 # As releases 0.1 and 0.2 worded them.
 _LEFT_OUT = "Left out of the data"
 _OUT_OF_TIME = ("the run's time was used up.", "timing took all the time. Raise --budget.")
 
 
-def upgrade(stored: Stored) -> Stored:
+def upgrade(
+    stored: Run | Measurements | Result | Bisected,
+) -> Run | Measurements | Result | Bisected:
     """The same record. One that this release stored comes back unchanged."""
     comparisons = tuple(map(_comparison, stored.comparisons))
+    if isinstance(stored, Result):
+        return replace(stored, comparisons=comparisons)
+    if isinstance(stored, Bisected):
+        return replace(stored, comparisons=comparisons, steps=tuple(map(_gap, stored.steps)))
     new = replace(stored, comparisons=comparisons, gaps=tuple(map(_gap, stored.gaps)))
-    return _with_cells(new) if isinstance(stored, Run) else new
+    return _with_cells(new) if isinstance(new, Run) else new
 
 
-def _with_cells(run: Stored) -> Stored:
+def _with_cells(run: Run) -> Run:
     """Up to 0.2, only a side's label told its cell: `ID@name=value`."""
 
     def cell_of(label: str) -> str:
@@ -50,7 +58,7 @@ def _comparison(old: Comparison) -> Comparison:
     return replace(old, left_out=old.left_out or said)
 
 
-def _gap(old: Gap) -> Gap:
+def _gap(old: AnyGap) -> AnyGap:
     said = any(note.endswith(_OUT_OF_TIME) for note in old.notes)
     return replace(
         old,

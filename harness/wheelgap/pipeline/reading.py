@@ -9,17 +9,21 @@ from typing import Any
 
 import msgspec
 
+from wheelgap.causes.bisection.model import Bisected
 from wheelgap.errors import BadInput
+from wheelgap.gate.model import Result
 from wheelgap.pipeline import migrations
 from wheelgap.report.overview import Stored
 from wheelgap.report.run_record import Measurements, Run
 from wheelgap.system import records
 
+Document = Stored | Result | Bisected
 
-def read(path: Path) -> Stored:
-    """A run, or what `bench --out` or `explain --out` stored."""
+
+def read(path: Path) -> Document:
+    """A run, or what `--out` stored for `bench`, `explain`, `bisect` or `check`."""
     try:
-        stored: Stored = migrations.upgrade(_decode(path))
+        stored: Document = migrations.upgrade(_decode(path))
         _check(stored)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
@@ -47,21 +51,21 @@ def _kind(path: Path, stated_format: object, fields: dict[str, Any]) -> type[Any
             f"{path} has format {stated_format}, and this wheelgap reads format "
             f"{records.FORMAT}. Upgrade wheelgap."
         )
-    # These hold comparisons too, but shown as mere timings they would lose their answer.
-    for command, field in (("check", "passed"), ("bisect", "steps"), ("cublas", "builds")):
-        if field in fields:
-            raise BadInput(
-                f"{path} is from `{command}`. Give one from `run`, `bench` or `explain`."
-            )
+    # It holds comparisons too, but shown as mere timings they would lose their answer.
+    if "builds" in fields:
+        raise BadInput(f"{path} is from `cublas`. Give one from `run`, `bench` or `explain`.")
+    if fields.keys() & {"passed", "steps"}:
+        return Result if "passed" in fields else Bisected
     is_timings = fields.keys() & {"comparisons", "gaps"} and not fields.keys() & {"id", "gate"}
     return Measurements if is_timings else Run
 
 
-def _check(stored: Stored) -> None:
+def _check(stored: Document) -> None:
     """Refuse values that have the right type, and that no measurement can have given."""
     if isinstance(stored, Run):
         datetime.fromisoformat(stored.started)
-    for each in (*stored.comparisons, *(gap.comparison for gap in stored.gaps)):
+    gaps = stored.steps if isinstance(stored, Bisected) else getattr(stored, "gaps", ())
+    for each in (*stored.comparisons, *(gap.comparison for gap in gaps)):
         ends = () if each.interval == (None, None) else each.interval
         figures = (each.ratio, each.a_seconds, each.b_seconds, each.margin, *ends)
         if not all(figure and 0 < figure < math.inf for figure in figures):

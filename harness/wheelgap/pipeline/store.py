@@ -17,7 +17,7 @@ RECORD = "run.json"
 MARKDOWN = "report.md"
 HTML = "report.html"
 _STAGED = f"{RECORD}.staged"
-_MEASUREMENTS = ("explain.json", "bench.json")
+_MEASUREMENTS = ("explain.json", "bench.json", "bisect.json", "check.json")
 
 
 def prepare(out: Path) -> None:
@@ -97,7 +97,7 @@ def none_in(out: Path, typed: str | None = None) -> BadInput:
 
 
 def find_any(out: Path, typed: str | None) -> Path:
-    """As `find`, or the document that `bench` or `explain` stored in a folder without runs."""
+    """As `find`, or the document that another command stored in a folder without runs."""
     folder = Path(typed) if typed else out
     if typed and ids(folder) and not (folder / RECORD).is_file():
         return find(folder, None)
@@ -112,7 +112,7 @@ def load(path: Path) -> Run:
     """The run in a run.json of any release. Raises `BadInput` if it holds anything else."""
     stored = reading.read(path)
     if not isinstance(stored, Run):
-        raise BadInput(f"{path} holds the timings of `bench` or `explain`, not a whole run.")
+        raise BadInput(f"{path} holds the timings of one command, not a whole run.")
     return stored
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from wheelgap.causes.bisection.model import Bisected, Step
-from wheelgap.report import comparisons, gaps, terminal
+from wheelgap.report import comparisons, filing, gaps, terminal
 from wheelgap.report.conditions import Conditions
 from wheelgap.report.document import Block, Group, Paragraph, Table, paragraphs
 from wheelgap.system.text import some, speed_ratio
@@ -15,18 +15,11 @@ _HASH = re.compile(r"^(git:[0-9a-f]{10})[0-9a-f]+")
 def render(found: Bisected) -> str:
     """Where the speed changes, each step with its causes, and the comparisons that show no step."""
     steps, compared = found.steps, found.comparisons
-    if steps:
-        lead = f"The speed changes {', and '.join(dict.fromkeys(map(_place, steps)))}."
-    else:
-        lead = "No step in speed was found." if compared else "Fewer than two builds ran."
-    if undecided := sum(each.verdict == "inconclusive" for each in compared):
-        lead += f" {undecided} of {len(compared)} comparisons were inconclusive."
     explained = {(step.a, step.b, Conditions.of(step.comparison)) for step in steps}
     rest = [each for each in compared if (each.a, each.b, Conditions.of(each)) not in explained]
     return terminal.render(
         [
-            Paragraph(lead),
-            *paragraphs(found.notes),
+            *_lead(found),
             *(
                 gaps.with_evidence(gaps.answer(step, explained=_is_explained(step)), step)
                 for step in steps
@@ -42,6 +35,22 @@ def render(found: Bisected) -> str:
 def _is_explained(step: Step) -> bool:
     """Whether its causes were looked for, which leaves differences or a note of its own."""
     return bool(step.causes or step.differences) or step.notes != step.comparison.notes
+
+
+def as_comment(found: Bisected) -> str:
+    """The steps as a short text for the project's tracker."""
+    return filing.comment(found.steps, (), found.command, _lead(found))
+
+
+def _lead(found: Bisected) -> list[Block]:
+    steps, compared = found.steps, found.comparisons
+    if steps:
+        lead = f"The speed changes {', and '.join(dict.fromkeys(map(_place, steps)))}."
+    else:
+        lead = "No step in speed was found." if compared else "Fewer than two builds ran."
+    if undecided := sum(each.verdict == "inconclusive" for each in compared):
+        lead += f" {undecided} of {len(compared)} comparisons were inconclusive."
+    return [Paragraph(lead), *paragraphs(found.notes)]
 
 
 def _place(step: Step) -> str:

@@ -20,8 +20,7 @@ def render(result: Result) -> str:
 
 def blocks(result: Result) -> Iterator[Block]:
     """The verdict, each target with its findings (those that fail first), and what was left out."""
-    targets = counted(len(_targets(result)), "target")
-    yield Paragraph(f"Gate {_verdict(result)}: {tally(result)} in {targets}")
+    yield Paragraph(headline(result))
     has_run = any(rule in each.rules for each in result.checked for rule in _RUN_THE_TARGET)
     if result.passed and result.checked and not has_run:
         yield Paragraph(
@@ -40,6 +39,11 @@ def blocks(result: Result) -> Iterator[Block]:
             for each in result.unused_waivers
         )
         yield Group("Waivers that matched nothing", paragraphs(lines))
+
+
+def headline(result: Result) -> str:
+    """As in `Gate FAILED: 1 error in 2 targets`."""
+    return f"Gate {_verdict(result)}: {tally(result)} in {counted(len(_targets(result)), 'target')}"
 
 
 def tally(result: Result) -> str:

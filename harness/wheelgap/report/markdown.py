@@ -23,6 +23,8 @@ from wheelgap.report.document import (
 )
 from wheelgap.system.text import printable
 
+# GitHub takes 1 MiB from a step, and 65,536 characters in a comment. The rest is the user's.
+SUMMARY_BYTES, COMMENT_BYTES = 1_000_000, 64_000
 # Inline markup, the starts of a list or a rule, and what makes GitHub link a bare address.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|^[-+=]|:(?=//)|(?<=www)\.", re.I)
 _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
@@ -52,16 +54,17 @@ class _Printed:
     most: int | None
 
 
-def render(sections: Iterable[Section], limit: int) -> str:
+def render(sections: Iterable[Section], limit: int, rest: str = "the HTML report") -> str:
     """The sections in at most `limit` bytes. Short ones stay whole, and long ones share the rest.
 
-    Only whole blocks and rows are left out, and they are counted. An empty section is not printed.
+    Only whole blocks and rows are left out, and they are counted; `rest` says where they are to be
+    had. An empty section is not printed.
     """
     filled = [each for each in map(_printed, sections) if each.parts]
     sizes = [sum(map(_size, each.parts[: each.most])) for each in filled]
     texts, left = [""] * len(filled), limit
     for done, at in enumerate(sorted(range(len(filled)), key=sizes.__getitem__)):
-        texts[at] = _within(filled[at], left // (len(filled) - done))
+        texts[at] = _within(filled[at], left // (len(filled) - done), rest)
         left -= _size(texts[at])
     return "\n\n".join(texts) + "\n"
 
@@ -81,7 +84,7 @@ def _printed(section: Section) -> _Printed:
     return _Printed(lead, parts + [f"\n\n{_block(each)}" for each in blocks], section.most)
 
 
-def _within(section: _Printed, room: int) -> str:
+def _within(section: _Printed, room: int, where: str) -> str:
     room -= _size(section.lead) + _NOTE_BYTES
     kept = []
     for part in section.parts[: section.most]:
@@ -90,7 +93,7 @@ def _within(section: _Printed, room: int) -> str:
             room -= size
     text = section.lead + "".join(kept)
     if rest := len(section.parts) - len(kept):
-        return f"{text}\n\n*{rest:,} more left out here: the HTML report has them all.*"
+        return f"{text}\n\n*{rest:,} more left out here: {where} has them all.*"
     return text
 
 

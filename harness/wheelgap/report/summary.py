@@ -4,15 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from wheelgap.report import comparisons, gaps, markdown, sections, terminal
+from wheelgap.report import comparisons, filing, gaps, markdown, sections, terminal
 from wheelgap.report.document import Block, Paragraph, Span, Table, Verbatim, paragraphs
 from wheelgap.report.markdown import Section
 from wheelgap.report.overview import Overview, Stored, Timed
 from wheelgap.report.run_record import Run
 
-# GitHub takes 1 MiB from a step, and 65,536 characters in a comment. The rest is the user's.
-_SUMMARY_BYTES = 1_000_000
-_COMMENT_BYTES = 64_000
 # A comment is read at a glance, so each of its sections stops after so many short or long blocks.
 _COMMENT_SHORT = 30
 _COMMENT_LONG = 10
@@ -51,11 +48,16 @@ def as_markdown(stored: Stored) -> str:
         Section("## Digests", [Table(("wheel", "SHA-256"), digests)]),
         Section("## Conditions", _conditions(view)),
     ]
-    return markdown.render(parts, _SUMMARY_BYTES)
+    return markdown.render(parts, markdown.SUMMARY_BYTES)
 
 
 def as_comment(stored: Stored) -> str:
-    """The answer, what holds the run back and what was not run, within the size of a comment."""
+    """The answer, what holds the run back and what was not run, within the size of a comment.
+
+    What `explain` stored is worded for the tracker of the project that it is about.
+    """
+    if stored.gaps and not isinstance(stored, Run):
+        return filing.comment(stored.gaps, stored.skipped, stored.command)
     view = Overview(stored)
     parts = [
         Section("### wheelgap", _answer(view), _COMMENT_LONG),
@@ -65,7 +67,7 @@ def as_comment(stored: Stored) -> str:
         Section("#### Not run", sections.not_run(view), _COMMENT_LONG),
         Section("---", _conditions(view)),
     ]
-    return markdown.render(parts, _COMMENT_BYTES)
+    return markdown.render(parts, markdown.COMMENT_BYTES)
 
 
 def _short_answer(view: Overview) -> Iterator[Block]:

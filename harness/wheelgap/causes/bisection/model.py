@@ -43,3 +43,4 @@ class Bisected:
     skipped: tuple[Skipped, ...]
     looks: tuple[Look, ...] = ()
     notes: tuple[str, ...] = ()
+    command: str | None = None  # as it was typed; not from the API

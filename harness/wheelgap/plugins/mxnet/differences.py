@@ -262,6 +262,7 @@ LANDMARKS = (
             rb"include/(?:mxnet|dmlc|nnvm)/",
         ),
         is_linked_first=True,
+        parameters=r"(mxnet::op::[\w:]+)Param",
     ),
     # Its network libraries, which only mark where their neighbours end.
     Landmarks(

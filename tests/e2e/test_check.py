@@ -104,3 +104,9 @@ def test_speed_and_output(check, tmp_path, work, result, errors):
     code, found = check(wheel("2.0", work, result), *options)
     assert {rule for rule, severity in found if severity == "error"} == errors
     assert code == bool(errors)
+
+
+def test_a_release_that_was_yanked_for_a_leak_fails(check):
+    work = "--setup", "from multidict import CIMultiDict", "--workload", "CIMultiDict({'A': 'b'})"
+    code, found = check("multidict==6.3.1", "--baseline", "multidict==6.2.0", *work, "--budget", 15)
+    assert (code, ("memory", "error") in found) == (1, True)

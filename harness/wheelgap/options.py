@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
 
     workloads: File | Iterable[File] | None
     commands: str | Iterable[str] | None
+    select: str | Iterable[str] | None
     setup: str | Iterable[str] | None
     requirements: str | Iterable[str] | None  # as --with
     device: str | None
@@ -58,6 +59,7 @@ def measuring(**options: Unpack[Options]) -> Measuring:
         margin=_margin(options.get("margin")),
         sustain=_rate(options.get("sustain")),
         requirements=several(options.get("requirements")),
+        select=several(options.get("select")),
     )
 
 

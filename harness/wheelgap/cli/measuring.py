@@ -11,7 +11,8 @@ from wheelgap.measure.model import BUDGET_SECONDS, MARGIN, Measuring
 from wheelgap.system import devices
 
 _WORKLOAD_HELP = (
-    "A workload is a built-in name, a Python statement or a script's path. A statement is timed "
+    "A workload is a built-in name, a Python statement, a script's path, or a file or folder of "
+    "benchmarks for pytest-benchmark, pytest-codspeed or asv. A statement is timed "
     "as timeit does: --setup 'import numpy as np; a = np.arange(9999)' --workload 'np.sort(a)'. "
     "A script needs one function, turn(state), which does a little work, waits for it to finish "
     "and returns how many items that was (None is one). It may add setup(context), which returns "
@@ -36,10 +37,17 @@ def add_options(
         dest="workloads",
         action="append",
         metavar="WORKLOAD",
-        help=f"a statement, a script's path, or one of {names}; may be repeated. A name's "
+        help=f"a statement, a script or suite, or one of {names}; may be repeated. A name's "
         "arguments follow a colon: NAME:argument=value,argument=value"
         if names
-        else "a statement or a script's path; may be repeated",
+        else "a statement, or the path of a script or suite; may be repeated",
+    )
+    group.add_argument(
+        "--select",
+        action="append",
+        metavar="PATTERN",
+        help="only the benchmarks of a suite whose names hold this, in which * stands for "
+        "anything; may be repeated",
     )
     group.add_argument(
         "--command",
@@ -82,7 +90,9 @@ def add_options(
         metavar="PATH",
         help=f"{', or '.join(each.accepts for each in data.kinds()) or 'data'} to time on",
     )
-    add_limits(group, budget=budget, budget_help=budget_help)
+    suites = ". A suite counts as one, and by default takes as long as it needs"
+    add_limits(group, budget=budget, budget_help=budget_help, suites=suites)
+    parser.set_defaults(budget=None)  # so that each command can tell whether one was given
 
 
 def add_limits(
@@ -90,6 +100,7 @@ def add_limits(
     *,
     budget: float | None = BUDGET_SECONDS,
     budget_help: str = "for each comparison",
+    suites: str = "",
 ) -> None:
     """Add only --budget and --margin."""
     group.add_argument(
@@ -97,7 +108,8 @@ def add_limits(
         default=budget,
         metavar="SECONDS",
         help=f"the most time to spend measuring, {budget_help}"
-        + (f" (default: {budget:g})" if budget else ""),
+        + (f" (default: {budget:g})" if budget else "")
+        + suites,
     )
     group.add_argument(
         "--margin",

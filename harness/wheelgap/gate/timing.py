@@ -1,6 +1,7 @@
 """Timing targets beside their baselines, with intervals that hold for all comparisons at once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wheelgap import targets
 from wheelgap.environments.wanted_dependencies import Dependencies
@@ -19,15 +20,15 @@ _OBSTACLES = (BadInput, BuildFailed, EnvironmentLacks)
 def measure(
     subjects: Sequence[Subject], workloads: Sequence[WorkloadSpec], measuring: Measuring
 ) -> list[tuple[Comparison | Skipped, ...]]:
-    """For each subject, its result on each workload and thread count."""
+    """For each subject, its result on each workload or benchmark, and thread count."""
     jobs = catalog.jobs(workloads, measuring)
     work = [(job, n) for job in jobs for n in measuring.threads or catalog.thread_counts(job)]
     wanted = [[_ask(subject, job, n, measuring) for job, n in work] for subject in subjects]
     asks = [each for own in wanted for each in own if isinstance(each, Ask)]
     rules = Rules.among(len(asks), measuring.margin, joint=True)
-    results = dict(zip(asks, planner.compare(asks, rules, _not_run), strict=True))
+    results = planner.compare_all(asks, rules, _not_run)
     return [
-        tuple(filter(None, (results[each] if isinstance(each, Ask) else each for each in own)))
+        tuple(one for each in own for one in (results[each] if isinstance(each, Ask) else [each]))
         for own in wanted
     ]
 
@@ -48,7 +49,8 @@ def _ask(subject: Subject, job: Job, threads: int, measuring: Measuring) -> Ask 
     except _OBSTACLES as error:
         return Skipped(subject.target.label, job.workload, str(error), threads)
     seconds, boundary = measuring.budget or BUDGET_SECONDS, 1 - subject.policy.max_slowdown
-    return Ask(old, new, job, seconds, boundary, b_must_run_today=True)
+    ask = Ask(old, new, job, seconds, boundary, b_must_run_today=True)
+    return replace(ask, has_default_budget=not measuring.budget)
 
 
 def _not_run(ask: Ask, error: Exception) -> Skipped:

@@ -1,6 +1,6 @@
 """Timing with no explanation: `wheelgap bench`, and a plug-in's probe with a script of its own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -35,14 +35,15 @@ def measure(typed: Sequence[str], measuring: Measuring, matrix: Path | None = No
     first, *rest = typed
     (a, *others), jobs = requests.sides_and_jobs([first, *(rest or [first])], measuring, matrix)
     asks = [
-        Ask(*sides, job, measuring.budget or catalog.find(job.workload).budget)
+        Ask(*sides, job, seconds, has_default_budget=not measuring.budget)
         for job in jobs
+        for seconds in [measuring.budget or catalog.find(job.workload).budget]
         for b in others
         for sides in requests.at_each_count(a, b, job, measuring)
     ]
-    results = planner.compare(asks, Rules.among(len(asks), measuring.margin))
-    comparisons = tuple(each for each in results if isinstance(each, Comparison))
-    skipped = tuple(dict.fromkeys(_skipped(asks, results)))
+    results = planner.compare_all(asks, Rules.among(len(asks), measuring.margin))
+    comparisons = tuple(c for own in results.values() for c in own if isinstance(c, Comparison))
+    skipped = tuple(dict.fromkeys(_skipped(results)))
     return Benched(comparisons, skipped, tuple(curves(comparisons)))
 
 
@@ -84,10 +85,11 @@ def try_script(script: Path, argument: str, side: Side, device: Device) -> str:
     return done.stdout
 
 
-def _skipped(asks: Sequence[Ask], results: Sequence[planner.Result]) -> Iterator[Skipped]:
-    for ask, result in zip(asks, results, strict=True):
-        if isinstance(result, Skipped):
+def _skipped(results: Mapping[Ask, Sequence[Comparison | Skipped]]) -> Iterator[Skipped]:
+    for ask, own in results.items():
+        for result in (each for each in own if isinstance(each, Skipped)):
             yield result
-            if result.failed and result.target == ask.a.label != ask.b.label:
+            is_whole = result.workload == ask.job.workload
+            if result.failed and is_whole and result.target == ask.a.label != ask.b.label:
                 reason = f"Its baseline, {ask.a.label}, failed."
                 yield Skipped.of(ask.b, ask.job.workload, reason)

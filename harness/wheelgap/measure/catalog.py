@@ -1,10 +1,10 @@
-"""Finds a workload by what was typed: a built-in name, a script's path or a statement.
+"""Finds a workload by what was typed: a built-in name, a script, a suite or a statement.
 
 A name may carry arguments for every side, as in `gemm:32x650x2600` or `resnet50-train:devices=2`.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +14,14 @@ from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import data, settings, user_code
 from wheelgap.measure.data import DataKind
 from wheelgap.measure.model import Job, Measuring
+from wheelgap.measure.suites import finding
 from wheelgap.measure.workload import Workload
 from wheelgap.system import machine
 
 HOW_TO_GIVE_ONE = (
     "Give a statement, as in --setup 'import json' --workload 'json.dumps([1, 2])', "
-    "the path of a script that defines turn(state), or --command 'python work.py'."
+    "the path of a script that defines turn(state) or of a suite of benchmarks, or "
+    "--command 'python work.py'."
 )
 
 
@@ -44,6 +46,7 @@ def read(typed: Iterable[str], setup: str = "") -> tuple[WorkloadSpec, ...]:
 
     def takes_setup(spec: WorkloadSpec) -> bool:
         is_other = spec.text.partition(":")[0] in built_in() or os.path.isfile(spec.text)
+        is_other |= finding.is_path(spec.text)
         return not is_other and not spec.setup and spec.command is None
 
     if not any(map(takes_setup, specs)):
@@ -60,18 +63,42 @@ def find(spec: WorkloadSpec) -> Workload:
     if not spec.setup:
         if text in known:
             return known[text]
-        if os.path.isfile(text):
+        if os.path.isfile(text) and not finding.is_suite_file(text):
             return user_code.script(text)
+        if os.path.isfile(text) or finding.is_path(text):
+            return finding.workload(text)
         if family in known:
             return replace(known[family], name=text, arguments=_arguments(known[family], typed))
     if user_code.is_statement(spec):
         return user_code.statement(spec)
     if text.lower().endswith(".py") or os.sep in text:
-        raise BadInput(f"There is no workload script '{text}'. Check the path.")
+        raise BadInput(f"There is no workload script '{text}', and no such suite. Check the path.")
     raise BadInput(
         f"There is no workload '{family}'. {did_you_mean(family, known)} "
         "A script's path works too, and so does a statement with --setup."
     )
+
+
+def of(job: Job) -> Workload:
+    """A job's workload, which may be one benchmark of a suite. Raises as `find` does."""
+    found = find(job.suite or job.workload)
+    if not (job.suite and found.suite):
+        return found
+    only = replace(found.suite, benchmark=found.suite.id_of(job.workload))
+    return replace(found, name=job.workload.name, suite=only)
+
+
+def is_suite(job: Job) -> bool:
+    """Whether a job stands for many benchmarks, and so gets a result for each."""
+    return not job.suite and bool(find(job.workload).suite)
+
+
+def check_select(patterns: Sequence[str], jobs: Iterable[Job]) -> None:
+    """Raise `BadInput` if --select is given, and none of the jobs is a suite."""
+    if patterns and not any(map(is_suite, jobs)):
+        raise BadInput(
+            "--select chooses among a suite's benchmarks. Give one with --workload PATH."
+        )
 
 
 def expand(spec: WorkloadSpec, device: str) -> tuple[WorkloadSpec, ...]:
@@ -88,7 +115,7 @@ def expand(spec: WorkloadSpec, device: str) -> tuple[WorkloadSpec, ...]:
 
 def check(job: Job) -> None:
     """Raise `BadInput` for a workload that cannot run as asked, or `NoDevice` for its device."""
-    workload = find(job.workload)
+    workload = of(job)
     job.runs_on.find()
     if not workload.runs_on(job.device):
         raise BadInput(
@@ -126,10 +153,8 @@ def jobs(specs: Iterable[WorkloadSpec], asked: Measuring) -> list[Job]:
     A library keeps its own cap on threads unless the user names a count.
     """
     shapes = dict.fromkeys(each for spec in specs for each in expand(spec, asked.device))
-    return [
-        Job(each, asked.device, asked.data, not asked.threads, asked.sustain, asked.requirements)
-        for each in shapes
-    ]
+    further = asked.sustain, asked.requirements, asked.select
+    return [Job(each, asked.device, asked.data, not asked.threads, *further) for each in shapes]
 
 
 def thread_counts(job: Job, cores: int | None = None) -> tuple[int, ...]:

@@ -57,6 +57,8 @@ class Job:
     keeps_cap: bool = False
     sustain: float | None = None  # items a second, for which to estimate each side's threads
     requirements: tuple[str, ...] = ()  # further packages, or pins, for every side
+    select: tuple[str, ...] = ()  # of a suite, only the benchmarks whose names hold one of these
+    suite: WorkloadSpec | None = None  # the one that the workload is a benchmark of
 
     @property
     def runs_on(self) -> Device:
@@ -81,6 +83,7 @@ class Measuring:
     margin: float = MARGIN
     sustain: float | None = None
     requirements: tuple[str, ...] = ()
+    select: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         Dependencies(requirements=self.requirements)  # which refuses one that is not valid
@@ -278,7 +281,8 @@ class Comparison:
 class Skipped:
     """A comparison that was not run. `failed` tells a crash from work that a side cannot do.
 
-    `machine_lacks` says that it failed for what this machine lacks, such as a fitting GPU.
+    `machine_lacks` says that it failed for what this machine lacks, such as a fitting GPU. A
+    benchmark `is_excused` if its suite leaves it out, or if it is too new for side A.
     """
 
     target: str  # the side's label
@@ -288,6 +292,7 @@ class Skipped:
     failed: bool = False
     machine_lacks: bool = False
     cell: str | None = None  # as the side's
+    is_excused: bool = False
 
     @classmethod
     def of(

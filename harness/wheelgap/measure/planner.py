@@ -2,22 +2,25 @@
 
 Asks on one job and thread count share a session, and so their processes and samples. Each session
 gets its asks' part of the time that is left. What is left at the end goes to those still open.
+An ask on a suite is answered benchmark by benchmark.
 """
 
-import functools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeVar
 
+from wheelgap.measure import catalog
 from wheelgap.measure.model import Comparison, Job, Side, Skipped
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask, FollowUp, Question, Session
+from wheelgap.measure.suites.session import SuiteSession
 from wheelgap.system import devices
 
 # None for an ask that would only repeat the same comparison on one thread.
 Result = Comparison | Skipped | None
 Follower = Callable[[Session, Mapping[Ask, Question]], FollowUp]
 OnError = Callable[[Ask, Exception], Skipped]
+Answer = TypeVar("Answer")
 
 # However far the sessions before it ran over, one keeps this part of its asks' own seconds.
 _LEAST_PART = 0.5
@@ -35,14 +38,30 @@ class _Group:
 
 
 def compare(asks: Sequence[Ask], rules: Rules, on_error: OnError | None = None) -> list[Result]:
-    """Time every ask, and return the results in the same order.
+    """As `compare_all`, for asks of which none is on a suite: their results, in the same order."""
+    return [own[0] if own else None for own in compare_all(asks, rules, on_error).values()]
+
+
+def compare_all(
+    asks: Sequence[Ask], rules: Rules, on_error: OnError | None = None
+) -> dict[Ask, list[Comparison | Skipped]]:
+    """Time every ask, and return its results: one, or one for each benchmark, or none for a repeat.
 
     A side that fails gives a `Skipped`. Any other error is raised, unless `on_error` turns it into
     one.
     """
     with Planner(rules, on_error) as planner:
-        found = dict(planner.answer(asks))
-    return [found[ask] for ask in asks]
+        return by_ask(asks, planner.answer(asks))
+
+
+def by_ask(
+    asks: Sequence[Ask], answers: Iterable[tuple[Ask, Answer | None]]
+) -> dict[Ask, list[Answer]]:
+    """The answers to each ask, in the asks' order. A benchmark's goes to the ask for its suite."""
+    found: dict[Ask, list[Answer]] = {ask: [] for ask in asks}
+    for ask, answer in answers:
+        found[ask.whole or ask] += [answer] if answer else []
+    return found
 
 
 class Planner:
@@ -73,6 +92,7 @@ class Planner:
     ) -> Iterator[tuple[Ask, Result]]:
         """Yield each ask with its result, as soon as that is final.
 
+        In place of an ask on a suite comes one for each benchmark, whose `whole` it is.
         `follower` adds further questions to a session, such as swaps, to be timed in its rounds.
         """
         groups: dict[Hashable, _Group] = {}
@@ -107,7 +127,8 @@ class Planner:
                 continue
             try:
                 if group.key not in self._sessions:
-                    self._sessions[group.key] = Session(ask.job, _threads(ask), self._rules)
+                    kind = SuiteSession if catalog.is_suite(ask.job) else Session
+                    self._sessions[group.key] = kind(ask.job, _threads(ask), self._rules)
                 group.questions[ask] = self._sessions[group.key].add(ask)
             except Exception as error:
                 yield ask, self._survive(error, ask)
@@ -136,9 +157,8 @@ class Planner:
 
     def _finish(self, group: _Group) -> Iterator[tuple[Ask, Result]]:
         session = self._sessions[group.key]
-        result = functools.cache(session.result)
         for ask, question in group.questions.items():
-            yield ask, None if question.is_repeat else result(question)
+            yield from [(ask, None)] if question.is_repeat else session.results(ask, question)
         group.questions.clear()
         session.follow_up = None
         session.runner.close()

@@ -26,6 +26,7 @@ def jobs(measuring: Measuring) -> list[Job]:
     for job in found:
         catalog.check(job)
     catalog.check_sustain(found)
+    catalog.check_select(measuring.select, found)
     catalog.check_data(measuring.data, found)
     return found
 

@@ -14,6 +14,7 @@ from wheelgap.measure import catalog, data
 from wheelgap.measure.model import Job, Observed, Side
 from wheelgap.measure.outputs.samples import Sample
 from wheelgap.measure.rounds import Process, Round
+from wheelgap.measure.suites import context
 from wheelgap.measure.usage import readings
 from wheelgap.measure.variants import VariantSet
 from wheelgap.measure.workers import dependencies, imports, proc_threads, timing_inputs
@@ -204,8 +205,13 @@ class Runner(VariantSet):
             "checks_stages": not self.workload.is_built_in,
             "statement": {"code": given.text, "setup": given.setup} if given else None,
             "command": self.workload.command,
+            "suite": self._suite_context(at),
             "data": data.for_scripts(self.data),
         }
+
+    def _suite_context(self, at: int) -> dict[str, object] | None:
+        suite, environments = self.workload.suite, self.environments.values()
+        return context.for_worker(suite, environments, self.kept_folder(at)) if suite else None
 
     def _granted(self, at: int, worker: Worker) -> tuple[int | None, int | None]:
         """The threads that the library agreed to, and its own cap if that is lower than asked."""

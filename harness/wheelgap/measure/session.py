@@ -45,6 +45,9 @@ class Ask:
     title: str | None = None
     # B is about to be released, so it gets no second try on the dependencies of an earlier time.
     b_must_run_today: bool = False
+    # The user gave no budget, so a suite takes the rounds that it needs, whatever `seconds` says.
+    has_default_budget: bool = False
+    whole: "Ask | None" = None  # where this is for one benchmark, the ask for its suite
 
     @property
     def name(self) -> str:
@@ -82,8 +85,8 @@ class Session:
     `spent` counts the seconds of its rounds and of reasoning about them, but not of installs.
     """
 
-    def __init__(self, job: Job, threads: int, rules: Rules) -> None:
-        self.runner, self.rules = Runner((), job, threads=threads), rules
+    def __init__(self, job: Job, threads: int, rules: Rules, runner: Runner | None = None) -> None:
+        self.runner, self.rules = runner or Runner((), job, threads=threads), rules
         self.costs = Costs(self.runner)
         self.table: list[Row] = []
         self.questions: list[Question] = []
@@ -104,7 +107,7 @@ class Session:
         question = Question(ask, (a, b), sampling)
         self.questions.append(question)
         for row in self.table:
-            _count(question, row)
+            count(question.sampling, question.variants, row)
         self._check_counts(question)
         return question
 
@@ -119,8 +122,8 @@ class Session:
         first, *others = dict.fromkeys(side.label for ask in asks for side in (ask.a, ask.b))
         with progress.step(
             f"Timing {asks[0].name}: {first} against {some(others or [first], 2)}",
-            lambda: f"round {len(self.table) + 1}",
-            lambda: min(1 - self.left / seconds, 1) if seconds > 0 else None,
+            lambda: self._progress(seconds)[0],
+            lambda: self._progress(seconds)[1],
         ):
             while wanted := self._next_round():
                 self._round(wanted)
@@ -167,6 +170,16 @@ class Session:
         pair, compared = question.variants, self._outputs(question)
         usage = Summary(self.table, pair)
         return comparison.of(self.runner, pair, sampling, compared, probed, self.spent, usage)
+
+    def results(self, ask: Ask, question: Question) -> Iterator[tuple[Ask, Comparison | Skipped]]:
+        """Every result that an ask gets, each after the ask that it answers. Here that is one."""
+        yield ask, self.result(question)
+
+    def _progress(self, seconds: float) -> tuple[str, float | None]:
+        """How far the present `work` has got: in words, and as a part of its seconds."""
+        return f"round {len(self.table) + 1}", min(
+            1 - self.left / seconds, 1
+        ) if seconds > 0 else None
 
     def _next_round(self) -> list[Wanted]:
         further = self.follow_up.wanted() if self.follow_up else ()
@@ -226,7 +239,7 @@ class Session:
             runner.take_samples(running, self._unsampled(running))
             self.table.append(running.row)
             for question in self.questions:
-                _count(question, running.row)
+                count(question.sampling, question.variants, running.row)
                 self._check_counts(question)
             if self.follow_up:
                 self.follow_up.learn(running)
@@ -337,11 +350,11 @@ class Session:
         ]
 
 
-def _count(question: Question, row: Row) -> None:
+def count(sampling: Sampling, variants: tuple[int, int], row: Row) -> None:
     """Add a row to a comparison's samples, if both of its sides ran in it."""
-    if row.turns.keys() >= {*question.variants}:
-        a, b = turns = row.aligned(question.variants)
+    if row.turns.keys() >= {*variants}:
+        a, b = turns = row.aligned(variants)
         seconds = statistics.seconds_per_item(turns)
-        long = [row.stretches[at] for at in question.variants if at in row.stretches]
+        long = [row.stretches[at] for at in variants if at in row.stretches]
         stretch = stretches.pair(long[0], long[1]) if len(long) == 2 else None
-        question.sampling.add(Pair(seconds[0], seconds[1], tuple(a), tuple(b)), stretch)
+        sampling.add(Pair(seconds[0], seconds[1], tuple(a), tuple(b)), stretch)

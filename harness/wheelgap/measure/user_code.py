@@ -34,7 +34,8 @@ def script(name: str) -> Workload:
     if not names & {"turn", "*"}:
         raise BadInput(
             f"The workload {name} must define turn(state), which does a little work and returns "
-            "how many items that was. It may also define setup(context) and sample(context)."
+            "how many items that was. It may also define setup(context) and sample(context). "
+            "A file of benchmarks for pytest-benchmark, pytest-codspeed or asv works too."
         )
     stages = _stages(name, tree) if "includes" in names else ()
     return Workload(

@@ -5,15 +5,18 @@ A variant is a side, a hybrid of one, or one stage of its workload. It goes by i
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from wheelgap import cache
 from wheelgap.builders import installed
 from wheelgap.environments.creating import Environment
+from wheelgap.environments.wanted_dependencies import Dependencies
 from wheelgap.errors import BadInput
 from wheelgap.measure import catalog
 from wheelgap.measure.model import Job, Side, Skipped
+from wheelgap.measure.suites import dependencies as suite_dependencies
 from wheelgap.measure.workers import imports, overlay
 from wheelgap.measure.workers.overlay import LaidOut, Overlay
 from wheelgap.measure.workers.worker import Broke, Unsupported, WorkerFailed
@@ -28,9 +31,11 @@ class VariantSet:
     """The variants of one job, by number. One that fails is then found in `failures`."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.workload, self.device = job, catalog.find(job.workload), job.runs_on
+        self.job, self.workload, self.device = job, catalog.of(job), job.runs_on
         # A built-in workload has no use for the user's files, and writes only to its scratch.
         self.folders = None if self.workload.is_built_in else WorkingFolders()
+        if suite := self.workload.suite:
+            self.folders = WorkingFolders(suite.root, suite.home)
         self.sides: list[Side] = []
         self.environments: dict[int, Environment] = {}
         self.overlays: dict[int, Overlay] = {}
@@ -41,6 +46,7 @@ class VariantSet:
         self._origins: dict[int, int] = {}  # the side that each hybrid or stage was made from
         self._alone: set[int] = set()  # those that may not share a process
         self._laid_out: dict[Hashable, LaidOut] = {}
+        self._kept: dict[int, Path] = {}
         self._folders = contextlib.ExitStack()
 
     def close(self) -> None:
@@ -49,6 +55,7 @@ class VariantSet:
         if self.folders:
             self.folders.close()
         self._laid_out.clear()
+        self._kept.clear()
 
     def join(self, sides: Sequence[Side]) -> list[int]:
         """Install sides, with their dependencies resolved together, and return their variants.
@@ -57,14 +64,20 @@ class VariantSet:
         be installed gets a variant that has already failed.
         """
         typed = ":".join(side.variables.get("LD_LIBRARY_PATH", "") for side in sides)
-        # On an accelerator, this also checks each wheel against the driver and the architecture.
-        found = installed.for_wheels(
-            [side.wheel for side in sides],
-            split_path(typed),
-            on_device=self.device.is_accelerator,
-            pythons=[side.python for side in sides],
-            dependencies=[self.job.dependencies_of(side) for side in sides],
-        )
+        choices: Iterable[list[Dependencies]] = [list(map(self.job.dependencies_of, sides))]
+        if self.workload.suite:
+            choices = suite_dependencies.choices(self.workload.suite, self.job, sides)
+        for wanted in choices:
+            # On an accelerator, this also checks each wheel against the driver and architecture.
+            found = installed.for_wheels(
+                [side.wheel for side in sides],
+                split_path(typed),
+                on_device=self.device.is_accelerator,
+                pythons=[side.python for side in sides],
+                dependencies=wanted,
+            )
+            if all(isinstance(each, Environment) for each in found):
+                break
         earlier = [at for at in self.environments if at not in self._origins]
         places = []
         for side, environment in zip(sides, found, strict=True):
@@ -128,6 +141,12 @@ class VariantSet:
                 self.laid_out(at)
             except (OSError, DiskFull) as error:
                 self._drop(at, f"Its environment could not be made. {error}", failed=True)
+
+    def kept_folder(self, at: int) -> Path:
+        """A variant's own folder, in which one of its processes can leave work for the next."""
+        if at not in self._kept:
+            self._kept[at] = self._folders.enter_context(cache.scratch())
+        return self._kept[at]
 
     def variables(self, at: int) -> dict[str, str]:
         """A worker's whole environment."""

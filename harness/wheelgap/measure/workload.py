@@ -7,6 +7,7 @@ from typing import Literal
 
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import BUDGET_SECONDS, Feeding, Observed, Sustaining
+from wheelgap.measure.suites.model import Suite
 from wheelgap.system import devices
 
 # The worker, and the scripts that it loads for a statement or a hybrid.
@@ -35,9 +36,10 @@ class Workload:
     script: Path
     package: str | None = None  # the module that the wheel must supply
     item: str = "item"  # what its turns count
-    kind: Literal["built-in", "script", "statement", "command"] = "built-in"
+    kind: Literal["built-in", "script", "statement", "command", "suite"] = "built-in"
     statement: WorkloadSpec | None = None  # for that kind
     command: str | None = None  # likewise
+    suite: Suite | None = None  # likewise, also where it is one benchmark of the suite
     # It is what a wheel of that package is timed on when no workload is named.
     is_default: bool = False
     # Likewise for an interpreter that has the package, among whatever else is installed there.

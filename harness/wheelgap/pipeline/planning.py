@@ -92,6 +92,7 @@ class Request:
     command: str = ""
     sustain: float | None = None
     requirements: tuple[str, ...] = ()
+    select: tuple[str, ...] = ()
 
     def with_options(self, asked: Measuring, device: str | None) -> "Request":
         """A copy that times what is `asked`. `device` is the option as given, or `None`."""
@@ -123,6 +124,7 @@ def plan(request: Request) -> Plan:
     reference = targets.cell(loaded.gate.baseline, loaded.path) if loaded.gate.baseline else None
     timings = tuple(timing for pair in pairs for timing in _timings(pair, request, spare))
     catalog.check_sustain(timing.job for timing in timings)
+    catalog.check_select(request.select, (timing.job for timing in timings))
     catalog.check_data(request.data, (timing.job for timing in timings))
     return Plan(
         cells=cells,
@@ -188,7 +190,8 @@ def _timings(pair: Pair, request: Request, spare: frozenset[str]) -> Iterator[Ti
             )
         for threads in request.threads or (1,):
             keeps_cap = not request.threads
-            job = Job(name, device, request.data, keeps_cap, request.sustain, request.requirements)
+            further = request.sustain, request.requirements, request.select
+            job = Job(name, device, request.data, keeps_cap, *further)
             yield Timing(pair, job, threads, not request.threads, optional, offered)
 
 

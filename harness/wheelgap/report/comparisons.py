@@ -1,11 +1,13 @@
 """Comparisons as blocks: each one's result, what ran, what did not, and where they were timed."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from wheelgap.measure import scaling, stretches
 from wheelgap.measure.data import DataKind, kinds
 from wheelgap.measure.model import Comparison, Excess, Feeding, Observed, Skipped, Threads
+from wheelgap.measure.suites.model import MARK
 from wheelgap.measure.usage import wording
 from wheelgap.report import terminal
 from wheelgap.report.conditions import Hardware, grouped, is_capped, work
@@ -21,7 +23,7 @@ from wheelgap.report.document import (
     paragraphs,
 )
 from wheelgap.system import devices
-from wheelgap.system.text import counted, speed_interval, speed_ratio
+from wheelgap.system.text import counted, some, speed_interval, speed_ratio
 
 _UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
 _SIDES = "AB"
@@ -32,11 +34,72 @@ def render(comparisons: Sequence[Comparison], skipped: Sequence[Skipped]) -> str
     seen = Counter(note for each in comparisons for note in _notes(each))
     common = [note for note, count in seen.items() if count == len(comparisons) > 1]
     blocks: list[Block] = []
-    for each in comparisons:
+    for each in (each for each in comparisons if not each.job.suite):
         own = [note for note in _notes(each) if note not in common]
         blocks.append(statement(each, [*basis(each), *paragraphs(own, "note")]))
+    blocks += suites(comparisons, common)
     notes = paragraphs(common, "note")
     return terminal.render([*blocks, *not_run(skipped), *notes, *footer(comparisons)])
+
+
+def suites(compared: Iterable[Comparison], said: Collection[str] = ()) -> Iterator[Group]:
+    """One table for each suite and pair of sides. Notes in `said` are left out."""
+    benchmarks = (each for each in compared if each.job.suite)
+    for (suite, a, b, threads), own in grouped(benchmarks, _suite_key).items():
+        count = Counter(each.verdict for each in own)
+        verdicts = [
+            Badge(kind, f"{count[kind]} {kind},")
+            for kind in ("slower", "faster", "same", "inconclusive")
+            if count[kind]
+        ]
+        warned = dict.fromkeys(line for each in own for line in each.runtime_differences)
+        blocks = [*_sides(a, b), *paragraphs(warned, "warning", "warned"), *_benchmarks(own, said)]
+        status = *verdicts, f"of {counted(len(own), 'benchmark')}"
+        yield Group(work(suite, threads=threads), blocks, status)
+
+
+def _suite_key(each: Comparison) -> tuple[str, str, str, int]:
+    return str(each.job.suite), each.a, each.b, each.threads
+
+
+def _benchmarks(compared: Sequence[Comparison], said: Collection[str]) -> Iterator[Block]:
+    """The table, with the largest gaps first, and what there is to add on single benchmarks."""
+    # What all the names begin with is left out: their file, or else their folder.
+    first, *others = {each.workload.partition(MARK)[0] for each in compared}
+    folder = os.path.commonpath([first, *others])
+    cut = len(folder) + (bool(folder) if others else len(MARK))
+    places = {"slower": 0, "faster": 1, "inconclusive": 2, "same": 3}
+    ordered = sorted(
+        compared, key=lambda c: (places[c.verdict], has_gap(c) and min(c.ratio, 1 / c.ratio))
+    )
+    rows = [
+        (
+            Badge(each.verdict),
+            duration(each.a_seconds),
+            duration(each.b_seconds),
+            f"{1 / each.ratio:.2f}×",
+            f"[{1 / high:.2f}, {1 / low:.2f}]" if low and high else "",
+            each.workload[cut:],
+        )
+        for each in ordered
+        for low, high in [each.interval]
+    ]
+    yield Table(("", "A", "B", "B/A", "", "time per call of"), rows, right=(1, 2, 3))
+    notes = defaultdict(list)
+    for each in ordered:
+        for excess in each.excesses:
+            yield Paragraph(f"{each.workload[cut:]}: {wording.of(excess, each.item)}.", "memory")
+        for note in (note for note in _notes(each) if note not in said):
+            notes[note].append(each.workload[cut:])
+    for note, names in notes.items():
+        yield Paragraph(f"{some(names, 3)}: {note}" if len(names) < len(rows) else note, "note")
+
+
+def _sides(a: str, b: str) -> list[Paragraph]:
+    return [
+        Paragraph((Span(side, "letter"), Span(label, "name")), kind="sides")
+        for side, label in zip(_SIDES, (a, b), strict=True)
+    ]
 
 
 def statement(each: Comparison, more: Iterable[Block] = (), heading: str = "") -> Group:
@@ -44,10 +107,7 @@ def statement(each: Comparison, more: Iterable[Block] = (), heading: str = "") -
 
     `heading` stands in place of its `title`.
     """
-    sides = [
-        Paragraph((Span(side, "letter"), Span(label, "name")), kind="sides")
-        for side, label in zip(_SIDES, (each.a, each.b), strict=True)
-    ]
+    sides = _sides(each.a, each.b)
     warned = paragraphs(warnings(each), "warning", "warned")
     warned += (_excess(excess, each.item) for excess in each.excesses)
     return Group(heading or title(each), [*sides, *warned, *_details(each), *more], result(each))

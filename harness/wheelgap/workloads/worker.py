@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import functools
 import importlib.machinery
 import json
 import operator
@@ -18,6 +19,7 @@ import sys
 import time
 import traceback
 import types
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -409,24 +411,37 @@ def main() -> None:
     for descriptor in (requests, replies):
         os.set_inheritable(descriptor, False)
     sys.modules["wheelgap_worker"] = sys.modules[__name__]
-    server, cores = Server(), os.sched_getaffinity(0)
-    for line in os.fdopen(requests):
-        request = json.loads(line)
-        if request["do"] == "end":
-            os.sched_setaffinity(0, cores)  # the workers of a round end side by side
-            break
-        try:
-            reply = getattr(server, request.pop("do"))(**request)
-        except NotImplementedError as error:
-            reply = {"unsupported": str(error) or "The workload gave no reason."}
-        except Failed as error:
-            reply = {"failed": str(error)}
-        except Exception as error:
-            _print_without_our_frames(error)
-            reply = {"error": type(error).__name__}
-        os.write(replies, json.dumps(reply).encode() + b"\n")
+    server, asked = Server(), _requests(requests)
+    for request in asked:
+        if request.get("context", {}).get("suite"):
+            beside("suite").Host(request, asked, functools.partial(_answer, replies)).run()
+        else:
+            _answer(replies, getattr(server, request.pop("do")), **request)
         if not server.is_started:
             break
+
+
+def _requests(descriptor: int) -> Iterator[dict[str, Any]]:
+    cores = os.sched_getaffinity(0)
+    for request in map(json.loads, os.fdopen(descriptor)):
+        if request["do"] == "end":
+            os.sched_setaffinity(0, cores)  # the workers of a round end side by side
+            return
+        yield request
+
+
+def _answer(replies: int, action: Any, **fields: Any) -> None:
+    """Reply with what an action returns, or with how it failed."""
+    try:
+        reply = action(**fields)
+    except NotImplementedError as error:
+        reply = {"unsupported": str(error) or "The workload gave no reason."}
+    except Failed as error:
+        reply = {"failed": str(error)}
+    except Exception as error:
+        _print_without_our_frames(error)
+        reply = {"error": type(error).__name__}
+    os.write(replies, json.dumps(reply).encode() + b"\n")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """`speed`, `output` and `memory`: the target beside its baseline on a workload."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from wheelgap.gate import this_machine
 from wheelgap.gate.rule import Answer, Defect, Seen, Subject, Undecided
@@ -36,9 +35,9 @@ def output(subject: Subject) -> Iterator[Answer]:
     for timing in subject.timings:
         if isinstance(timing, Skipped):
             yield _not_run(timing)
-        elif timing.outputs.equal is None:
+        elif timing.outputs.equal is None and not timing.job.suite:
             yield Undecided(f"{_job(timing)}: {timing.outputs.summary}")
-        elif timing.outputs.equal:
+        elif timing.outputs.equal is not False:
             yield Seen(f"{_job(timing)}: {timing.outputs.summary}")
         else:
             yield Defect(
@@ -53,7 +52,7 @@ def memory(subject: Subject) -> Iterator[Answer]:
     """`memory`: a leak that the baseline lacks is an error, and a much higher peak a warning."""
     for timing in subject.timings:
         if isinstance(timing, Skipped):
-            yield replace(_not_run(timing), because="speed")
+            yield _not_run(timing, because="speed")
         else:
             yield _memory(timing)
 
@@ -110,8 +109,9 @@ def _is_own_failure(skipped: Skipped, subject: Subject) -> bool:
     return is_own and not this_machine.lacking_library(skipped.reason)
 
 
-def _not_run(skipped: Skipped) -> Undecided:
-    return Undecided(f"{skipped.workload} did not run on {skipped.target}: {skipped.reason}")
+def _not_run(skipped: Skipped, because: str | None = None) -> Answer:
+    said = f"{skipped.workload} did not run on {skipped.target}: {skipped.reason}"
+    return Seen(said) if skipped.is_excused else Undecided(said, because=because)
 
 
 def _job(timing: Comparison) -> str:

@@ -33,10 +33,14 @@ class _Copy:
 
 
 class WorkingFolders:
-    """Lends copies of the current folder. One that comes back unchanged is lent again."""
+    """Lends copies of a folder, the current one by default. An unchanged one is lent again.
 
-    def __init__(self) -> None:
-        self.original = Path.cwd()
+    `needed` is a folder inside it that is copied before any other, and always as it is.
+    """
+
+    def __init__(self, original: Path | None = None, needed: Path | None = None) -> None:
+        self.original = original or Path.cwd()
+        self._needed = needed or self.original
         self._entries = _entries(self.original, MOST_ENTRIES)
         self._idle: dict[frozenset[str], list[_Copy]] = collections.defaultdict(list)
         self._scratch = contextlib.ExitStack()
@@ -63,6 +67,7 @@ class WorkingFolders:
             yield self.original
             return
         hidden = _installed(python) & {_module_name(each.name) for each in self._entries}
+        hidden -= {*self._needed.relative_to(self.original).parts[:1]}
         idle = self._idle[hidden]
         copy = idle.pop() if idle else self._copy(hidden)
         try:
@@ -80,19 +85,28 @@ class WorkingFolders:
             for entry in _entries(source, MOST_ENTRIES) or ():
                 with contextlib.suppress(FileExistsError):
                     (target / entry.name).symlink_to(entry.path)
-        _fill(folder, self.original, self._entries or [], hidden)
+        _fill(folder, self.original, self._entries or [], hidden, self._needed)
         return _Copy(root, folder, _state(root))
 
 
 def _fill(
-    folder: Path, original: Path, entries: list[os.DirEntry[str]], hidden: Collection[str]
+    folder: Path,
+    original: Path,
+    entries: list[os.DirEntry[str]],
+    hidden: Collection[str],
+    needed: Path,
 ) -> None:
     """Copy the entries, the shallowest and then the smallest first, and link what does not fit."""
     room, space = MOST_ENTRIES - len(entries), MOST_BYTES
     queue, device = collections.deque([(folder, entries)]), original.stat().st_dev
+
+    def is_needed(entry: os.DirEntry[str]) -> bool:
+        path = Path(entry.path)
+        return needed != original and (needed.is_relative_to(path) or path.is_relative_to(needed))
+
     while queue:
         target, entries = queue.popleft()
-        for entry in sorted(entries, key=_size):
+        for entry in sorted(entries, key=lambda each: (not is_needed(each), _size(each))):
             place = target / entry.name
             shadows = target == folder and _module_name(entry.name) in hidden
             if entry.name == _BYTECODE or (shadows and not entry.is_dir()):
@@ -109,7 +123,7 @@ def _fill(
             elif (own := _inside(entry, room, device)) is not None:
                 room -= len(own)
                 place.mkdir()
-                queue.append((place, own))
+                (queue.appendleft if is_needed(entry) else queue.append)((place, own))
             elif _is_copied(entry, space):
                 space -= _size(entry)
                 shutil.copy2(entry.path, place)

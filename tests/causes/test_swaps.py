@@ -173,7 +173,8 @@ def test_a_dependency_is_swapped_for_the_other_sides_version(explain, tmp_path):
         needs = [f"Requires-Dist: low=={version}"]
         sides.append(pure(tmp_path / version, "from low import work", version, metadata=needs))
     gap = explain(CALLS, sides)
-    assert (causes(gap), gap.remedy) == ([("low", "confirmed")], "Use low 1.0")
+    assert causes(gap) == [("low", "confirmed")]
+    assert gap.remedy == "Use low 1.0, or take A's work() in low/__init__.py"
     assert standings(gap)["release:demo"] == "ruled out"
 
 
@@ -198,7 +199,8 @@ def test_a_release_takes_along_the_package_that_only_it_needs(explain, tmp_path)
     work = "import low\ndef work(): time.sleep(low.PAUSE)"
     fast = pure(tmp_path / "a", work, metadata=["Requires-Dist: low"])
     gap = explain(CALLS, (fast, pure(tmp_path / "b", "def work(): time.sleep(0.02)", "2.0")))
-    assert (standings(gap), gap.remedy) == ({"release:demo": "cause"}, "Use demo 1.0")
+    assert standings(gap) == {"release:demo": "cause"}
+    assert gap.remedy == "Use demo 1.0, or take A's work() in demo/__init__.py"
 
 
 def test_a_data_file_that_only_a_child_reads_is_a_cause(explain, tmp_path):

@@ -68,9 +68,11 @@ class _OpenGap:
     def variants(self) -> Variants:
         return self.question.variants
 
-    def wanted(self) -> list[Wanted]:
+    def wanted(self, seconds: float, stretch: stretches.Length | None = None) -> list[Wanted]:
         """The swaps of its differences, and then those inside its causes."""
-        return [each for one in (self.search, self.descent) if one for each in one.wanted()]
+        own = self.search.wanted() if self.search else []
+        inside = self.descent.wanted(seconds, stretch) if self.descent else []
+        return [*(replace(each, seconds=seconds, stretch=stretch) for each in own), *inside]
 
 
 def explain(
@@ -137,7 +139,7 @@ class Explaining:
 
     def wanted(self) -> list[Wanted]:
         """What the next round should run, the most urgent first."""
-        self._shared.allowance.stop(is_spent=False)
+        self._shared.allowance.reset()
         gaps = self._begun(self._open_gaps())
         found = [*self._wanted_profiles(gaps), *self._wanted_swaps(gaps)]
         others = self._wanted_for_excesses(has_gaps=bool(gaps), is_busy=bool(found))
@@ -162,7 +164,7 @@ class Explaining:
         for gap in self._gaps.values():
             if gap.descent and not gap.is_given_up:
                 gap.descent.learn(running)
-        self._shared.allowance.stop()
+        self._shared.end_round(running)
 
     def conclude(self, question: Question, measured: Comparison) -> Gap:
         """The explained gap of a question, given its final comparison."""
@@ -261,11 +263,10 @@ class Explaining:
 
     def _wanted_by(self, gap: _OpenGap) -> list[Wanted]:
         assert gap.excess
-        found = gap.wanted()
+        found = gap.wanted(excesses.turn_seconds(gap.excess, gap.comparison))
         if gap.excess.measure != "growth":  # The others belong to a whole process.
             self._session.runner.keep_apart({at for each in found for at in each.variants})
-        seconds = excesses.turn_seconds(gap.excess, gap.comparison)
-        return [replace(each, seconds=seconds) for each in found]
+        return found
 
     # Step 1: profile both sides.
 
@@ -367,8 +368,7 @@ class Explaining:
         seconds = SHORT_SECONDS if all(map(is_large, ratios)) else SECONDS_A_HYBRID
         misjudged = self._needing_stretches()
         stretch = stretches.like(misjudged[0].question.sampling.stretches) if misjudged else None
-        found = schedule.in_turns(gap.wanted() for gap in gaps)
-        return [replace(each, seconds=seconds, stretch=stretch) for each in found]
+        return schedule.in_turns(gap.wanted(seconds, stretch) for gap in gaps)
 
     def _needing_stretches(self) -> list[_OpenGap]:
         """The gaps that short turns misjudge."""

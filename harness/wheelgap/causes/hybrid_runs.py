@@ -27,11 +27,12 @@ class _Expected:
 class HybridRuns:
     """The hybrids of all the gaps in one session. Gaps that need the same hybrid share it.
 
-    `rounds` has the times of every side and hybrid that has not failed.
+    `rounds` has the times of every side and hybrid that has not failed. `short_rounds` has those
+    of their short turns, even where `rounds` goes by stretches.
     """
 
     def __init__(self, session: Session) -> None:
-        self.rounds = Rounds()
+        self.rounds = self.short_rounds = Rounds()
         self._session, self._runner = session, session.runner
         self._variants: dict[str, int] = {}
         self._expected: dict[int, _Expected] = {}
@@ -73,6 +74,11 @@ class HybridRuns:
 
     def read_times(self, *, by_stretches: bool) -> None:
         """Fill `rounds` from the session's table: from its stretches, or from its short turns."""
+        self.short_rounds = self._times(by_stretches=False)
+        self.rounds = self._times(by_stretches=True) if by_stretches else self.short_rounds
+        self._of_excess.clear()
+
+    def _times(self, *, by_stretches: bool) -> Rounds:
         times = []
         for row in self._session.table:
             ran = row.stretches if by_stretches else row.turns
@@ -81,8 +87,7 @@ class HybridRuns:
                 times.append({at: statistics.untrimmed(ran[at]) for at in kept})
             else:
                 times.append(row.per_item(kept))
-        self.rounds = Rounds(times)
-        self._of_excess.clear()
+        return Rounds(times)
 
     def rounds_of(self, excess: Excess) -> Rounds:
         """As `rounds`, in the measure of an excess."""
@@ -128,11 +133,13 @@ class GapTimings:
     sides: Sides
     of_sides: Variants
     tested: Sequence[Difference]
+    by_short_turns: bool = False
 
     @property
     def rounds(self) -> Rounds:
         excess = self.sides.excess
-        return self.runs.rounds_of(excess) if excess else self.runs.rounds
+        times = self.runs.short_rounds if self.by_short_turns else self.runs.rounds
+        return self.runs.rounds_of(excess) if excess else times
 
     def variants(self, steps: Sequence[Step]) -> Variants:
         made = [hybrids.make(self.sides, at, steps, self.tested) for at in (A, B)]

@@ -43,7 +43,8 @@ def _body(change: Change) -> list[str]:
 def _group(change: Change, lines: Sequence[str]) -> Group:
     title = " in ".join(filter(None, [change.function, change.file]))
     share = "" if change.share is None else f"{change.share:z.0%} of the gap"
-    share += ", with the others" * bool(share and change.together_with)
+    if change.together_with:
+        share += f"{', ' * bool(share)}swapped with {', '.join(change.together_with)}"
     return Group(
         title, [Verbatim("\n".join(lines), "diff")], (Badge(change.status), Span(share, "quiet"))
     )

@@ -10,12 +10,14 @@ from wheelgap.causes.inside.counts import Often
 from wheelgap.causes.inside.narrowing import Doubt, Found, Narrowing
 from wheelgap.causes.inside.parts import Part, ranked
 from wheelgap.causes.model import Change, Status, of_experiment
+from wheelgap.causes.shares import FEWEST_ROUNDS
 from wheelgap.causes.trials import Trial
 from wheelgap.system.text import counted, some
 
 OUT_OF_TIME = "The time for that was used up."
 # More parts than this are too many to be named as one change.
-_MOST_TOGETHER = 4
+_MOST_TOGETHER = 6
+_MOST_TITLES = 3
 # A part that no swap has singled out is likely if the profile gives it this much of its cause.
 _LIKELY_SHARE, _MOST_LIKELY = 0.3, 2
 # Changes take the place of their cause in the headline if they hold this much of its share.
@@ -62,7 +64,8 @@ def deepened(cause: Draft, inside: Inside, known: Evidence) -> Draft:
     proven = [each for one in found if not one.doubt for each in _of_swap(one, slow)]
     if not inside.narrowing and not inside.stopped and len(inside.parts) == 1:
         proven = [_named(inside.parts[0], "confirmed", cause.share)]
-    rest = [*(each for one in found if one.doubt for each in _of_swap(one, slow)), *_likely(inside)]
+    doubted = [each for each in found if each.doubt and _is_telling(each)]
+    rest = [*(each for one in doubted for each in _of_swap(one, slow)), *_likely(inside)]
     rest += map(_of_source, inside.in_sources)
     rest.sort(key=lambda each: not each.change.function)
     named = {(each.change.file, each.change.function): each for each in reversed([*proven, *rest])}
@@ -73,11 +76,15 @@ def deepened(cause: Draft, inside: Inside, known: Evidence) -> Draft:
         cause = _headed(cause, ordered, share, slow)
     else:  # the cause names its one file already
         cause = _headed(cause, [each for each in ordered if each not in proven], share, slow)
-    swaps = [
-        t for each in found for t in (each.trial, each.reverse) if t and (t.moved or t.failure)
-    ]
+    tried = (t for each in found for t in (each.trial, each.reverse) if t and t.moved)
+    swaps = [each for each in tried if each.moved and each.moved.rounds >= FEWEST_ROUNDS]
     experiments = tuple(map(blame.experiment, dict.fromkeys(swaps)))
     said = [of_experiment(each) for each in experiments if each.outcome == "confirmed"]
+    said += [
+        f"{'AB'[1 - each.side]} does not run with {each.trial.differences[0].subject} swapped."
+        for each in found
+        if not each.doubt and each.reverse and each.reverse.failure
+    ]
     if often := inside.often:
         cause = replace(cause, details=(*cause.details, _calls(often, slow)))
         a, b = map(_amount, often.calls)
@@ -101,6 +108,10 @@ def _headed(cause: Draft, named: Sequence[_Named], share: float, slow: int) -> D
         return replace(cause, details=(*first, *rest))
     subject = f"the change{'s' * (len(confirmed) > 1)} to {titles}"
     take = f"take {'AB'[1 - slow]}'s {titles}"
+    along = {title for each in confirmed for title in each.change.together_with}
+    if along := along - {each.title for each in confirmed}:
+        subject += f", swapped with {len(along)} more that it cannot run without"
+        take += f", along with {some(sorted(along), _MOST_TITLES)}"
     if share < _HEADLINE_SHARE * cause.share:
         part = f"{share:.0%} of the gap is {subject}"
         return replace(cause, details=(*first, part, *rest), advice=cause.advice or take)
@@ -113,10 +124,16 @@ def _headed(cause: Draft, named: Sequence[_Named], share: float, slow: int) -> D
 def _titles(named: Sequence[_Named]) -> str:
     """Of functions in one file, as in "f(), g() in a.py", only the last names the file."""
     titles = [each.title for each in named]
-    if len({each.change.file for each in named}) == 1 and len(named) <= _MOST_TOGETHER:
+    if len({each.change.file for each in named}) == 1 and len(named) <= _MOST_TITLES:
         suffix = f" in {named[0].change.file}"
         titles = [*(each.removesuffix(suffix) for each in titles[:-1]), titles[-1]]
-    return some(titles, _MOST_TOGETHER)
+    return some(titles, _MOST_TITLES)
+
+
+def _is_telling(found: Found) -> bool:
+    """Whether it is more than noise: its interval leaves out zero, or the profile agrees."""
+    moved = found.trial.moved
+    return bool(moved and moved.share.low > 0) or bool(_suspicious(list(found.parts), 1))
 
 
 def _is_small(found: Found) -> bool:
@@ -133,11 +150,12 @@ def _of_swap(found: Found, slow: int) -> Iterator[_Named]:
     parts, status = ranked(found.parts), _status(found)
     share = None if found.doubt == "unproven" else found.share
     if _is_small(found):
-        for part in parts:
+        for part in _leading(found):
             named = _named(part, status, share)
             others = tuple(each.title for each in parts if each is not part)
             change = replace(named.change, together_with=others)
             yield _Named(change, named.title, found.side == slow)
+        parts = _leading(found)
         inner = [each for part in parts for each in _suspicious(part.parts(), found.share)]
         inner += [each for part in parts for each in part.helpers()[:_MOST_LIKELY]]
     else:
@@ -146,6 +164,13 @@ def _of_swap(found: Found, slow: int) -> Iterator[_Named]:
             yield _Named(change, parts[0].file, found.side == slow)
         inner = _suspicious(parts, found.share)
     yield from (_named(each, "likely", None) for each in inner)
+
+
+def _leading(found: Found) -> list[Part]:
+    """The parts that bear on the time. The others of a group are only needed for it to run."""
+    parts = ranked(found.parts)
+    least = _LIKELY_SHARE * found.share
+    return [each for each in parts if each in found.acting or each.held >= least] or parts
 
 
 def _status(found: Found) -> Status:
@@ -195,9 +220,9 @@ def _notes(inside: Inside) -> Iterator[str]:
     narrowing, whole = inside.narrowing, inside.trial.differences[0].subject
     for each in narrowing.found if narrowing else ():
         swapped = each.trial.differences[0].subject
-        if each.doubt:
+        if each.doubt and _is_telling(each):
             yield f"Not confirmed: the change to {swapped}, since {_DOUBTS[each.doubt]}."
-        elif not _is_small(each):
+        elif not each.doubt and not _is_small(each):
             why = "No fewer would do." if each.is_final else OUT_OF_TIME
             yield f"The gap lies in {len(each.parts)} changes together: {swapped}. {why}"
     yield from inside.on_sources

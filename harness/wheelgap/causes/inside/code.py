@@ -1,6 +1,7 @@
 """One side's copy of a package as Python code: its modules, and where each name comes from."""
 
 import functools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,11 +11,14 @@ from wheelgap.wheelfile import dist_info
 
 # A name is followed through this many imports, which ends any circle of them.
 _MOST_HOPS = 8
+# The names in a larger compiled module are not read, which would take seconds.
+_MOST_BYTES = 30_000_000
 
 
 class Code:
     """Reads a file when it is first asked for. `places` has each module's path in the package.
 
+    `source` gives a module's outline, and `words` the names that a compiled module holds as text.
     Two sides that share the table `parsed` get the same `Source` for a file that is the same.
     """
 
@@ -25,7 +29,7 @@ class Code:
         # Python prefers a compiled module to a source file of its name.
         files = sorted(package.files(), key=lambda place: place.endswith(".so"))
         self.places = {name: each for each in files if (name := dist_info.module_name(each))}
-        self.source = functools.cache(self._read)
+        self.source, self.words = functools.cache(self._read), functools.cache(self._read_words)
 
     def is_compiled(self, module: str) -> bool:
         return self.places.get(module, "").endswith(".so")
@@ -60,6 +64,20 @@ class Code:
                 return found.source.module, found.path
             link = self._plain(min(found.uses.imports, key=repr)[1])
         return link
+
+    def named_in(self, module: str) -> list[str]:
+        """The package's modules that a compiled one may import: it holds their names."""
+        words, beside = self.words(module), module.rpartition(".")[0] + "."
+        return [
+            e
+            for e in self.places
+            if e != module and not words.isdisjoint([e, e.removeprefix(beside)])
+        ]
+
+    def _read_words(self, module: str) -> frozenset[str]:
+        file = self.package.root / self.places[module]
+        content = file.read_bytes() if file.stat().st_size <= _MOST_BYTES else b""
+        return frozenset(each.decode() for each in re.findall(rb"\0([\w.]{2,})(?=\0)", content))
 
     def _plain(self, link: Link) -> Link:
         """A name that is a module of the package is a link to that module."""

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import monotonic
 
 from wheelgap.cache import failure_reasons
@@ -23,16 +23,17 @@ from wheelgap.causes.model import LEAST_SHARE, Effort
 from wheelgap.causes.search import Search
 from wheelgap.causes.shares import FEWEST_ROUNDS
 from wheelgap.causes.trials import Trial
+from wheelgap.measure import schedule
 from wheelgap.measure.rounds import Round
-from wheelgap.measure.sampling import SHORT_SECONDS
 from wheelgap.measure.schedule import Wanted
 from wheelgap.measure.session import Session
-from wheelgap.system import progress
+from wheelgap.measure.stretches import Length
+from wheelgap.system import machine, progress
 
 # What going down may add to the explanation of one workload. A round may overrun its estimate.
 SECONDS = 27.0
-# A proof runs both sides, and a hybrid of each.
-_VARIANTS_OF_PROOF = 4
+# Stretches take far longer, so they are done without if short turns show this much of a gap.
+_SEEN_IN_TURNS = 0.5
 _KINDS = ("release", "sources", "data", "module")
 
 
@@ -42,18 +43,28 @@ class Allowance:
 
     left: float
     _since: float | None = None
+    _has_stretches: bool = False
 
     @classmethod
     def of(cls, effort: Effort) -> "Allowance":
         """That of one workload. Whoever asks for builds is ready to wait."""
         return cls(math.inf if effort.rebuild else SECONDS)
 
-    def start(self) -> None:
+    def start(self, *, has_stretches: bool = False) -> None:
+        """Count the present round. With `has_stretches`, its stretches too are for going down."""
         self._since = self._since or monotonic()
+        self._has_stretches |= has_stretches
 
-    def stop(self, *, is_spent: bool = True) -> None:
-        self.left -= monotonic() - self._since if self._since and is_spent else 0
-        self._since = None
+    def stop(self, stretch_seconds: float) -> None:
+        """Take the round from what is left, if it was counted."""
+        if self._since:
+            others = 0 if self._has_stretches else stretch_seconds
+            self.left -= max(monotonic() - self._since - others, 0)
+        self.reset()
+
+    def reset(self) -> None:
+        """Count nothing: the round that was planned may never run."""
+        self._since, self._has_stretches = None, False
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,10 @@ class Shared:
     allowance: Allowance
     rebuild: bool
     graphs: dict[int, Graph] = field(default_factory=dict)
+
+    def end_round(self, running: Round) -> None:
+        own = [sum(t.whole_seconds for t in each) for each in running.row.stretches.values()]
+        self.allowance.stop(max([sum(own) / machine.core_count(), *own]))
 
 
 class Descent:
@@ -79,23 +94,20 @@ class Descent:
         self._insides: dict[frozenset[Difference], Inside] = {}
         self._changes_in = functools.cache(functools.partial(compiled.changes, known))
 
-    def wanted(self) -> list[Wanted]:
+    def wanted(self, seconds: float, stretch: Length | None) -> list[Wanted]:
         """The swaps that the allowance has room for. The last of it goes to proofs."""
-        costs, allowance = self._shared.session.costs, self._shared.allowance
+        session, allowance = self._shared.session, self._shared.allowance
+        stretch = None if self._timings.by_short_turns else stretch
+        cost = functools.partial(session.costs.seconds, each=seconds, stretch=stretch)
         sides = frozenset(self._timings.of_sides)
-        left = min(allowance.left, self._shared.session.left)
-        each_variant = costs.seconds(sides, SHORT_SECONDS) / len(sides)
-        reserve = FEWEST_ROUNDS * _VARIANTS_OF_PROOF * each_variant
-        found = [Wanted(sides)] if self._due() and left > reserve else []
+        # A proof runs both sides, and a hybrid of each.
+        explores = min(allowance.left, session.left) > FEWEST_ROUNDS * 2 * cost(sides)
+        found = [Wanted(sides)] if self._due() and explores else []
         for narrowing in filter(None, (each.narrowing for each in self._insides.values())):
-            found += narrowing.wanted(explores=left > reserve)
-        variants = set[int]()
-        for at, each in enumerate(found):
-            variants |= each.variants
-            if costs.seconds(variants, SHORT_SECONDS) > allowance.left:
-                del found[at:]
-        if found:
-            allowance.start()
+            own = narrowing.wanted(explores=explores)
+            found += (replace(each, seconds=seconds, stretch=stretch) for each in own)
+        if found := schedule.choose(found, cost, allowance.left):
+            allowance.start(has_stretches=any(each.stretch for each in found))
         return found
 
     def learn(self, running: Round) -> None:
@@ -106,6 +118,8 @@ class Descent:
                     inside.narrowing.update()
         for trial in self._due() if self._shared.allowance.left > 0 else ():
             self._shared.allowance.start()
+            if not self._insides:
+                self._timings = replace(self._timings, by_short_turns=self._shows_in_turns())
             inside = self._insides[frozenset(trial.differences)] = Inside(trial)
             with self._guarding(inside), progress.step("Listing the changes that ran"):
                 self._begin(inside, running)
@@ -129,6 +143,16 @@ class Descent:
             if each.share >= LEAST_SHARE and frozenset(each.differences) not in self._insides
             if any(one.kind in _KINDS for one in each.differences)
         ]
+
+    def _shows_in_turns(self) -> bool:
+        runs, sides = self._timings.runs, self._timings.of_sides
+        seen, whole = (
+            each.moved(sides, sides, (sides[A], sides[A]))
+            for each in (runs.short_rounds, runs.rounds)
+        )
+        return bool(
+            seen and whole and whole.seconds and seen.seconds / whole.seconds >= _SEEN_IN_TURNS
+        )
 
     def _begin(self, inside: Inside, running: Round) -> None:
         known, sides, graphs = self._known, self._known.sides, self._shared.graphs

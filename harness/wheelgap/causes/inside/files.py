@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from wheelgap.causes.blame import Evidence
-from wheelgap.causes.difference import A, B, Difference, Edit, Files
+from wheelgap.causes.difference import A, Difference, Edit, Files
 from wheelgap.causes.differences import packages
 from wheelgap.causes.inside import diffs
 from wheelgap.causes.inside.counts import Graphs
 from wheelgap.causes.inside.functions import ChangedCode
-from wheelgap.causes.inside.parts import Lead, Part, Parts, Wave, ranked
+from wheelgap.causes.inside.parts import Lead, Part, Parts, Wave, ranked, swap_binaries
 from wheelgap.causes.profiles import Slice
 from wheelgap.causes.profiling.distributions import Package
 from wheelgap.causes.ranking import SUSPICIOUS
@@ -86,7 +86,11 @@ class Contents:
             close = self._with_modules(code.tied([part]), newly=True)
             wide = self._with_modules(code.around(part), newly=False)
             wide |= self._beside(wide)
-        return Lead([alone, close, wide, frozenset(self.parts)])
+        files = {each.file for each in close if each.kind != "module"}
+        beside = code.tied(each for each in self._python if each.file in files)
+        near = self._with_modules(close | beside, newly=True)
+        used = self._with_modules(wide | {*self._python}, newly=False)
+        return Lead([alone, close, near, near | wide, used, frozenset(self.parts)])
 
     def _with_modules(self, parts: Parts, *, newly: bool) -> Parts:
         python = (each for each in parts if each.kind != "module")
@@ -111,7 +115,7 @@ class Contents:
                 "module",
                 str(sides.footprints[sides.slow].places[min(files[sides.slow])][1]),
                 None,
-                _swap_modules,
+                swap_binaries if files[A] <= sides.footprints[A].libraries else self._code.swap,
                 Slice.of(profiles, packages.owner(sides, files)).share if profiles else 0.0,
                 parts=functools.cache(functools.partial(sources, files)),
                 files=files,
@@ -151,11 +155,6 @@ class Contents:
 
     def _swap_data(self, parts: Sequence[Part], at: int) -> Edit:
         return Edit(at, entries=packages.exchanged(self._pair, [each.file for each in parts], at))
-
-
-def _swap_modules(parts: Sequence[Part], at: int) -> Edit:
-    a, b = (frozenset(file for each in parts for file in each.files[side]) for side in (A, B))
-    return Edit(at, comes=(a, b)[1 - at], goes=(a, b)[at])
 
 
 def _untagged(place: Path) -> Path:

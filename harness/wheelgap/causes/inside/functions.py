@@ -5,6 +5,7 @@ import functools
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wheelgap.causes.difference import A, B, Edit, Sides
@@ -14,13 +15,15 @@ from wheelgap.causes.inside.code import Code
 from wheelgap.causes.inside.counts import Function, Graphs
 from wheelgap.causes.inside.outline import FUNCTIONS, Definition, Source, Uses, meaning
 from wheelgap.causes.inside.pairing import Pair, Pairing, parameters
-from wheelgap.causes.inside.parts import Part, Parts
+from wheelgap.causes.inside.parts import Part, Parts, swap_binaries
 from wheelgap.causes.inside.splicing import Splicer
 from wheelgap.causes.profiling.distributions import Package
 from wheelgap.wheelfile import dist_info
 
 # A function that only the slower side runs gets this part of its time. Its caller comes first.
 _OF_NEW_CALLS = 0.3
+# A constant gets this part of the time of a function that reads it, which comes first.
+_OF_READERS = 0.5
 # A new helper is named beside its caller if it holds this much of the gap.
 _TELLING_SHARE = 0.3
 # Of more whole files than this, the imports are not read: such a set brings what it needs.
@@ -62,11 +65,13 @@ class ChangedCode:
         return float(self._extra.get(module, 0) / self._gap)
 
     def swap(self, parts: Sequence[Part], at: int) -> Edit:
-        """The edit that gives a side the other's version of these definitions and whole files."""
-        own, given = self.code[at], self.code[1 - at]
+        """The edit that gives a side the other's definitions, Python files or compiled modules."""
+        own, given, other = self.code[at], self.code[1 - at], self._sides.footprints[1 - at]
         splicer = Splicer(own, given, self._pairing.partners, self._companions)
-        files = [dist_info.module_name(each.file) for each in parts if each not in self._pairs]
-        for module in (each for each in files if each and each in given.places):
+        names = {each: dist_info.module_name(each.file) or "" for each in parts}
+        splicer.swap_compiled([names[each] for each in parts if each.kind == "module"])
+        files = [names[p] for p in parts if p.kind == "file" and names[p] in given.places]
+        for module in files:
             splicer.bring(module, with_needs=len(files) <= _MOST_FILES_READ)
         for pair in filter(None, map(self._pairs.get, parts)):
             splicer.swap(pair[at], pair[1 - at])
@@ -77,10 +82,9 @@ class ChangedCode:
             if imported & each.imported_as:
                 imported |= each.requires
                 brought += packages.shown(each, self._sides.footprints[at].root_for(each))
-        comes = {source.resolve() for _, source in brought} & self._sides.footprints[
-            1 - at
-        ].binaries
-        return Edit(at, comes=frozenset(comes), entries=tuple(brought), written=written)
+        edit = swap_binaries(parts, at)
+        comes = edit.comes | ({source.resolve() for _, source in brought} & other.binaries)
+        return replace(edit, comes=comes, entries=tuple(brought), written=written)
 
     def tied(self, parts: Iterable[Part]) -> Parts:
         """These, and the parts whose interfaces changed together with theirs."""
@@ -172,9 +176,11 @@ class ChangedCode:
     def _held(self, pair: Pair) -> float:
         keys, slow, fast = self._keys(pair), self._slow, self._fast
         found = [self._extra.get(key, 0.0) for key in keys]
-        if any(each and each.function for each in pair):
+        if self._key(_named(pair)) in keys:
             new = [key for key in keys if not fast.calls.get(key)]
             found += [_OF_NEW_CALLS * slow.seconds.get(key, 0) for key in new]
+        else:
+            found = [_OF_READERS * each for each in found]
         a, b = (each and each.function and meaning(each.function.decorator_list) for each in pair)
         if a != b and all(pair):  # The time of a decorator lies above the function.
             for key in keys:
@@ -240,11 +246,16 @@ def _either(pair: Pair, field: str) -> set[str]:
 
 
 def _calls_anew(caller: Pair, callee: Pair) -> bool:
-    """Whether the callee's parameters changed, and the caller's arguments did too."""
-    named = _named(callee)
+    """Whether the callee's parameters changed, and the caller's arguments changed to match."""
+    named, (ours, theirs) = _named(callee), (parameters(each) or [] for each in callee)
     names = {named.name, *[named.scope] * (named.name in ("__init__", "__new__"))}
-    a, b = ([each.calls.get(name) for name in sorted(names)] for each in _uses(caller))
-    return a != b and parameters(callee[A]) != parameters(callee[B])
+    uses = _uses(caller)
+    if ours == theirs or all(names.isdisjoint(c) for each in uses for c in each.chains):
+        return False
+    # It may be called under another name, as after `solve = _solve_dense`.
+    a, b = ({w for calls in each.calls.values() for call in calls for w in call} for each in uses)
+    one, other = ({call[0] for name in names for call in each.calls.get(name, ())} for each in uses)
+    return bool((a ^ b) & ({*ours} ^ {*theirs})) or bool(one and other and one != other)
 
 
 def _share_state(one: Pair, other: Pair) -> bool:

@@ -11,7 +11,7 @@ One round is mostly enough to pass over a set. Only the last step confirms anyth
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -33,11 +33,13 @@ _BEARING_OUT = 0.25
 _TOO_MUCH = 1.25
 # A lead that holds this much in the profile is swapped both ways at once, which saves a round.
 _PROMISING = 0.5
-# A set is cut into this many pieces, and failing that into the next number.
-_PIECES = (4, 8)
+# A set of parts that may run apart is cut into this many pieces.
+_PIECES = 4
 # Each trial costs a process, so a round has only this many besides the proofs.
-_MOST_AT_ONCE = 6
+_MOST_AT_ONCE = 8
 _MOST_ROUNDS = 8
+# A round costs more than a hybrid that fails, so after a failure this many are tried at once.
+_AFTER_FAILURE = 3
 
 # Why parts that moved the gap are not confirmed:
 # - `unproven`: their rounds are too few, or too noisy.
@@ -52,7 +54,8 @@ class Found:
     """Parts whose `trial` on one `side` moved the gap. With no `doubt`, they are confirmed.
 
     `is_final` says that nothing narrower is left to try, and `is_fewest` that no part can be left
-    out. `reverse` is the swap in the other direction.
+    out. Without one of those in `acting`, the rest run but no longer move the gap.
+    `reverse` is the swap in the other direction.
     """
 
     parts: Parts
@@ -60,6 +63,7 @@ class Found:
     trial: Trial
     is_final: bool = True
     is_fewest: bool = True
+    acting: Parts = frozenset()
     reverse: Trial | None = None
     doubt: Doubt | None = "unproven"
 
@@ -106,7 +110,7 @@ class Narrowing:
             self._follow(list(self._passed_by()))
             if self._seeking or self._shrinking or self._is_covered():
                 break
-        self.found = sorted(map(self._judged, self.found), key=lambda each: -each.share)
+        self.found = sorted(map(self._judged, self.found), key=_by_weight)
 
     def wanted(self, *, explores: bool = True) -> list[Wanted]:
         """The proofs that are due, and the next sets to try.
@@ -149,11 +153,14 @@ class Narrowing:
                 self._seeking.append(trial)
                 is_promising = len(parts) == 1 and _held(parts) >= _PROMISING * self._share
                 if not trial.moved and (at or is_promising):
-                    spare = (self._trial(*each) for each in attempts[at + 1 : at + 2])
+                    spare = (
+                        self._trial(*each)
+                        for each in attempts[at + 1 : at + (_AFTER_FAILURE if at else 2)]
+                    )
                     self._seeking += [each for each in spare if not each.failure and not each.moved]
             return
         if lead.is_loose and len(lead.sets[0]) > 1:
-            for piece in _divided(lead.sets[0], _PIECES[0]):
+            for piece in _divided(lead.sets[0], _PIECES):
                 yield from self._working(Lead([piece], is_loose=True))
 
     def _passed_by(self) -> Iterator[Lead]:
@@ -170,40 +177,49 @@ class Narrowing:
 
     # Step 2: shrink.
 
-    def _narrowest(self, parts: Parts, side: int, is_loose: bool) -> list[Found]:
-        """The narrowest sets within one that moves the gap."""
+    def _narrowest(
+        self, parts: Parts, side: int, is_loose: bool, kept: Mapping[Part, bool] | None = None
+    ) -> list[Found]:
+        """The narrowest sets within one that moves the gap.
+
+        `kept` are parts that a wider set could not do without, each with whether it ran without.
+        """
         whole = Found(parts, side, self._trial(parts, side), is_fewest=len(parts) == 1)
-        enough = _ENOUGH * min(whole.share, self._share)
+        enough, kept = _ENOUGH * min(whole.share, self._share), dict(kept or {})
         if len(parts) == 1:
             inner = frozenset(next(iter(parts)).parts())
-            return self._first_that_keeps(whole, [inner], enough, is_loose=True) or [whole]
+            return self._first_that_keeps(whole, [inner], enough, None) or [whole]
         moving: list[Parts] = []
         if is_loose:
-            pieces = {each: self._trial(each, side) for each in _divided(parts, _PIECES[0])}
+            pieces = {each: self._trial(each, side) for each in _divided(parts, _PIECES)}
             moving = [each for each in pieces if self._moves(pieces[each], self._least)]
             if sum(_value(pieces[each]) for each in moving) >= enough:
                 return [found for each in moving for found in self._narrowest(each, side, True)]
             if self._waits(list(pieces.values()), self._least):
                 return [replace(whole, is_final=False)]
-        for count in _PIECES:
-            rests = {each: self._trial(parts - each, side) for each in _divided(parts, count)}
-            if spare := [each for each in rests if self._moves(rests[each], enough)]:
-                smaller = [parts.difference(*spare), parts - spare[-1]]
-                return self._first_that_keeps(whole, smaller, enough, is_loose=False)
-            if self._waits(list(rests.values()), enough):
-                return [replace(whole, is_final=False)]
-            if len(rests) == len(parts):
-                return [replace(whole, is_fewest=True)]
+        unknown = parts.difference(kept)
+        rests = {each: self._trial(parts - each, side) for each in _divided(unknown, _MOST_AT_ONCE)}
+        for piece, rest in rests.items():
+            if len(piece) == 1 and self._moves(rest, enough) is False:
+                kept |= dict.fromkeys(piece, not rest.failure)
+        if spare := [each for each in rests if self._moves(rests[each], enough)]:
+            smaller = [parts.difference(*spare), parts - spare[-1]]
+            return self._first_that_keeps(whole, smaller, enough, kept)
+        if self._waits(list(rests.values()), enough):
+            return [replace(whole, is_final=False)]
+        if kept.keys() >= parts:
+            return [replace(whole, is_fewest=True, acting=frozenset(filter(kept.get, parts)))]
         return [found for each in moving for found in self._narrowest(each, side, True)] or [whole]
 
     def _first_that_keeps(
-        self, whole: Found, sets: Sequence[Parts], enough: float, *, is_loose: bool
+        self, whole: Found, sets: Sequence[Parts], enough: float, kept: Mapping[Part, bool] | None
     ) -> list[Found]:
+        """Go on with the first set that moves enough. Without `kept`, its parts are loose."""
         for parts in filter(None, sets):
             if self._waits([trial := self._trial(parts, whole.side)], enough):
                 return [replace(whole, is_final=False)]
             if self._moves(trial, enough):
-                return self._narrowest(parts, whole.side, is_loose)
+                return self._narrowest(parts, whole.side, kept is None, kept)
         return []
 
     def _waits(self, trials: Sequence[Trial], least: float) -> bool:
@@ -267,6 +283,7 @@ class Narrowing:
         if trial.failure or not trial.moved:
             return False if trial.failure else None
         share = trial.moved.share
+        least = max(least, share.error / 2) if trial.moved.rounds >= FEWEST_ROUNDS else least
         is_close = abs(share.value - least) < share.error / 2
         return None if is_close and trial.moved.rounds < FEWEST_ROUNDS else share.value >= least
 
@@ -294,6 +311,12 @@ class Narrowing:
         trial.moved = None if trial.failure else rounds.moved(self._sides, before, after, fewest=1)
 
 
+def _by_weight(found: Found) -> float:
+    """The largest share first. An unproven one goes by the low end of its interval."""
+    moved = found.trial.moved
+    return -moved.share.low if moved and found.doubt == "unproven" else -found.share
+
+
 def _value(trial: Trial) -> float:
     return trial.moved.share.value if trial.moved else 0.0
 
@@ -312,5 +335,5 @@ def _by_swap(parts: Sequence[Part]) -> dict[Callable[[Sequence[Part], int], Edit
 
 def _divided(parts: Parts, count: int) -> list[Parts]:
     """At most that many pieces, the most suspicious first."""
-    members, size = ranked(parts), math.ceil(len(parts) / count)
+    members, size = ranked(parts), math.ceil(len(parts) / count) or 1
     return [frozenset(members[at : at + size]) for at in range(0, len(members), size)]

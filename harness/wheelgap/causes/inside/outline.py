@@ -123,6 +123,12 @@ class Definition:
     def uses(self) -> Uses:
         return self.source.uses(self.nodes)
 
+    @functools.cached_property
+    def eager(self) -> set[str]:
+        """The names that it needs at once, and not only when it is called."""
+        nodes = _outside(self.function) if self.function else self.nodes
+        return {name for name, *_ in self.source.uses(nodes).chains}
+
     def is_like(self, other: "Definition") -> bool:
         """Whether both have one syntax tree, but for their own names, docstrings and types."""
         if self.text == other.text:
@@ -191,8 +197,7 @@ class Source:
                     found.calls[callee].add((len(node.args), *(k.arg for k in node.keywords)))
             if isinstance(root, FUNCTIONS):
                 # In `def f(len=len)`, the default is not the argument.
-                outside = [*root.decorator_list, *root.args.defaults, *root.args.kw_defaults]
-                declared |= {name for name, *_ in self.uses(filter(None, outside)).chains}
+                declared |= {name for name, *_ in self.uses(_outside(root)).chains}
                 chains = {each for each in chains if each[0] not in local - declared}
             found.chains.update(chains)
         return found
@@ -328,6 +333,12 @@ def _chain(node: ast.AST) -> tuple[str, ...]:
     if isinstance(node, ast.Attribute) and (before := _chain(node.value)):
         return *before, node.attr
     return (node.id,) if isinstance(node, ast.Name) else ()
+
+
+def _outside(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.AST]:
+    """What is evaluated as a function is defined."""
+    defaults = filter(None, [*function.args.defaults, *function.args.kw_defaults])
+    return [*function.decorator_list, *defaults]
 
 
 def _header(node: ast.stmt) -> list[ast.AST]:

@@ -73,9 +73,11 @@ class Pairing:
             level = {function}
             for _ in range(_MOST_STEPS):
                 level = {each for one in level for each in self.needs(at, one)}
-                found |= level
                 for each in level:
-                    self.readers[each].add(function)
+                    is_own = _is_special(each) and each.scope == function.scope
+                    if not each.scope or is_own or each.name in function.uses.reads:
+                        self.readers[each].add(function)
+                    found.add(each)
         return found
 
     def _needs(self, at: int, one: Definition) -> set[Definition]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wheelgap.causes.difference import Edit, Files
+from wheelgap.wheelfile import dist_info
 
 # `code` is any statement of a module or a class but a function. A `file` holds source code.
 PartKind = Literal["function", "code", "file", "module", "data"]
@@ -42,6 +43,8 @@ class Part:
     @property
     def title(self) -> str:
         """As in "mode() in scipy/stats/_stats_py.py"."""
+        if self.kind == "module" and not self.name:
+            return f"the module {dist_info.module_name(self.file) or self.file}"
         if not self.name:
             return self.file
         return f"{self.name}{'()' * (self.kind == 'function')} in {self.file}"
@@ -68,6 +71,12 @@ Wave = Callable[[Parts], Sequence[Lead]]
 def ranked(parts: Iterable[Part]) -> list[Part]:
     """The most suspicious first, and otherwise neighbours together."""
     return sorted(parts, key=lambda each: (-max(each.held, 0), each.file, each.name or ""))
+
+
+def swap_binaries(parts: Sequence[Part], at: int) -> Edit:
+    """The edit that gives a side the other's compiled files of these parts."""
+    own, other = (frozenset(f for each in parts for f in each.files[s]) for s in (at, 1 - at))
+    return Edit(at, comes=other, goes=own)
 
 
 def unified(a: Sequence[str], b: Sequence[str], files: tuple[str, str], context: int = 3) -> str:

@@ -10,7 +10,7 @@ import builtins
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wheelgap.causes.inside.code import Code, stars
@@ -46,6 +46,8 @@ class Splicer:
     ) -> None:
         self._own, self._given, self._partners, self._companions = own, given, partners, companions
         self.brought: set[str] = set()
+        # Own definitions that must move up, each with the line before which it goes.
+        self._hoisted: dict[Source, dict[Definition, int]] = defaultdict(dict)
         self.foreign: set[str] = set()
         self._patches: dict[Source, dict[object, _Patch]] = defaultdict(dict)
         # The line before which each added definition goes, by the file that it is added to.
@@ -70,29 +72,55 @@ class Splicer:
         if new:
             self._satisfy(new, old.source, _place(old, last), is_whole=not is_head)
 
+    def swap_compiled(self, modules: Collection[str]) -> None:
+        """Make ready for the other side's compiled modules. This comes before any other swap.
+
+        They get the Python names that they import. And this side's imports of names that they
+        lack, or from modules that only this side has, are allowed to fail.
+        """
+        for module in modules:
+            self._satisfy_compiled(module)
+        own, given = self._own, self._given
+        lone = (each for each in own.package.compiled if each not in given.places)
+        shaky = {*modules, *(e for e in lone if not {*own.named_in(e)}.isdisjoint(modules))}
+        last = [each.rpartition(".")[2].encode() for each in shaky]
+        for name, file in own.package.modules.items():
+            if file.suffix == ".py" and any(map(file.read_bytes().__contains__, last)):
+                self._loosen_imports(own.source(name), shaky)
+
     def bring(self, module: str, *, with_needs: bool = True) -> None:
         """Take a module's whole file, with what it imports and this side lacks."""
         if (place := self._given.places[module]) in self.brought:
             return
         self.brought.add(place)
         self._need((module.rpartition(".")[0], None))
-        if with_needs and (source := self._given.source(module)):
+        if self._given.is_compiled(module):
+            self._satisfy_compiled(module)
+        elif with_needs and (source := self._given.source(module)):
             for each in source.definitions.values():
                 for link in self._given.links(source, each.uses, each.scope):
                     self._need(link)
 
     def written(self) -> Iterator[tuple[str, bytes]]:
         """The place and the new content of each file that was edited."""
-        for source in sorted({*self._patches, *self._added}, key=lambda each: each.place):
+        for source in sorted(
+            {*self._patches, *self._added, *self._hoisted}, key=lambda each: each.place
+        ):
             added = sorted(self._added[source].items(), key=lambda each: each[0].first)
             new = {
                 one: _Patch(line, line, text)
                 for each, line in added
                 for one, text in self._added_text(each, source)
             }
+            patches = self._patches[source]
+            for definition, line in self._hoisted[source].items():
+                for one in definition.statements:
+                    new[one] = _Patch(line, line, patches[one].text if one in patches else one.text)
+                    if not one.is_shared:
+                        patches[one] = _Patch(one.first, one.end, [])
             lines, done = list[str](), 0
             # At the end of a class, its new members come before whatever follows it.
-            for each in sorted([*new.values(), *self._patches[source].values()], key=_in_order):
+            for each in sorted([*new.values(), *patches.values()], key=_in_order):
                 lines += [*source.lines[done : each.first], *each.text]
                 done = max(done, each.end)
             text = "\n".join([*lines, *source.lines[done:], ""])
@@ -119,8 +147,38 @@ class Splicer:
                     for needed in self._lacking(source, name, target):
                         is_earlier = needed.first < new.first
                         self._add(needed, target, places.get(needed.scope) if is_earlier else None)
+            for name in each.eager if not each.scope or each is new else ():
+                self._hoist(name, new, target, places[""])
             for companion in self._companions(each):
                 self._add_beside(companion)
+
+    def _hoist(self, name: str, user: Definition, target: Source, line: int) -> None:
+        """Move own function or import up, if only the other side has it before its user."""
+        late, early = target.definitions.get(name), user.source.definitions.get(name)
+        is_due = late and early and late.first > line and early.first < user.first
+        if late and is_due and (late.function or late.is_import):
+            self._hoisted[target][late] = min(line, self._hoisted[target].get(late, line))
+
+    def _satisfy_compiled(self, module: str) -> None:
+        words = self._given.words(module)
+        self.foreign.update(words)
+        for other in self._given.named_in(module):
+            if other in self._given.package.modules:
+                self._need((other, None))
+                source = self._given.source(other)
+                for name in sorted(words & source.definitions.keys()) if source else ():
+                    self._need((other, name))
+
+    def _loosen_imports(self, source: Source | None, modules: Collection[str]) -> None:
+        if not source:
+            return
+        imports = [e for own in source.members[""] if own.is_import for e in own.statements]
+        for first, group in itertools.groupby(sorted(imports, key=_first), _first):
+            statements = list(group)
+            links = self._own.links(source, source.uses(n for e in statements for n in e.nodes))
+            if any(module in modules for module, _ in links):
+                text = [line for each in statements for line in _optional(each.text[0])]
+                self._patches[source][first] = _Patch(first, statements[0].end, text)
 
     def _need(self, link: Link) -> None:
         module, name = link
@@ -173,7 +231,10 @@ class Splicer:
         """A function that this side has under another name, or elsewhere, is only pointed to."""
         siblings = target.members[new.scope]
         indent = _indent((siblings[0] if siblings else new).statements[0])
-        if not (own := self._partners.get(new)):
+        own = self._partners.get(new)
+        if not own and new.is_import:  # Only code that never runs here may need it.
+            yield from ((each, _optional(_indented(each, indent)[0])) for each in new.statements)
+        elif not own:
             yield from ((each, _indented(each, indent)) for each in new.statements)
         elif own.source is not target:
             yield new, [f"{indent}from {own.source.module} import {own.name} as {new.name}"]
@@ -188,6 +249,16 @@ def _place(definition: Definition, statement: Statement) -> dict[str, int]:
     outer = definition.source.definitions.get(definition.scope)
     around = _place(outer, outer.statements[0]) if outer else {}
     return around | {definition.scope: statement.first}
+
+
+def _optional(line: str) -> list[str]:
+    """An import that may fail. A compiled module that does not fit raises all kinds of errors."""
+    indent = line.removesuffix(line.lstrip())
+    return [f"{indent}try: {line.lstrip()}", f"{indent}except Exception: pass"]
+
+
+def _first(statement: Statement) -> int:
+    return statement.first
 
 
 def _in_order(patch: _Patch) -> tuple[int, int, bool, int]:

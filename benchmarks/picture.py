@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Browser, sync_playwright
 
-from wheelgap.pipeline import reading, store
+from wheelgap.pipeline import store
 from wheelgap.report import page
 
 WIDTH, HEIGHT, SCALE = 1200, 800, 1.5
@@ -53,7 +53,7 @@ def picture(browser: Browser, html: str) -> bytes:
 def main() -> int:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    stored = reading.read(store.find_any(store.DEFAULT_FOLDER, sys.argv[1]))
+    stored = store.load(store.find_any(store.DEFAULT_FOLDER, sys.argv[1]))
     with chromium() as browser:
         size = Path(sys.argv[2]).write_bytes(picture(browser, page.render(stored)))
     print(f"{sys.argv[2]}: {size / 1000:.0f} kB")

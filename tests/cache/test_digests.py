@@ -49,7 +49,7 @@ def test_other_files_count_byte_for_byte_and_bytecode_not_at_all(tmp_path):
 
 def test_a_later_run_parses_nothing(tmp_path, monkeypatch):
     first = digest_of(tmp_path, CODE)
-    monkeypatch.setattr(digests, "of_syntax", None)
+    monkeypatch.setattr(digests, "_of_syntax", None)
     assert digest_of(tmp_path, CODE) == first
 
 

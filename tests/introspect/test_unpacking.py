@@ -91,7 +91,7 @@ def test_the_code_version_follows_the_code_that_reads_a_wheel(tmp_path, monkeypa
     assert len(versions) == 2
 
 
-def test_the_code_version_follows_an_outside_plug_in_but_not_its_comments(tmp_path, monkeypatch):
+def test_the_code_version_follows_an_outside_plug_in(tmp_path, monkeypatch):
     source = tmp_path / "theirs.py"
     monkeypatch.setattr(registry, "source_files", lambda: {"theirs": [source]})
 
@@ -100,7 +100,5 @@ def test_the_code_version_follows_an_outside_plug_in_but_not_its_comments(tmp_pa
         return fingerprint_cache.code_version.__wrapped__()
 
     first = version("MARK = 1\n")
-    assert version('"""Reworded."""\nMARK = 1  # é\n') == first
-    second = version("MARK = 2\n")
-    assert second != first
-    assert (version("MARK = 2  # again\n"), version("MARK = 1\n")) == (second, first)
+    assert version("MARK = 2\n") != first
+    assert version("MARK = 1\n") == first

@@ -91,15 +91,9 @@ def code_digest(paths: Iterable[Path]) -> str:
     byte. Neither the order of `paths` nor the place of the installation counts. The files are
     parsed once, and later runs only read them. Raises `OSError` if one is missing.
     """
-    files = digests.source_files(paths)
-    sources = sorted((f"{file.parent.name}/{file.name}", file.read_bytes()) for file in files)
-
-    def parse() -> str:
-        python = [(name, digests.of_syntax(raw)) for name, raw in sources if name.endswith(".py")]
-        return _checksum([sorted(python), [each for each in exact if not each[0].endswith(".py")]])
-
-    exact = [(name, hashlib.sha256(raw).hexdigest()) for name, raw in sources]
-    return _kept_digest(key("code", exact), parse)
+    files = list(paths)
+    exact = key("code", digests.of_code(files))
+    return _kept_digest(exact, lambda: digests.of_code(files, by_syntax=True))
 
 
 def find(kind: str, name: str) -> Path | None:

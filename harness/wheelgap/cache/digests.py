@@ -36,6 +36,20 @@ def of_file(path: Path) -> str:
     return digest
 
 
+def of_code(paths: Iterable[Path], *, by_syntax: bool = False) -> str:
+    """One hash of some source files and folders, wherever they lie and in whatever order.
+
+    With `by_syntax`, the comments, docstrings and layout of a `.py` file do not count.
+    """
+
+    def digest(file: Path) -> str:
+        is_parsed = by_syntax and file.suffix == ".py"
+        return (_of_syntax if is_parsed else _of_bytes)(file.read_bytes())
+
+    named = sorted((file.parent.name, file.name, digest(file)) for file in source_files(paths))
+    return _of_bytes(ascii(named).encode())
+
+
 def source_files(paths: Iterable[Path]) -> set[Path]:
     """The files that paths name. A folder gives all below it but hidden files and bytecode."""
     files = set()
@@ -48,12 +62,16 @@ def source_files(paths: Iterable[Path]) -> set[Path]:
     return files
 
 
+def _of_bytes(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
 @functools.cache
-def of_syntax(source: bytes) -> str:
+def _of_syntax(source: bytes) -> str:
     """A hash of Python source that ignores its comments, docstrings and layout."""
     with contextlib.suppress(SyntaxError, ValueError):  # what cannot be parsed counts as it is
         source = ascii(_outline(ast.parse(source))).encode()
-    return hashlib.sha256(source).hexdigest()
+    return _of_bytes(source)
 
 
 def _outline(node: object) -> object:

@@ -1,7 +1,6 @@
 """What was read from files, in the cache, under keys that change whenever the answer could."""
 
 import functools
-import hashlib
 from pathlib import Path
 
 from wheelgap import cache, registry, wheelfile
@@ -28,26 +27,11 @@ def save(key: str, record: object) -> None:
 
 @functools.cache
 def code_version() -> str:
-    """Changes with the code that inspects, any plug-in, and auditwheel, but not with a comment.
+    """Changes with the code that inspects, any plug-in, and auditwheel.
 
-    Parsing all that code takes as long as inspecting a large wheel. So its text is kept, and only
-    after an edit is a file parsed, to see whether its syntax is still what it was.
-    `cache.code_digest` parses at once, since its answer must be the same on every machine.
+    A comment counts too: parsing all that code would take as long as inspecting a large wheel.
     """
     auditwheel, plugins = policy.auditwheel_folder(), registry.source_files()
     own = Path(__file__).parent, Path(wheelfile.__file__).parent
     paths = {*own, *auditwheel.glob("*.py"), *auditwheel.glob("policy/*.json")}
-    files = sorted(map(str, digests.source_files(paths.union(*plugins.values()))))
-    texts = [Path(file).read_bytes() for file in files]
-    exact = cache.key("code", list(plugins), [hashlib.sha256(text).hexdigest() for text in texts])
-    if version := load(exact, str):
-        return version
-    kept = cache.key("sources", list(plugins), files)
-    version, earlier = load(kept, tuple[str, list[str]]) or (exact, [])
-    # Latin-1 turns any bytes into text and back.
-    pairs = zip((each.encode("latin-1") for each in earlier), texts, strict=False)
-    if any(old != new and digests.of_syntax(old) != digests.of_syntax(new) for old, new in pairs):
-        version = exact
-    save(kept, (version, [text.decode("latin-1") for text in texts]))
-    save(exact, version)
-    return version
+    return cache.key("code", list(plugins), digests.of_code(paths.union(*plugins.values())))

@@ -18,7 +18,7 @@ def matching(pattern: str, project: str) -> Path:
     # The matrix's own folder may have brackets in its name.
     there = next(each for each in Path(pattern).parents if each.exists())
     paths = sorted(there.glob(str(Path(pattern).relative_to(there)))) * glob.has_magic(pattern)
-    files = {}
+    files: dict[File, Path] = {}
     for path in paths:
         with contextlib.suppress(InvalidWheelFilename):
             name, version, build, tags = parse_wheel_filename(path.name)

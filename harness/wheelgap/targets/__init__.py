@@ -229,6 +229,6 @@ def _is_cell_id(typed: str, matrix_file: Path | None) -> bool:
         return not typed.endswith(".whl")
     # This may also be the name of a project on the index, so it is an id only beside a matrix.
     is_named = any(route.in_place for route in routes) and re.fullmatch(r"[\w.*-]+", rest)
-    is_named = is_named or (routes and rest.startswith(projects.LATEST))
+    is_latest = routes and rest.startswith(projects.LATEST)
     has_matrix = matrix_file or DEFAULT_PATH.exists()
-    return bool(is_named and has_matrix and not _FILE_NAME.fullmatch(typed))
+    return bool((is_named or is_latest) and has_matrix and not _FILE_NAME.fullmatch(typed))

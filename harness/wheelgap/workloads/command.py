@@ -62,7 +62,7 @@ class Command:
         assert self.shell.stdin
         self.shell.stdin.close()
         if self.shell.wait():
-            raise self._failure(self.shell.returncode)
+            raise _worker.Failed(self._failure(self.shell.returncode))
         if self._times_imports:
             sys.stderr.buffer.write(self._errors.read_bytes())
 
@@ -79,16 +79,14 @@ class Command:
         self.run()
         return [each.read_text() for each in sorted(Path(folder).glob("*.report"))]
 
-    def _failure(self, code: int) -> Exception:
+    def _failure(self, code: int) -> str:
         for stream in (self._output, self._errors):
             with stream.open("rb") as file:
                 file.seek(max(0, stream.stat().st_size - _SHOWN_BYTES))
                 sys.stderr.buffer.write(file.read())
         if code == _NOT_FOUND:
-            return _worker.Failed(
-                "names a program that is not there. Check it, or install it with --with"
-            )
-        return _worker.Failed(
+            return "names a program that is not there. Check it, or install it with --with"
+        return (
             f"exited with code {code}. If it should, add `; echo $?` to the command, which times "
             "it all the same and compares the code"
         )

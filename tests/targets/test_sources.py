@@ -251,3 +251,4 @@ def test_a_range_of_releases_is_halved_with_few_downloads(
     (step,) = (found := json.loads(out))["steps"]
     assert (code, step["a"], step["b"]) == (0, "demo==1.7", "demo==1.8")
     assert "for this machine: 1.0." in found["notes"][0] and served.downloads < 8
+    assert found["notes"][1] == "Left out as yanked: 1.7.1, 1.12."

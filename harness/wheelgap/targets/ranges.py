@@ -73,11 +73,8 @@ def _releases(wanted: Requirement) -> Range:
     """A yanked release counts only if a bound names it, and a pre-release as it would for pip."""
     published.offered(str(wanted))  # refuses a project or a range that the index lacks
     bounds = {canonicalize_version(each.version) for each in wanted.specifier}
-    files = [
-        each
-        for each in listings.listing(wanted.name).files
-        if not each.yanked or canonicalize_version(each.version) in bounds
-    ]
+    every = listings.listing(wanted.name).files
+    files = [f for f in every if not f.yanked or canonicalize_version(f.version) in bounds]
     prereleases = pipconfig.settings().takes_prereleases(wanted.name)
     listed = sorted({Version(each.version.public) for each in files})
     versions = list(wanted.specifier.filter(listed, prereleases))
@@ -92,6 +89,14 @@ def _releases(wanted: Requirement) -> Range:
         )
     name = wanted.name + (f"[{','.join(sorted(wanted.extras))}]" if wanted.extras else "")
     inside = [each for each in versions if usable[0] <= each <= usable[-1]]
-    outside = [str(each) for each in versions if each not in inside]
-    notes = [f"Left out, for want of a wheel for this machine: {some(outside)}."] if outside else []
+    yanked = sorted({Version(each.version.public) for each in every}.difference(listed))
+    left_out = {
+        "for want of a wheel for this machine": [each for each in versions if each not in inside],
+        "as yanked": [
+            each for each in yanked if wanted.specifier.contains(each, prereleases=False)
+        ],
+    }
+    notes = (
+        f"Left out {why}: {some(list(map(str, own)))}." for why, own in left_out.items() if own
+    )
     return Range(tuple(f"{name}=={each}" for each in inside), tuple(notes))

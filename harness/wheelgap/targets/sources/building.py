@@ -36,8 +36,8 @@ _SHAPING = re.compile(
     r"(C|CXX|CPP|F|LD|RUST)FLAGS|CPATH|(LD_)?LIBRARY_PATH|\w+_INCLUDE_PATH|PKG_CONFIG_PATH|FC"
     r"|CMAKE_\w+|SKBUILD_\w+|RUSTUP_TOOLCHAIN|SETUPTOOLS_SCM_\w+"
 )
-# Those by which its tools find their own files and the network. No other reaches it.
-_LOCATING = re.compile(r"(CARGO|RUSTUP)_HOME|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy)")
+# Those by which its tools find their own files, the cores and the network. No other reaches it.
+_LOCATING = re.compile(r"(CARGO|RUSTUP)_HOME|MAKEFLAGS|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy)")
 _MORE_VARIABLES = "WHEELGAP_BUILD_VARIABLES"
 _COMPILERS = {"CC": "cc", "CXX": "c++"}
 _LAUNCHER = re.compile(r"(.*/)?s?ccache(/bin)?")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.causes.cases import MS, call, tree
 from wheelgap.causes import calls
 from wheelgap.causes.difference import A, B
-from wheelgap.causes.model import Profile
+from wheelgap.causes.model import Call, Profile
 from wheelgap.system import records
 
 
@@ -61,6 +61,16 @@ def test_the_search_ends_at_the_first_call_out_of_the_code_that_differs():
     assert held({path: 1}, {path: 5}, "demo").path == (call("fit"), call("numpy:sum"))
     assert held({path: 1}, {path: 5}, "numpy").call.name == "add"
     assert held({path: 1}, {path: 5}, "idle") is None
+
+
+def test_compiled_code_that_only_dispatches_to_python_is_passed_over():
+    path = call("fit"), Call("dispatch", "native", "numpy", "core.so"), call("numpy:sum")
+    assert held({path: 1}, {path: 5}, "demo").call.name == "sum"
+
+
+def test_of_two_rewritten_chains_the_calls_that_do_the_work_are_paired():
+    found = held({"run kernel": 2}, {"execute forward compute": 9})
+    assert (found.call.name, found.instead_of.name) == ("compute", "kernel")
 
 
 def test_a_function_that_replaces_another_is_charged_only_the_difference():

@@ -122,6 +122,7 @@ def holder(
     noise = _Noise(profiles[worse], profiles[1 - worse])
     steps = list(_descent(slow, fast, _MOST * (_total(slow) - _total(fast)), noise))
     named = [each for each in steps if each.call.is_code and each.call.component != WORKLOAD]
+    named = [each for each in named if each.call in own or not _is_dispatcher(each)]
     last_own = max((at for at, each in enumerate(named) if each.call in own), default=len(named))
     if not (named := named[: last_own + 2]):
         return None
@@ -212,6 +213,12 @@ def _differs(step: _Step, later: list[_Step]) -> bool:
     if inner and step.instead_of and _total(inner[0].slow) >= _PASSED_ON * _total(step.slow):
         return False
     return not any(e.is_shared and _total(e.fast) >= _MOST * _total(step.fast) for e in later)
+
+
+def _is_dispatcher(step: _Step) -> bool:
+    """Whether it is compiled code that mostly just calls Python functions."""
+    handed = {path: each for path, each in step.slow.items() if path and path[0].kind == "python"}
+    return step.call.kind == "native" and _total(handed) >= _MOST * _total(step.slow)
 
 
 def _outside(step: _Step) -> Call | None:

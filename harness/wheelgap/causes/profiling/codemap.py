@@ -36,8 +36,9 @@ class Function:
         self._code, self._namer, self._start = code, namer, start
         self._symbol = symbol
         # Cython's own name for a function is the one in its source, and survives stripping.
-        is_cython = symbol and symbol.startswith(CYTHON)
-        self.name = (namer.deduced(start) or symbol) if is_cython or not symbol else symbol
+        deduced = namer.deduced(start) if not symbol or symbol.startswith(CYTHON) else None
+        is_own = deduced and (not symbol or deduced.rpartition(".")[2] in symbol)
+        self.name = deduced if is_own else symbol
 
     @property
     def is_stripped(self) -> bool:

@@ -94,8 +94,8 @@ class Namer:
     def _deduce(self, function: int) -> str | None:
         """The name in a function's tracebacks, trace record or messages, or else in a table."""
         if self._cython_names:
-            # Cython names a function wherever it may fail. One that is inlined is named less often.
-            texts = map(self._text, reversed(self._references(function)))
+            # Cython names a function where it may fail, and also those that are inlined into it.
+            texts = map(self._text, self._references(function))
             if named := Counter(filter(self._cython_names.fullmatch, texts)):
                 return named.most_common(1)[0][0]
         for address in dict.fromkeys(self._references(function)):

@@ -12,7 +12,7 @@ from functools import partial
 from wheelgap import cache
 from wheelgap.cache import failure_reasons
 from wheelgap.causes.model import Effort, Gap
-from wheelgap.measure import catalog
+from wheelgap.measure import catalog, workload_files
 from wheelgap.measure.model import Side, Skipped
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
@@ -162,7 +162,7 @@ class Measuring:
         """All that an answer depends on. A data set's folder is named by its content."""
         timing = self._plan.timings[at]
         (a, b), job = self._sides(at), timing.job
-        files = (a.wheel, b.wheel, *worker_calls.workload_files(job.workload))
+        files = (a.wheel, b.wheel, *workload_files.of(job.workload))
         data_set = job.data and catalog.data_kind(job).prepare(job.data, timing.threads).folder.name
         contents = [*map(cache.sha256, files), data_set]
         return a, b, job, contents, self._plan.margin, self._plan.budget, self._plan.experiments

@@ -1,7 +1,6 @@
 """The measuring that a worker does for a run, and how its inputs get there."""
 
-import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from wheelgap.causes import explaining
 from wheelgap.causes.model import Effort, Gap
 from wheelgap.environments.creating import Environment
 from wheelgap.matrix.workload_spec import WorkloadSpec
-from wheelgap.measure import catalog
+from wheelgap.measure import catalog, workload_files
 from wheelgap.measure.model import Comparison, Inputs, Job, Side, Skipped
 from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
@@ -113,31 +112,5 @@ def send_workload(workload: WorkloadSpec, worker: Worker) -> WorkloadSpec:
     """The workload as it is asked for on the worker."""
     if worker.shares_files or catalog.find(workload).kind != "script":
         return workload
-    return WorkloadSpec(str(worker.send(Path(workload.text), beside=workload_files(workload)[1:])))
-
-
-def workload_files(workload: WorkloadSpec) -> list[Path]:
-    """Every file that decides what a workload does; a user's script comes first."""
-    found = list(catalog.find(workload).sources)
-    for file in () if catalog.find(workload).is_built_in else found:
-        for module in _imported(file, found[0].parent):
-            sources = (module / "__init__.py", module.with_name(f"{module.name}.py"))
-            found += [source for source in sources if source not in found and source.is_file()]
-    return found
-
-
-def _imported(file: Path, root: Path) -> Iterator[Path]:
-    """Where, under the root, the modules that a file imports would be, and their packages."""
-    try:
-        nodes = ast.walk(ast.parse(file.read_bytes()))
-    except (SyntaxError, ValueError, OSError):
-        return  # It will say so itself, if it is ever imported.
-    for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            level, package = getattr(node, "level", 0), getattr(node, "module", None) or ""
-            if level > len(file.relative_to(root).parents):
-                continue
-            for alias in node.names:
-                place = file.parents[level - 1] if level else root
-                for part in filter(None, f"{package}.{alias.name}".split(".")):
-                    yield (place := place / part)
+    beside = workload_files.of(workload)[1:]
+    return WorkloadSpec(str(worker.send(Path(workload.text), beside=beside)))

@@ -56,8 +56,8 @@ def parts(known: Evidence, files: tuple[Files, Files]) -> Sequence[Part]:
             if code.suspects
             else {}
         )
-        changed = list(dict.fromkeys([*(each.file for each in held), *code.changed]))
-        return Rebuilding(known.sides, code.files, code.origins, code.trees, changed, held).parts
+        own = list(dict.fromkeys([*(each.file for each in held), *code.changed, *code.own]))
+        return Rebuilding(known.sides, code.files, code.origins, code.trees, own, held).parts
     except WheelgapError:
         return ()
 

@@ -17,7 +17,7 @@ from wheelgap.wheelfile.archive import unpack
 
 
 class Rebuilding:
-    """`parts` are the `changed` source files of the modules in `files`, and their functions.
+    """`parts` are those that changed of the `own` source files of the modules in `files`.
 
     `held` has the share of the gap that a profile gives to some functions.
     """
@@ -28,11 +28,11 @@ class Rebuilding:
         files: tuple[Files, Files],
         origins: Sequence[Origin],
         trees: SourceTrees,
-        changed: Sequence[str],
+        own: Sequence[str],
         held: dict[Function, float],
     ) -> None:
         self._sides, self._files, self._origins, self._trees = sides, files, origins, trees
-        self._held, self._functions = held, dict[Part, Function]()
+        self._own, self._held, self._functions = {*own}, held, dict[Part, Function]()
         self.parts = [
             Part(
                 "file",
@@ -44,7 +44,8 @@ class Rebuilding:
                 functools.cache(functools.partial(self._parts_of, file)),
                 is_built=True,
             )
-            for file in changed
+            for file in own
+            if trees.is_changed(file)
         ]
 
     def swap(self, parts: Sequence[Part], side: int) -> Edit:
@@ -95,10 +96,13 @@ class Rebuilding:
             # Or else the build may take the C that was generated from the unchanged source.
             for file in self._trees.generated[side]:
                 (top / file).unlink(missing_ok=True)
-        for file in dict.fromkeys(each.file for each in parts):
+        # The package's other modules are built too, and must fit their headers. They are not run.
+        whole = [each.file for each in parts if each not in self._functions]
+        others = self._trees.other_modules_with(whole, self._own) if whole else []
+        for file in dict.fromkeys([*(each.file for each in parts), *others]):
             own = [self._functions.get(each) for each in parts if each.file == file]
             content = self._trees.data(file)[1 - side]
-            if all(own):
+            if own and all(own):
                 content = self._spliced(file, list(filter(None, own)), side)
             path = top / self._trees.paths[side].get(file, file)
             if not path.parent.resolve().is_relative_to(top.resolve()):

@@ -86,7 +86,8 @@ class Suspects:
         for call in sorted(changed, key=lambda each: -shares[each]) if any(shares.values()) else ():
             for function in changed[call]:
                 is_sure = len(changed[call]) == 1 or [function] == self._defined[call]
-                found.setdefault(function, (shares[call] or None) if is_sure else None)
+                if shares[call] or function in self._defined[call]:
+                    found.setdefault(function, (shares[call] or None) if is_sure else None)
         return [Suspect(function, share) for function, share in found.items()]
 
     def _share(self, a: float, b: float) -> float:

@@ -61,7 +61,9 @@ def make(sides: Sides, at: int, steps: Sequence[Step], tested: Sequence[Differen
     names = _names(base, other, running, own, {f: two[at] for two in staying for f in two[1 - at]})
     running |= set(names.values())
     places = list(_entries(at, steps))
-    places += _package_files(base, other, running, {place for place, _ in places})
+    built = {place for place, file in places if file in taken and file not in other.binaries}
+    own_files = _package_files(base, other, running, {place for place, _ in places})
+    places += [each for each in own_files if each[0] not in built]
     places += _libraries(base, own, names)
     python = any(edit.python for edit in own)
     overlay = Overlay(

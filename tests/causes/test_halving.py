@@ -119,3 +119,10 @@ def test_ends_that_fail_give_way_but_not_for_ever():
 def test_ends_that_agree_are_not_halved():
     steps, notes = halved(trials := Simulated([1, 2, 2, 1]))
     assert not steps and "nothing was halved" in notes and trials.used == {"0", "3"}
+
+
+def test_a_step_of_another_benchmark_is_tried_first():
+    trials = Simulated([1] * 20 + [2] * 45)
+    halving = Halving(Range(tuple(map(str, range(65)))), trials, MARGIN, {"19", "20"})
+    halving.run()
+    assert [line for line, _ in halving.steps] == [("19", "20")] and len(trials.used) == 4

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from wheelgap.causes.bisection.model import Bisected, Step
 from wheelgap.report import comparisons, filing, gaps, terminal
-from wheelgap.report.conditions import Conditions
+from wheelgap.report.conditions import Conditions, grouped
 from wheelgap.report.document import Block, Group, Paragraph, Table, paragraphs
 from wheelgap.system.text import some, speed_ratio
 
@@ -24,7 +24,8 @@ def render(found: Bisected) -> str:
                 gaps.with_evidence(gaps.answer(step, explained=_is_explained(step)), step)
                 for step in steps
             ),
-            *map(comparisons.statement, rest),
+            *(comparisons.statement(each) for each in rest if not each.job.suite),
+            *comparisons.suites(rest),
             *_looks(found),
             *comparisons.not_run(found.skipped),
             *comparisons.footer(compared),
@@ -69,11 +70,12 @@ def _named(target: str, subject: str | None) -> str:
 
 
 def _looks(found: Bisected) -> Iterator[Block]:
-    rows = [(_short(each.a), _short(each.b), speed_ratio(each.ratio)) for each in found.looks]
-    if rows and found.steps:
-        yield Group(
-            "Quick looks, which only steered the search", [Table(("A", "B", "roughly"), rows)]
-        )
+    for work, own in grouped(
+        found.looks if found.steps else (), lambda each: each.workload
+    ).items():
+        rows = [(_short(each.a), _short(each.b), speed_ratio(each.ratio)) for each in own]
+        title = f"Quick looks at {work}, which only steered the search"
+        yield Group(title, [Table(("A", "B", "roughly"), rows)])
 
 
 def _short(target: str) -> str:

@@ -8,7 +8,7 @@ A gap here is the logarithm of B's speed over A's.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -46,6 +46,7 @@ class Halving:
     span: Range
     trials: Trials
     margin: float
+    likely: Collection[str] = ()  # builds to try first
     steps: list[tuple[Line, Comparison]] = field(default_factory=list)
     broken: dict[str, Skipped] = field(default_factory=dict)
     searched: Line = ()  # from the oldest to the newest build that ran
@@ -131,14 +132,18 @@ class Halving:
         return low, high, levels[high] - levels[low]
 
     def _next(self, line: Line, low: int, high: int) -> int | None:
-        """The build that is furthest from all that were tried, since failures come in stretches."""
+        """A likely build, or the furthest from all that were tried: failures come in stretches."""
         failed = [at for at in range(low + 1, high) if line[at] in self.broken]
         passed_over = (
             range(failed[0], failed[-1] + 1) if failed[_A_BROKEN_STRETCH - 1 :] else failed
         )
         untried = (at for at in range(low + 1, high) if at not in passed_over)
         tried = low, *failed, high
-        return max(untried, key=lambda at: min(abs(at - each) for each in tried), default=None)
+
+        def worth(at: int) -> tuple[bool, int]:
+            return line[at] in self.likely, min(abs(at - each) for each in tried)
+
+        return max(untried, key=worth, default=None)
 
     def _in_branches(self, step: Line, gap: float) -> float:
         """Go on in a merged branch that has the gap by itself. If none has, the merge made it."""

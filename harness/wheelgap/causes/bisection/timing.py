@@ -9,7 +9,7 @@ from statistics import fmean, variance
 
 from wheelgap.causes.bisection.model import Look
 from wheelgap.errors import BadInput, BuildFailed, ToolFailed
-from wheelgap.measure import statistics
+from wheelgap.measure import planner, statistics
 from wheelgap.measure.model import Comparison, Job, Side, Skipped
 from wheelgap.measure.sampling import Next, Rules, Sampling
 from wheelgap.measure.session import Ask, Session
@@ -95,7 +95,7 @@ class Timing:
             return result
         gaps = statistics.log_ratios(result.pairs)
         ratio = math.exp(fmean(gaps))
-        self.looks.append(Look(a, b, result.workload, result.threads, ratio, len(gaps)))
+        self.looks.append(Look(a, b, result.title, result.threads, ratio, len(gaps)))
         return self._noise.conclude(gaps, boundary, self.rules.margin)
 
     def confirm(self, a: str, b: str, *, is_step: bool) -> Comparison | Skipped:
@@ -105,6 +105,13 @@ class Timing:
         if isinstance(result, Comparison):
             self.comparisons.append(result)
         return result
+
+    def screen(self, a: str, b: str) -> list[Comparison | Skipped]:
+        """The result of each benchmark, where the job is a suite."""
+        if isinstance(ask := self._ask(a, b), Skipped):
+            return [ask]
+        (results,) = planner.compare_all([ask], self.rules).values()
+        return results
 
     def _timed(self, a: str, b: str, how: Callable[[Sampling], Sampling]) -> Comparison | Skipped:
         """Time two builds in fresh processes. `how` changes the usual way to sample them."""

@@ -73,6 +73,13 @@ def test_of_two_rewritten_chains_the_calls_that_do_the_work_are_paired():
     assert (found.call.name, found.instead_of.name) == ("compute", "kernel")
 
 
+def test_page_faults_are_laid_to_the_call_into_a_module_and_not_to_its_inner_loop():
+    fill, loop = (Call(name, "native", "demo", "core.so") for name in ("fill", "loop"))
+    path = call("api"), fill, loop, Call("page faults", "page faults", "kernel")
+    found = held({path: 1, path[:-1]: 1}, {path: 8, path[:-1]: 1})
+    assert (found.call, found.outside) == (fill, path[-1])
+
+
 def test_a_function_that_replaces_another_is_charged_only_the_difference():
     found = held({"api old": 4, "api rest": 1}, {"api new": 9, "api rest": 1})
     assert (found.call.name, found.instead_of.name) == ("new", "old")

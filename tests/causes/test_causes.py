@@ -12,7 +12,7 @@ from wheelgap.causes import blame, conclusion, reasons
 from wheelgap.causes.difference import B, Difference, Sides, Value, any_of, contrast
 from wheelgap.causes.differences import settings
 from wheelgap.causes.explaining import unexplained
-from wheelgap.causes.model import Effort, Estimate
+from wheelgap.causes.model import Effort, Estimate, Profile, Spot
 from wheelgap.causes.profiles import Slice
 from wheelgap.causes.shares import Moved
 from wheelgap.causes.trials import Trial
@@ -209,3 +209,24 @@ def test_a_lost_feature_is_no_advice_where_the_remedy_is_another_library(slow, i
     )
     (reason,) = reasons.lost_features(reasons.Suspect(slow, (a, b), B, same_source=False))
     assert (reason.text, bool(reason.remedy)) == ("B lacks SIMD in the JPEG library", is_advised)
+
+
+def test_page_faults_are_named_with_their_counts_and_system_calls_are_not():
+    def side(faulting, count):
+        times = {"page faults": faulting, "system calls": 1e-3}
+        spots = tuple(Spot("kernel", None, name, seconds) for name, seconds in times.items())
+        return Profile(faulting + 1e-3, spots, 1000, 400, page_faults=count)
+
+    said = reasons.from_profile(Slice.of((side(2e-3, 300), side(9e-3, 15000))), B)
+    assert said == "B spends 7.00 ms more in page faults (300 of them in A, 15,000 in B)"
+
+
+def test_a_cause_names_the_call_that_holds_its_time_and_not_the_hottest_leaf():
+    trees = {"api mode codec:sort": 1}, {"api mode codec:sort": 1, "api check codec:scan": 1}
+    both = tuple(
+        replace(each, tree=cases.tree(paths).tree)
+        for each, paths in zip((FAST, SLOW), trees, strict=True)
+    )
+    found = [difference("demo", "release")]
+    (cause,) = drawn(found, [swapped(1.0, *found)], (both,)).causes
+    assert cause.summary.endswith("is under check() in code.py, called by api() in code.py")

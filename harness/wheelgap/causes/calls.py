@@ -1,5 +1,6 @@
 """Compares two trees of calls: which calls take longer, and which one holds the extra time."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -126,9 +127,7 @@ def holder(
     last_own = max((at for at, each in enumerate(named) if each.call in own), default=len(named))
     if not (named := named[: last_own + 2]):
         return None
-    step = next(
-        (each for at, each in enumerate(named) if _differs(each, named[at + 1 :])), named[-1]
-    )
+    step = _chosen(named)
     return Holder(
         tuple(each.call for each in steps[: steps.index(step) + 1]),
         step.extra,
@@ -203,6 +202,18 @@ def _into(call: Call, slow: Paths, fast: Paths) -> _Step:
     elsewhere = {each for path in slow if call not in path for each in path}
     displaced = {path: each for path, each in fast.items() if path and path[0] not in elsewhere}
     return _Step(call, _below(call, slow), displaced, False)
+
+
+def _chosen(named: list[_Step]) -> _Step:
+    for at, step in enumerate(named):
+        if _differs(step, named[at + 1 :]):
+            return step
+    last = named[-1]
+    if not (outside := _outside(last)) or outside.kind != "page faults":
+        return last
+    # Whichever inner loop first touches fresh memory takes the faults, so its entry says more.
+    same = itertools.takewhile(lambda each: each.call.file == last.call.file, reversed(named))
+    return list(same)[-1] if last.call.kind == "native" else last
 
 
 def _differs(step: _Step, later: list[_Step]) -> bool:

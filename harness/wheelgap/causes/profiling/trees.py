@@ -25,6 +25,7 @@ _COLLECTING = Call("garbage collection", "native", PYTHON)
 _COLLECTOR = re.compile(r"collect(_with_callback)?|gc_collect_\w+|_?PyGC_Collect\w*")
 # C++ starts a thread, and calls a function object, through these.
 _PLUMBING = re.compile(r"std::(_Function_|function|thread|_*invoke|_Bind)|execute_native_thread")
+_INTERNAL = re.compile("^_*(GI_+)?(libc_)?")  # the C library's own aliases start so
 _UNKNOWN = Call("unknown code", "native", UNKNOWN)
 _OUR_SCRIPTS = str(SCRIPTS)
 
@@ -130,7 +131,7 @@ def _path(
         if isinstance(frame, Call):
             path.append(frame)
         elif not frame.component:
-            from_libc.append((name_of(frame) or "").lstrip("_") if frame.function else GENERATED)
+            from_libc.append(_INTERNAL.sub("", name_of(frame) or "") if frame.function else GENERATED)
         elif name := name_of(frame):
             path += [] if _PLUMBING.match(name) else [_native_call(name, frame)]
         elif not path or path[-1].kind == "python" or path[-1].component != frame.component:

@@ -65,7 +65,10 @@ def deepened(cause: Draft, inside: Inside, known: Evidence) -> Draft:
     if not inside.narrowing and not inside.stopped and len(inside.parts) == 1:
         proven = [_named(inside.parts[0], "confirmed", cause.share)]
     doubted = [each for each in found if each.doubt and _is_telling(each)]
-    rest = [*(each for one in doubted for each in _of_swap(one, slow)), *_likely(inside)]
+    rest = [
+        *(each for one in doubted for each in _of_swap(one, slow)),
+        *_likely(inside, cause.share),
+    ]
     rest += map(_of_source, inside.in_sources)
     rest.sort(key=lambda each: not each.change.function)
     named = {(each.change.file, each.change.function): each for each in reversed([*proven, *rest])}
@@ -177,11 +180,11 @@ def _status(found: Found) -> Status:
     return "likely" if found.doubt else "confirmed"
 
 
-def _likely(inside: Inside) -> Iterator[_Named]:
+def _likely(inside: Inside, share: float) -> Iterator[_Named]:
     """Where no swap found anything: what the profile points to, and no swap has cleared."""
     if inside.narrowing and not inside.narrowing.found:
         uncleared = [each for each in inside.parts if not inside.narrowing.is_cleared(each)]
-        yield from (_named(e, "likely", None) for e in _suspicious(uncleared, inside.trial.share))
+        yield from (_named(e, "likely", None) for e in _suspicious(uncleared, share))
 
 
 def _suspicious(parts: Sequence[Part], share: float) -> list[Part]:

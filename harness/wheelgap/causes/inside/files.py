@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from wheelgap.causes import calls
 from wheelgap.causes.blame import Evidence
 from wheelgap.causes.difference import A, Difference, Edit, Files
 from wheelgap.causes.differences import packages
@@ -39,7 +40,10 @@ class Contents:
         sources: Sources,
     ) -> None:
         self._known, self._sides, self._whole, self._pair = known, known.sides, whole, pair
-        self._code = ChangedCode(known.sides, pair, graphs)
+        extras = calls.extras(known.profiles, known.sides.slow) if known.profiles else {}
+        whole_gap = abs(known.sides.extra_seconds)
+        self._under = {call: each.under / whole_gap for call, each in extras.items()}
+        self._code = ChangedCode(known.sides, pair, graphs, self._under)
         self._python = self._code.parts if whole.kind in ("release", "sources") else []
         self.modules = self._changed_modules(sources)
         self.parts = ranked([*self._python, *self.modules])
@@ -104,7 +108,7 @@ class Contents:
 
     def _changed_modules(self, sources: Sources) -> list[Part]:
         """The compiled files that both sides loaded from one place, and whose code differs."""
-        sides, profiles = self._sides, self._known.profiles
+        sides = self._sides
         a, b = (
             {_untagged(side.places[f][1]): f for f in own & side.binaries & side.places.keys()}
             for side, own in zip(sides.footprints, self._whole.files, strict=True)
@@ -116,13 +120,21 @@ class Contents:
                 str(sides.footprints[sides.slow].places[min(files[sides.slow])][1]),
                 None,
                 swap_binaries if files[A] <= sides.footprints[A].libraries else self._code.swap,
-                Slice.of(profiles, packages.owner(sides, files)).share if profiles else 0.0,
+                self._held(files),
                 parts=functools.cache(functools.partial(sources, files)),
                 files=files,
             )
             for files in both
             if not packages.same_code(sides, *files)
         ]
+
+    def _held(self, files: tuple[Files, Files]) -> float:
+        """A module's share of the gap in the profile: in its code, or under one of its calls."""
+        if not (profiles := self._known.profiles):
+            return 0.0
+        names = {file.name for own in files for file in own}
+        under = (share for call, share in self._under.items() if call.file in names)
+        return max([Slice.of(profiles, packages.owner(self._sides, files)).share, *under])
 
     @functools.cached_property
     def _files(self) -> tuple[Parts, Parts]:

@@ -4,7 +4,7 @@ import ast
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,12 +17,14 @@ from wheelgap.causes.inside.outline import FUNCTIONS, Definition, Source, Uses, 
 from wheelgap.causes.inside.pairing import Pair, Pairing, parameters
 from wheelgap.causes.inside.parts import Part, Parts, swap_binaries
 from wheelgap.causes.inside.splicing import Splicer
+from wheelgap.causes.model import Call
 from wheelgap.causes.profiling.distributions import Package
 from wheelgap.wheelfile import dist_info
 
 # A function that only the slower side runs gets this part of its time. Its caller comes first.
 _OF_NEW_CALLS = 0.3
-# A constant gets this part of the time of a function that reads it, which comes first.
+# A constant gets this part of the time of a function that reads it, which comes first. So does a
+# function that was only sampled, of the time under it.
 _OF_READERS = 0.5
 # A new helper is named beside its caller if it holds this much of the gap.
 _TELLING_SHARE = 0.3
@@ -31,15 +33,28 @@ _MOST_FILES_READ = 20
 
 
 class ChangedCode:
-    """`parts` are the changed definitions, ranked by the counted calls in `graphs`."""
+    """`parts` are the changed definitions, ranked by the counted calls in `graphs`.
 
-    def __init__(self, sides: Sides, pair: tuple[Package, Package], graphs: Graphs) -> None:
+    Those are the calls of one thread. What ran in others, or in child processes, is known from the
+    profile: `sampled` has the share of the gap under each of its calls.
+    """
+
+    def __init__(
+        self,
+        sides: Sides,
+        pair: tuple[Package, Package],
+        graphs: Graphs,
+        sampled: Mapping[Call, float],
+    ) -> None:
         self._sides, parsed = sides, dict[tuple[str, bytes], Source | None]()
         a, b = (Code(pair[at], sides.footprints[at].python, parsed) for at in (A, B))
         self.code = a, b
         self._module_of = functools.cache(self._find_module)
         self._own = [graphs[at].merged(functools.partial(self._node, at)) for at in (A, B)]
         one, other = ({n for n in each.calls if isinstance(n, Definition)} for each in self._own)
+        unseen = [dict(self._uncounted(at, sampled)) for at in (A, B)]
+        self._sampled = unseen[A] | unseen[B]
+        one, other = one | unseen[A].keys(), other | unseen[B].keys()
         self._pairing = Pairing(self.code, (one, other))
         self._renamed = {new: old for new, old in self._pairing.partners.items() if new in other}
         self._slow, self._fast = (self._own[at].merged(self._key) for at in sides.slow_first)
@@ -127,6 +142,27 @@ class ChangedCode:
         source = self.code[at].source(module)
         return (source and source.function_at(function.line, function.name)) or function
 
+    def _uncounted(
+        self, at: int, sampled: Mapping[Call, float]
+    ) -> Iterator[tuple[Definition, float]]:
+        """The functions in the profile that neither side was counted to call, with their shares."""
+        counted = {
+            (n.source.place, n.name)
+            for g in self._own
+            for n in g.calls
+            if isinstance(n, Definition)
+        }
+        for call, share in sampled.items():
+            is_new = call.kind == "python" and (call.file, call.name) not in counted
+            module = (
+                dist_info.module_name(call.file or "")
+                if is_new and call.name.isidentifier()
+                else None
+            )
+            if source := module and self.code[at].source(module):
+                named = (each for each in source.definitions.values() if each.name == call.name)
+                yield from ((each, share) for each in named if each.function)
+
     def _find_module(self, at: int, file: str) -> str | None:
         package, place = self._sides.footprints[at].places.get(Path(file).resolve(), (None, None))
         return dist_info.module_name(str(place)) if package is self.code[at].package else None
@@ -163,7 +199,7 @@ class ChangedCode:
         part = Part(
             "function" if any(each and each.function for each in pair) else "code",
             named.source.place,
-            ".".join([named.path, *_nested(*(each and each.function for each in pair))]),
+            ".".join([named.path, *_nested(*(each.function if each else None for each in pair))]),
             self.swap,
             self._held(pair),
             functools.partial(diffs.of_definitions, *pair),
@@ -187,7 +223,8 @@ class ChangedCode:
                 above = [each for each in slow.callers.get(key, ()) if self._is_new(each)]
                 longest = max(slow.seconds.get(each, 0) for each in (key, *above))
                 found.append(longest - fast.seconds.get(key, 0))
-        return max(found, default=0.0) / self._gap
+        sampled = (_OF_READERS * self._sampled.get(each, 0) for each in pair if each)
+        return max([*(each / self._gap for each in found), *sampled])
 
     def _is_new(self, key: Hashable) -> bool:
         """Whether only the slower side calls it. Code of other packages is known by its name."""

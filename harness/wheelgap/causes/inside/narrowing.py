@@ -217,6 +217,8 @@ class Narrowing:
         """Go on with the first set that moves enough. Without `kept`, its parts are loose."""
         for parts in filter(None, sets):
             if self._waits([trial := self._trial(parts, whole.side)], enough):
+                if kept and kept.keys() >= parts:  # It will be the last, so its proof can begin.
+                    self._waits([self._trial(parts, 1 - whole.side)], _BEARING_OUT * whole.share)
                 return [replace(whole, is_final=False)]
             if self._moves(trial, enough):
                 return self._narrowest(parts, whole.side, kept is None, kept)

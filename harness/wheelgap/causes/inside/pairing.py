@@ -50,7 +50,7 @@ class Pairing:
         for a, b in pairs:
             if a and b and (a.source.module, a.path) != (b.source.module, b.path):
                 self.partners |= {a: b, b: a}
-        self.changed = [(a, b) for a, b in pairs if a and b and self._differ(a, b)]
+        self.changed: list[Pair] = [(a, b) for a, b in pairs if a and b and self._differ(a, b)]
         self.helpers: set[Definition] = set()
         self._sort_out(lone)
 
@@ -132,7 +132,7 @@ class Pairing:
             for each in (one for one in lone[at] if one not in self.partners):
                 is_known = each.name in read or each.name in self._names[1 - at]
                 if (_is_special(each) or (each.scope and is_known)) and self._fits(at, each):
-                    self.changed.append(by_side(at, each, None))
+                    self.changed.append((each, None) if at == A else (None, each))
                 else:
                     self.helpers.add(each)
 

@@ -161,8 +161,7 @@ def _notes(runner: Runner, seen: Sequence[Observed]) -> Iterator[str]:
         yield dependencies.ON_OLDER
     for each in seen:
         yield from each.notes
-        # A command gets every core unasked, as it does in a shell.
-        if not (runner.workload.command and runner.job.keeps_cap):
+        if not runner.has_spare_cores:
             yield from _thread_notes(each)
         if runner.device.is_accelerator:
             yield from _clock_notes(each, runner.device)

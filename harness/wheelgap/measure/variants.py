@@ -49,6 +49,11 @@ class VariantSet:
         self._kept: dict[int, Path] = {}
         self._folders = contextlib.ExitStack()
 
+    @property
+    def has_spare_cores(self) -> bool:
+        """Whether sides get cores that nobody expects them to use, as a command does in a shell."""
+        return bool(self.workload.command) and self.job.keeps_cap
+
     def close(self) -> None:
         """Remove the files that were made for the variants."""
         self._folders.close()

@@ -314,8 +314,10 @@ def _are_alike(sides: Sides, a: Path, b: Path) -> bool:
         return True
     if max(a.stat().st_size, b.stat().st_size) > _MOST_TEXT_BYTES:
         return False
-    one, other = (
-        file.read_bytes().replace(os.fsencode(side.imported.prefix), b"")
-        for file, side in zip((a, b), sides.footprints, strict=True)
-    )
-    return one == other
+    return _without_prefix(a, sides.footprints[A]) == _without_prefix(b, sides.footprints[B])
+
+
+def _without_prefix(file: Path, side: Footprint) -> bytes:
+    """The installer may have known the prefix by its real path, or through a link."""
+    longer, shorter = sorted(map(os.fsencode, (side.prefix, side.imported.prefix)), key=len)[::-1]
+    return file.read_bytes().replace(longer, b"").replace(shorter, b"")

@@ -90,6 +90,8 @@ class Profiler:
     def _watched(self, running: Round, at: int, footprint: Footprint) -> _Watched:
         worker, observed = running.processes[at].worker, self._session.runner.observed[at]
         cores = min(observed.threads.granted or observed.side.threads, observed.threads.cores)
+        if self._session.runner.has_spare_cores:
+            cores = max(1, round(observed.threads.busy_cores))
         watch, snapshots, layout = Watch(worker.pid, cores), None, None
         try:
             tracing.expect_permission(worker.pid)

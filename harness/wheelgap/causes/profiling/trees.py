@@ -131,7 +131,9 @@ def _path(
         if isinstance(frame, Call):
             path.append(frame)
         elif not frame.component:
-            from_libc.append(_INTERNAL.sub("", name_of(frame) or "") if frame.function else GENERATED)
+            from_libc.append(
+                _INTERNAL.sub("", name_of(frame) or "") if frame.function else GENERATED
+            )
         elif name := name_of(frame):
             path += [] if _PLUMBING.match(name) else [_native_call(name, frame)]
         elif not path or path[-1].kind == "python" or path[-1].component != frame.component:

@@ -52,11 +52,15 @@ def test_a_neighbour_compiles_only_what_its_header_changed(project, tmp_path, mo
 
 
 @pytest.mark.alone
-def test_the_slow_commit_is_found(project, wheelgap):
-    for number, text in enumerate(["20000", "oops", "20000", "80000", "80000"]):
+def test_the_slow_commit_is_found_for_the_benchmark_that_moved(project, wheelgap):
+    for number, text in enumerate(["20000", "oops", "20000", "80000"]):
         commit(project, {"work.h": f"#define N {text} /* {number} */\n"})
-    work = "--setup=import halved", "--workload=halved.work()", "--no-profile", "--no-experiments"
-    code, out, _ = wheelgap("bisect", "git:v1.0..HEAD", *work, "--json")
-    slow = git(project, "rev-parse", "HEAD~1").strip()
-    assert (code, json.loads(out)["steps"][0]["b"]) == (0, f"git:{slow}")
+    suite = (
+        "import halved, time\ndef time_work(): halved.work()\ndef time_wait(): time.sleep(0.005)"
+    )
+    commit(project, {"benchmarks/__init__.py": "", "benchmarks/all.py": suite})
+    work = "--workload=benchmarks", "--no-profile", "--no-experiments", "--budget=20", "--json"
+    code, out, _ = wheelgap("bisect", "git:v1.0..HEAD", *work)
+    step, slow = json.loads(out)["steps"][0], git(project, "rev-parse", "HEAD~1").strip()
+    assert (code, step["b"]) == (0, f"git:{slow}") and step["workload"].endswith("time_work")
     assert not git(project, "status", "--short", "--ignored")

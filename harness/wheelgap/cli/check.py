@@ -25,7 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "targets",
         nargs="+",
         metavar="TARGET",
-        help="a wheel, folder of wheels, cell id, requirement, built tree, library or env:PYTHON",
+        help="a wheel, folder of wheels or of sources, git:REV, cell id, requirement, built tree, "
+        "library or env:PYTHON",
     )
     add(
         "--import",
@@ -165,7 +166,7 @@ def _slowdown(text: str) -> float:
 
 def _waiver(text: str) -> Override:
     # A target may hold '=', as a requirement does, so only ':' ends one.
-    pattern = r"\s*([\w-]+)\s*(?:@\s*((?:env:)?[^:\s][^:]*?)\s*:|[:=])\s*(\S.*)"
+    pattern = r"\s*([\w-]+)\s*(?:@\s*((?:env:|git:)?[^:\s][^:]*?)\s*:|[:=])\s*(\S.*)"
     if not (found := re.fullmatch(pattern, text, re.S)):
         raise argparse.ArgumentTypeError(
             "give a rule and a reason, as in 'rpath:fixed in 1.2' or 'import@*aarch64*:no runner'"

@@ -20,7 +20,7 @@ from wheelgap.system.text import printable
 
 _STDOUT = "-"
 _LIKE_A_TARGET = re.compile(
-    r".*(\.whl|\.so[\d.]*|[=<>].*)|((pip|relink|source)-\d|local-|env:).*(?<!json)"
+    r".*(\.whl|\.so[\d.]*|[=<>].*)|((pip|relink|source)-\d|local-|env:|git:).*(?<!json)"
 )
 
 
@@ -29,7 +29,7 @@ def _configure_inspect(parser: argparse.ArgumentParser) -> None:
         "targets",
         nargs="*",
         metavar="TARGET",
-        help="a wheel, requirement, cell id, library, built tree, env:PYTHON or ldd's output",
+        help="a wheel, requirement, git:REV, cell id, library, folder, env:PYTHON or ldd's output",
     )
     parser.add_argument("--quick", action="store_true", help="leave out ldd and auditwheel")
     parser.add_argument("--evidence", action="store_true", help="say how each part was found")
@@ -126,7 +126,7 @@ def _write_sbom(args: argparse.Namespace, found: list[tuple[str, introspect.Fing
 
 
 def _configure_diff(parser: argparse.ArgumentParser) -> None:
-    kinds = "a wheel, requirement, cell id, shared library, built tree, env:PYTHON or ldd's output"
+    kinds = "a wheel, requirement, git:REV, cell id, library, folder, env:PYTHON or ldd's output"
     parser.add_argument("a", metavar="A", help=kinds)
     parser.add_argument("b", metavar="B", help="the target to set beside A")
     common.add_project_option(parser)

@@ -108,17 +108,18 @@ class Round:
         taken = [turns for at, turns in self.row.turns.items() if at in variants]
         if not taken or not (cycles := min(map(len, taken))):
             return min(len(taken), 1)
-        if cycles >= FEWEST_CYCLES and self._has_grown_too_much(variants):
+        if cycles >= FEWEST_CYCLES and self.has_grown(variants):
             return 0
         spent = sum(turn.whole_seconds for turns in taken for turn in turns) / len(taken)
         filling = math.ceil(cycles * seconds / spent)
         overrunning = math.ceil(cycles * seconds * MOST_OVERRUN / spent)
         return max(max(filling, min(FEWEST_CYCLES, overrunning)) - cycles, 0)
 
-    def _has_grown_too_much(self, variants: Collection[int]) -> bool:
+    def has_grown(self, variants: Collection[int], allowances: int = 1) -> bool:
+        """Whether one of their processes has gained more than so many requests may add."""
         processes = {self.processes[at] for at in variants if at in self.processes}
         gains = (proc_threads.resident_bytes(p.worker.pid) - p.resident_bytes for p in processes)
-        return max(gains, default=0) > self._allowance
+        return max(gains, default=0) > allowances * self._allowance
 
     def _most_at_once(self, variants: Collection[int]) -> int:
         processes = {self.processes[at] for at in variants}

@@ -20,6 +20,10 @@ from wheelgap.system.secrets import redact
 # A benchmark gets little time in a round, and needs several turns in it.
 TURN_SECONDS = 0.005
 
+# The leaks of many benchmarks add up, so a process is replaced once it has gained as much as this
+# many requests may add.
+_MOST_ALLOWANCES = 3
+
 
 @dataclass(frozen=True)
 class Obstacle:
@@ -84,8 +88,8 @@ class SuiteRunner(Runner):
     ) -> Iterator[tuple[str, Round]]:
         """For each benchmark in order, a round of its variants, which have it set up and warm.
 
-        It ends early if a process is lost. A benchmark's checks run when the next is asked for, so
-        only then is it known whether it has an obstacle.
+        It ends early if a process is lost or has leaked too much. A benchmark's checks run when the
+        next is asked for, so only then is it known whether it has an obstacle.
         """
         queues = {at: [name for name in wanted if at in wanted[name]] for at in running.processes}
         following = {at: dict(itertools.pairwise(own)) for at, own in queues.items()}
@@ -102,7 +106,7 @@ class SuiteRunner(Runner):
             for at, turns in inner.row.turns.items():
                 running.row.turns.get(at, []).extend(turns)
             running.leave_out(self._lost)
-            if self._lost or self._is_stopped:
+            if self._lost or self._is_stopped or running.has_grown(queues, _MOST_ALLOWANCES):
                 return
 
     def stop(self) -> None:

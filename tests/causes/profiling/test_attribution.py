@@ -118,6 +118,11 @@ def test_code_of_no_component_is_charged_to_its_caller(place, leaf):
         ("_ZNK2cv15resizeNNInvokerclERKNS_5RangeE", "cv::resizeNNInvoker"),
         ("_ZN5mxnet2op4WorkIfEEvPT_._omp_fn.3", "mxnet::op::Work"),
         ("jsimd_idct_islow_avx2.columnDCT", "jsimd_idct_islow_avx2"),
+        ("_ZN3app5parse28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.12", "app::parse"),
+        (
+            "_ZN55_$LT$app..Reader$LT$T$GT$$u20$as$u20$core..Iterator$GT$4next17h0123456789abcdefE",
+            "app::Reader::next",
+        ),
     ],
 )
 def test_names_are_made_readable(symbol, name):

@@ -7,6 +7,7 @@ from collections import Counter
 
 import numpy as np
 
+from wheelgap.causes.profiling import rust_names
 from wheelgap.causes.profiling.landmarks import KNOWN, Pointers
 from wheelgap.introspect.binaries.code import Code
 from wheelgap.introspect.binaries.elf import Symbols
@@ -165,6 +166,8 @@ class Namer:
 @functools.lru_cache(maxsize=4096)
 def readable(symbol: str) -> str:
     """A symbol without its mangling, return type, template arguments and parameters."""
+    if of_rust := rust_names.path(symbol):
+        return of_rust
     name = _demangled(symbol.partition(".")[0] or symbol).replace("(anonymous namespace)::", "")
     name = re.sub(r"operator\(\)", "operator", name)
     count = 1

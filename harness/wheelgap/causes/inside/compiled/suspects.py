@@ -21,9 +21,10 @@ _MOST_PARSED_BYTES = 10 << 20
 _INLINING_DEPTH = 2
 # Where more changed helpers may lie inlined in one function, none of them is likely.
 _MOST_INLINED = 3
-# What Rust's and Cython's symbols have besides the names in the source.
-_DECORATION = re.compile(r"::h[0-9a-f]{16}$|\$u7b\$.*|\{.*|\.__(?:get|set|del)__$")
-_ESCAPE = re.compile(r"\$\w{1,3}\$")
+# What Cython and PyO3 add to the names in the source, for a property and for a wrapper.
+_DECORATION = re.compile(
+    r"\.__(?:get|set|del)__$|::__py(?:method|function)_(?:get_)?(\w+?)(?:__)?$"
+)
 _CYTHON_SYMBOL = re.compile(r"__pyx_(?:fuse_[\d_]+__pyx_)?\w+?_\d.*")
 
 
@@ -206,7 +207,7 @@ def _pattern(name: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def _words(call: Call) -> list[str]:
     """The names in a call's name, which has a space if it only tells where its code lies."""
-    name = _ESCAPE.sub(" ", _DECORATION.sub("", call.name))
+    name = _DECORATION.sub(r"::\1", call.name)
     return [] if " " in call.name else WORD.findall(re.sub(r"\boperator\b.*", "operator", name))
 
 

@@ -137,7 +137,8 @@ def main() -> None:
     prefixes = [environment(0), environment(1)]
     with cache.scratch() as folder:
         (folder / "job.py").write_text(JOB)
-        sys.exit(not all([sections[name](folder, prefixes) for name in names]))
+        met = [sections[name](folder, prefixes) for name in names]
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

@@ -268,7 +268,7 @@ def _total(paths: Paths) -> float:
 
 def _by_name(calls: Iterable[Call]) -> dict[tuple[str, ...], list[Call]]:
     """A compiled function keeps its name in another library. Python's names are less telling."""
-    found = defaultdict(list)
+    found: dict[tuple[str, ...], list[Call]] = defaultdict(list)
     for call in calls:
         scope = call.component if call.kind == "python" else ""
         found[call.kind, call.name, scope].append(call)

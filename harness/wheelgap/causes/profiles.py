@@ -35,12 +35,16 @@ def _profile(
     sides: Sides, side: int, sampled: Sequence[Sampled], name_of: Callable[[Native], str | None]
 ) -> Profile:
     seconds, watches = sides.seconds[side], [each.watch for each in sampled]
-    idle = max(sum(each.waiting for each in watches) / len(watches), _unused_cores(sides, side))
+    watched = sum(each.waiting for each in watches) / len(watches)
+    idle = max(watched, _unused_cores(sides, side))
     busy = seconds * (1 - idle)
     user = busy * (1 - sum(each.kernel for each in watches) / len(watches))
     places = [(p.named(name_of), count) for each in sampled for p, count in each.places.items()]
     samples = sum(count for _, count in places)
     seen = [one for each in sampled for one in each.seen]
+    if idle > 2 * watched:  # it is mostly short of threads, so the cores wait for what it computes
+        seen = [each for each in seen if each.state != "waiting"]
+        seen += [each._replace(state="waiting") for each in seen if each.state == "computing"]
     faults, calls = (
         sum(each.weight for each in seen if each.state == state)
         for state in ("page faults", "system call")

@@ -138,6 +138,8 @@ def _expect_known_places(sampled: Mapping[int, Sequence[Stack]]) -> None:
 def _recording(perf: Path, pids: Sequence[int], folder: Path) -> Iterator[None]:
     # Virtual machines often have no hardware counters, and user space needs the fewest rights.
     event = ["--event=cpu-clock:u", f"--freq={_HERTZ}", f"--call-graph=dwarf,{stacks.COPIED_BYTES}"]
+    # A kernel may refuse an ordinary user who so much as asks for its own frames.
+    event.append("--user-callchains")
     lean = ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
     # Told to enable its events on stdin, perf answers on stdout once it is sampling.
     attach = ["--pid", ",".join(map(str, pids)), "--delay=-1", "--control=fd:0,1"]

@@ -89,7 +89,10 @@ class Profiler:
 
     def _watched(self, running: Round, at: int, footprint: Footprint) -> _Watched:
         worker, observed = running.processes[at].worker, self._session.runner.observed[at]
-        cores = min(observed.threads.granted or observed.side.threads, observed.threads.cores)
+        threads = observed.threads
+        # A core for which it has no thread is not one that it waits on.
+        used = max(1, threads.ran, round(threads.busy_cores))
+        cores = min(threads.granted or observed.side.threads, threads.cores, used)
         if self._session.runner.has_spare_cores:
             cores = max(1, round(observed.threads.busy_cores))
         watch, snapshots, layout = Watch(worker.pid, cores), None, None

@@ -57,7 +57,7 @@ class _Process:
         self.code_size = thread.code_size
         rows = _MAPPING.findall(os.fsdecode(read(f"{thread.folder}/maps")))
         self.memory = os.open(f"{thread.folder}/mem", os.O_RDONLY)
-        spans = [(int(start, 16), int(end, 16), *rest) for start, end, *rest in rows]
+        spans = [(int(a, 16), int(b, 16), rights, at, file) for a, b, rights, at, file in rows]
         self.space = stacks.AddressSpace(
             perf_data.Mapping(0, thread.pid, start, end - start, int(at, 16), file or "//anon")
             for start, end, rights, at, file in spans

@@ -139,7 +139,7 @@ class Watch:
         return found
 
     def _look(self) -> Poll:
-        threads = []
+        threads: list[Thread] = []
         for pid in self._family():
             with contextlib.suppress(OSError):
                 for task in os.listdir(f"/proc/{pid}/task"):

@@ -73,9 +73,11 @@ def without(patched: Side, *names: str) -> list[Side]:
 def peers(task: str) -> Iterator[Runner]:
     for peer, project in PEERS.items():
         try:
-            wheel = index.wheel(project)
-            side = Side(f"{peer} {wheel.name.split('-')[1]}", wheel, {"peer": peer, "task": task})
-            yield Runner([side], job(Path(__file__).with_name("peers.py")))
+            # Beside NumPy, which they all need: DALI's wheel has no module of its own to try.
+            version = index.offered(project).version
+            side = Side(f"{peer} {version}", index.wheel("numpy"), {"peer": peer, "task": task})
+            script = job(Path(__file__).with_name("peers.py"))
+            yield Runner([side], replace(script, requirements=(f"{project}=={version}",)))
         except WheelgapError as error:
             print(f"{peer} is not run: {error}", flush=True)
 
@@ -89,6 +91,7 @@ def training(cell: matrix.Cell, patched: Side) -> list[Runner]:
         "crop-decode,imdecode",
         "crop-decode",
         "resize",
+        "jitter",
     )
     sides = [patched, published("1.9.1"), published("1.7.0.post2"), *without(patched, *names)]
     library = {"library": str(opencv.runtime(cell) / "lib/libturbojpeg.so")}

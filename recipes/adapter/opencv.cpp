@@ -73,8 +73,8 @@ extern "C" {
 const char* wheelgap_opencv_build() { return cv::getBuildInformation().c_str(); }
 
 // For the patches, which have no OpenCV of their own.
-void wheelgap_create_colour(cv::OutputArray image, int rows, int columns) {
-  forward([&] { image.create(rows, columns, CV_8UC3); });
+void wheelgap_create(cv::OutputArray image, int rows, int columns, int bands) {
+  forward([&] { image.create(rows, columns, CV_8UC(bands)); });
 }
 
 COUNTER(imdecode);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 
 #include "crop_decode.h"
 #include "pixels.h"
@@ -67,8 +68,13 @@ void add_noise(const Mat& image, float strength, void* generator) {
   for (float& weight : weights) weight = draw(&normal, generator, &normal);
   const Shifts colour(
       {lighting<float>(2, weights), lighting<float>(1, weights), lighting<float>(0, weights)});
-  for (int y = 0; y < image.rows; ++y) {
-    scale_and_shift_bytes(image.row(y), image.row(y), 3 * image.cols, 1, colour);
+  // Rows that follow each other are one long row.
+  const int joined =
+      image.step[0] == size_t(3) * image.cols && image.rows * image.step[0] < INT_MAX / 2
+          ? image.rows
+          : 1;
+  for (int y = 0; y < image.rows; y += joined) {
+    scale_and_shift_bytes(image.row(y), image.row(y), 3 * image.cols * joined, 1, colour);
   }
   count(kPcaNoise);
 }

@@ -51,15 +51,10 @@ void original_warpAffine(const Array&, const Array&, const Array&, const void*, 
                          const void*) IMPORTED("wheelgap_warpAffine");
 void original_copyMakeBorder(const Array&, const Array&, int, int, int, int, int, const void*)
     IMPORTED("wheelgap_copyMakeBorder");
-void original_cvtColor(const Array&, const Array&, int, int) IMPORTED("wheelgap_cvtColor");
-void original_convertTo(const Mat*, const Array&, int, double, double)
-    IMPORTED("wheelgap_convertTo");
 
 namespace {
 
 constexpr int kImreadColour = 1, kIgnoreOrientation = 128, kTurboJpegBgr = 1;
-// The flags of a cv::OutputArray that wraps a Mat.
-constexpr int kOutputMat = 0x2010000;
 // OpenCV's vector loops may read a little past the last pixel.
 constexpr size_t kPadding = 64;
 
@@ -194,7 +189,7 @@ Mat* wheelgap_patch_imdecode(Mat* result, const Array& file, int flags) {
 
 Mat* wheelgap_patch_decode(Mat* result, const Array& file, int flags) {
   if (record_end || !start_whole(file, flags)) return wheelgap_patch_imdecode(result, file, flags);
-  create_colour({kOutputMat, new (result) Mat(0, 0, nullptr)}, decoder.height(), decoder.width());
+  create({Array::kOutput, new (result) Mat(0, 0, nullptr)}, decoder.height(), decoder.width(), 3);
   read_whole(*result);
   return result;
 }

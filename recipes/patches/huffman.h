@@ -7,7 +7,7 @@
 namespace huffman {
 
 constexpr int kLast = DCTSIZE2 - 1, kEndOfBlock = DCTSIZE2;
-constexpr int kShortBits = 9, kRunBits = 11, kLongestCode = 16;
+constexpr int kShortBits = 9, kRunBits = 10, kLongestCode = 16;
 
 // Where each coefficient in the data goes. As in libjpeg, a run that passes the end of the block
 // lands on its last place; so does the end-of-block code, which stores a zero there.

@@ -23,6 +23,7 @@ enum Patch {
   kDecodeThreads,
   kImdecode,
   kResize,
+  kJitter,
   kCropDecode,
   kColour,
   kToTensor,
@@ -104,21 +105,21 @@ struct Mat {
   size_t* step;
   size_t own_step[2];
 
-  // A colour image on pixels that the caller keeps alive.
-  Mat(int height, int width, uint8_t* pixels)
-      : flags(kContinuous | kThreeBytes),
+  // An image of bytes, on pixels that the caller keeps alive.
+  Mat(int height, int width, uint8_t* pixels, size_t bands = 3)
+      : flags(kContinuous | (bands - 1) << 3),
         dims(2),
         rows(height),
         cols(width),
         data(pixels),
         start(pixels),
-        end(pixels + size_t(3) * width * height),
+        end(pixels + bands * width * height),
         limit(end),
         allocator(),
         owner(),
         size(&rows),
         step(own_step),
-        own_step{size_t(3) * width, 3} {}
+        own_step{bands * width, bands} {}
   Mat(const Mat&) = delete;
 
   bool is_colour() const { return dims == 2 && (flags & kTypeMask) == kThreeBytes; }
@@ -130,6 +131,9 @@ static_assert(sizeof(Mat) == 96, "not OpenCV's layout");
 
 // cv::InputArray and cv::OutputArray.
 struct Array {
+  // The flags of those that wrap a Mat.
+  static constexpr int kInput = 0x1010000, kOutput = 0x2010000;
+
   int flags;
   const void* object;
   int unused[2] = {};
@@ -140,5 +144,12 @@ struct Array {
   }
 };
 
-// The adapter's call of cv::OutputArray::create, for a colour image.
-void create_colour(const Array&, int rows, int columns) IMPORTED("wheelgap_create_colour");
+inline bool overlap(const Mat& one, const Mat& other) {
+  return one.data < other.row(other.rows) && other.data < one.row(one.rows);
+}
+
+// The adapter's functions that several patches call. The first makes an image of bytes.
+void create(const Array&, int rows, int columns, int bands) IMPORTED("wheelgap_create");
+void original_cvtColor(const Array&, const Array&, int, int) IMPORTED("wheelgap_cvtColor");
+void original_convertTo(const Mat*, const Array&, int, double, double)
+    IMPORTED("wheelgap_convertTo");

@@ -12,14 +12,19 @@ inline uint8_t to_byte(float value) {
   return std::clamp(_mm_cvttss_si32(_mm_set_ss(value)), 0, 255);
 }
 
-// The same for 32 values.
-AVX2 inline __m256i to_bytes(const __m256 (&values)[4]) {
-  __m256i whole[4];
-  for (int part = 0; part < 4; ++part) whole[part] = _mm256_cvttps_epi32(values[part]);
+// 32 numbers, clamped.
+AVX2 inline __m256i to_bytes(const __m256i (&whole)[4]) {
   // Packing clamps, and interleaves the vectors' halves.
   const __m256i packed = _mm256_packus_epi16(_mm256_packs_epi32(whole[0], whole[1]),
                                              _mm256_packs_epi32(whole[2], whole[3]));
   return _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+// As `to_byte` does it.
+AVX2 inline __m256i to_bytes(const __m256 (&values)[4]) {
+  __m256i whole[4];
+  for (int part = 0; part < 4; ++part) whole[part] = _mm256_cvttps_epi32(values[part]);
+  return to_bytes(whole);
 }
 
 AVX2 inline __m256 eight_floats(const uint8_t* bytes) {
@@ -38,9 +43,16 @@ class EightPixels {
                         : _mm256_setr_epi32(0, 3, 6, 9, 4, 7, 10, 13)) {}
 
   // A shuffle puts one byte in each 32-bit lane; an index with its top bit set gives zero.
-  AVX2 __m256 band(int band) const {
+  AVX2 __m256i whole_band(int band) const {
     const __m256i pick = _mm256_add_epi32(starts_, _mm256_set1_epi32(int(0x80808000) + band));
-    return _mm256_cvtepi32_ps(_mm256_shuffle_epi8(pixels_, pick));
+    return _mm256_shuffle_epi8(pixels_, pick);
+  }
+  AVX2 __m256 band(int band) const { return _mm256_cvtepi32_ps(whole_band(band)); }
+  // The first and the last band, as the two 16-bit halves of each lane.
+  AVX2 __m256i outer_bands() const {
+    const __m256i twice = starts_ | _mm256_slli_epi32(starts_, 16);
+    return _mm256_shuffle_epi8(pixels_,
+                               _mm256_add_epi32(twice, _mm256_set1_epi32(int(0x80028000))));
   }
 
  private:
@@ -74,10 +86,35 @@ AVX2 inline int scale_and_shift_avx2(const uint8_t* from, uint8_t* to, int bytes
   return at;
 }
 
+// Adding a number to a byte and rounding down adds the whole number below it, unless the sum's own
+// rounding carries it up. That takes a number this close to the next whole one.
+constexpr float kMayCarry = 1.f / (1 << 14);
+
+// The same for a factor of one, with no floats. It does nothing if a shift may carry.
+AVX2 inline int shift_avx2(const uint8_t* from, uint8_t* to, int bytes, const Shifts& shifts) {
+  alignas(32) uint8_t up[96], down[96];
+  for (int band = 0; band < 3; ++band) {
+    const float shift = shifts.repeated[band], whole = __builtin_floorf(shift);
+    if (!(__builtin_fabsf(shift) < 255 && shift - whole < 1 - kMayCarry)) return 0;
+    for (int at = band; at < 96; at += 3) up[at] = to_byte(whole), down[at] = to_byte(-whole);
+  }
+  int at = 0;
+  while (at + 96 <= bytes) {
+    for (int third = 0; third < 3; ++third, at += 32) {
+      const __m256i values = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + at));
+      const __m256i raised = _mm256_adds_epu8(values, reinterpret_cast<__m256i*>(up)[third]);
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + at),
+                          _mm256_subs_epu8(raised, reinterpret_cast<__m256i*>(down)[third]));
+    }
+  }
+  return at;
+}
+
 // `from` and `to` are apart or the same.
 inline void scale_and_shift_bytes(const uint8_t* from, uint8_t* to, int bytes, float factor,
                                   const Shifts& shifts) {
-  int at = use_avx2() ? scale_and_shift_avx2(from, to, bytes, factor, shifts) : 0;
+  int at = use_avx2() && factor == 1 ? shift_avx2(from, to, bytes, shifts) : 0;
+  if (use_avx2() && !at) at = scale_and_shift_avx2(from, to, bytes, factor, shifts);
   for (; at < bytes; ++at) to[at] = to_byte(from[at] * factor + shifts.repeated[at % 3]);
 }
 

@@ -78,10 +78,6 @@ AVX2 void blend_rows(const __m256i* upper, const __m256i* lower, Tap by, int cou
   }
 }
 
-bool overlap(const Mat& one, const Mat& other) {
-  return one.data < other.row(other.rows) && other.data < one.row(one.rows);
-}
-
 }  // namespace
 
 Rect source_of(const Image& from, const Image& to, Rect part) {
@@ -139,7 +135,7 @@ extern "C" void wheelgap_patch_bilinear(const Array& from, const Array& to, cons
   if (is_on(kResize) && use_avx2() && method == kLinear && source && result && source != result &&
       source->is_colour() && source->rows > 0 && source->cols > 1 && width > 0 && height > 0) {
     if (!is_waiting(*source)) need_pixels(source);
-    create_colour(to, height, width);
+    create(to, height, width, 3);
     if (!overlap(*source, *result)) {
       if (is_waiting(*source)) return put_off_resize(*source, *result);
       return resize(source->image(), result->image(), {0, 0, width, height});

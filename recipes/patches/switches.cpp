@@ -8,9 +8,9 @@
 namespace {
 
 constexpr const char* kNames[kPatchCount] = {
-    "pca-noise", "output-loop", "normalize",     "decode-threads", "imdecode",
-    "resize",    "crop-decode", "colour",        "to-tensor",      "slice",
-    "flip",      "own-reader",  "libjpeg-reader"};
+    "pca-noise", "output-loop", "normalize",   "decode-threads", "imdecode",
+    "resize",    "jitter",      "crop-decode", "colour",         "to-tensor",
+    "slice",     "flip",        "own-reader",  "libjpeg-reader"};
 
 struct Switches {
   bool on[kPatchCount], avx2;

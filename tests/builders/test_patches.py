@@ -96,7 +96,11 @@ def test_all_leaves_out_what_does_not_fit_and_a_name_is_refused(mxnet):
 
 def test_a_function_that_is_called_directly_does_not_fit(mxnet):
     choice = choosing.choose(cell("all"), mxnet("-Wl,-Bsymbolic"))
-    assert choice.applied == ("imdecode", "resize")  # these stand before the adapter alone
+    assert choice.applied == (
+        "imdecode",
+        "resize",
+        "jitter",
+    )  # these stand before the adapter alone
     assert all("through a slot" in reason for reason in choice.left_out.values())
 
 
@@ -178,9 +182,11 @@ def test_one_unequal_output_or_one_idle_patch_is_a_fault(monkeypatch):
     assert first.endswith('in 1 of 2 cases, such as {"pad": 2}')
     assert second.endswith("for v1")
 
-    ran = before | {"calls": {"normalize": 0, "decode-threads": 1}}
+    ran = before | {"calls": {"normalize": 0, "decode-threads": 1, "flip": 0}, "avx2": 1}
     assert list(identity.idle(["normalize", "decode-threads"], before, ran)) == [
         "its patch normalize never ran",
         "it grants 2 decode threads on 4 cores, and not 4",
     ]
     assert not list(identity.idle(["decode-threads"], before, ran | {"threads": 4}))
+    assert list(identity.idle(["flip"], before, ran)) == ["its patch flip never ran"]
+    assert not list(identity.idle(["flip"], before, ran | {"avx2": 0}))

@@ -58,6 +58,7 @@ def test_other_cases_agree_with_the_patches_off_and_a_wrong_constant_shows(wheel
     on = identity.run(environment, tmp_path, "on", log)
     off = identity.run(environment, tmp_path, "off", log, WHEELGAP_PATCHES_OFF="all")
     assert all(on["calls"].values()) and not any(off["calls"].values())
+    assert on["calls"]["jitter"] > 1  # one would be its trial against OpenCV alone
     assert not list(identity.differences(listed, off, on))
 
     (package,) = environment.prefix.glob("lib/*/site-packages/mxnet")

@@ -42,6 +42,7 @@ _PATCHED = {
     "output-loop": r"ProcessImage|output",
     "normalize": r"[Nn]ormalize",
     "resize": r"[Rr]esize",
+    "jitter": r"cvtScale|addWeighted|RGB2Gray",
     "colour": r"Adjust\w+Impl",
     "to-tensor": r"ToTensor|totensor",
     "slice": r"slice_forward",

@@ -159,7 +159,9 @@ def _iterator(draws: random.Random, number: int) -> Case:
     channels, dtype = _CHANNELS[number % len(_CHANNELS)], _DTYPES[number % len(_DTYPES)]
     kinds = ("sound", "sound", "sound", "described", "unusual", "damaged", "damaged", "small")
     records = "alpha" if channels == 4 else draws.choice(kinds)
-    size = (64, 64) if draws.random() < 0.2 else (draws.randint(1, 70), draws.randint(1, 70))
+    # The patch `jitter` takes only a multiple of 32 pixels.
+    sizes = [(draws.randint(1, 70), draws.randint(1, 70))] * 3 + [(64, 64), (40, 56)]
+    size = draws.choice(sizes)
     case = {
         "path_imgrec": f"{records}.rec",
         "data_shape": (channels, *size),

@@ -33,6 +33,7 @@ class Patch:
     calls: tuple[Function, ...] = ()
     # The oldest libjpeg-turbo that it works on; None if any libjpeg will do.
     oldest_turbo: str | None = None
+    needs_avx2: bool = False  # without it, it leaves every call to the original
 
     @property
     def own_hook(self) -> str:
@@ -124,6 +125,7 @@ PATCHES = (
         "decodes whole JPEGs, as image.imdecode does, with a faster reader",
         adapter_hooks={"decode_into": "imdecode_into", "decode": "imdecode"},
         calls=_PROVABLE,
+        needs_avx2=True,
         oldest_turbo=_CROPPING_TURBO,
     ),
     Patch(
@@ -131,6 +133,14 @@ PATCHES = (
         "does bilinear resizes in vector loops, and with crop-decode only the part that is kept",
         adapter_hooks={"bilinear": "resize"},
         calls=_PROVABLE,
+        needs_avx2=True,
+    ),
+    Patch(
+        "jitter",
+        "runs the augmenter's brightness, contrast and saturation in faster vector loops",
+        adapter_hooks={"scale": "convertTo", "blend": "addWeighted", "grey": "cvtColor"},
+        calls=_PROVABLE,
+        needs_avx2=True,
     ),
     Patch(
         "crop-decode",
@@ -162,17 +172,20 @@ PATCHES = (
                 "AdjustLightingImpl", "ERKNS_5TupleIfEE" + _COLOURING.format(*"A9FE")
             ),
         },
+        needs_avx2=True,
     ),
     Patch(
         "to-tensor",
         "runs image.to_tensor in a vector loop",
         {"to_tensor": _operator("ToTensorImpl", f"{_BLOBS}iifi")},
+        needs_avx2=True,
     ),
     Patch("slice", "crops an image of bytes by copying whole rows", {"slice": _SLICE}),
     Patch(
         "flip",
         "mirrors an image of bytes in a vector loop",
         {"flip_image": _operator("FlipImpl", "IhLi1EEEvRKNS_6TShapeEPT_S7_")},
+        needs_avx2=True,
     ),
 )
 # The adapter's entry point that each hook stands before.

@@ -8,7 +8,7 @@ from typing import Any
 
 from wheelgap.plugin import PATCHES_SWITCH, Environment, allowed_cores, cache, process
 from wheelgap.plugins.mxnet.patches import cases, hooks
-from wheelgap.plugins.mxnet.patches.catalog import ALL, NAMES
+from wheelgap.plugins.mxnet.patches.catalog import ALL, NAMES, named
 
 Results = dict[str, Any]
 
@@ -80,7 +80,8 @@ def run_on_two_processors(
 
 def idle(patches: Sequence[str], before: Results, after: Results) -> Iterator[str]:
     """The patches that were not seen to do anything."""
-    yield from (f"its patch {name} never ran" for name in patches if not after["calls"][name])
+    able = (each.name for each in named(patches) if after["avx2"] or not each.needs_avx2)
+    yield from (f"its patch {name} never ran" for name in able if not after["calls"][name])
     cores = len(allowed_cores())
     wanted = cores if "decode-threads" in patches else before["threads"]
     if after["threads"] != wanted:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from time import monotonic
 
 from wheelgap.cache import failure_reasons
-from wheelgap.causes import conclusion, differences, profiles, ranking, stages
+from wheelgap.causes import conclusion, differences, profiles, proofs, ranking, stages
 from wheelgap.causes.blame import Evidence
 from wheelgap.causes.difference import A, B, Difference, Sides
 from wheelgap.causes.hybrid_runs import GapTimings, HybridRuns
@@ -45,7 +45,7 @@ _PROMISING_RATIO = 1.1
 _PART_FOR_LESSER = 0.15
 # A start-up that may differ is worth this many rounds to find out.
 _ROUNDS_FOR_START = 8
-_OUT_OF_TIME = "Not explained, since the time was used up. Raise --budget."
+OUT_OF_TIME = "Not explained, since the time was used up. Raise --budget."
 
 
 @dataclass(eq=False)
@@ -76,12 +76,16 @@ class _OpenGap:
 
 
 def explain(
-    planner: Planner, asks: Sequence[Ask], effort: Effort
+    planner: Planner,
+    asks: Sequence[Ask],
+    effort: Effort,
+    kept: dict[Ask, list[proofs.Proof]] | None = None,
 ) -> Iterator[tuple[Ask, Gap | Skipped | None]]:
     """Time each pair of sides, and explain its gap as far as `effort` says.
 
     Yields each ask as it is answered: with its gap, with `Skipped` if a side failed, or with None
     if there was no time for it. An error in explaining is a note of the gap, and is not raised.
+    The swaps that confirmed each gap's causes are put in `kept`. No ask may be on a whole suite.
     """
     explaining: dict[Ask, tuple[Explaining, Question]] = {}
     allowances = {each.job.workload.name: Allowance.of(effort) for each in asks}
@@ -94,7 +98,11 @@ def explain(
 
     for ask, result in planner.answer(asks, follow):
         if isinstance(result, Comparison):
-            yield ask, explaining[ask][0].conclude(explaining[ask][1], result)
+            made, question = explaining[ask]
+            gap = made.conclude(question, result)
+            if kept is not None:
+                kept[ask] = made.proofs_of(question, gap)
+            yield ask, gap
         else:
             yield ask, result
         explaining.pop(ask, None)  # with its session's outputs and profiles
@@ -173,10 +181,17 @@ class Explaining:
         gap = replace(self._conclude_speed(question, measured), other_gaps=others)
         return excesses.without_leaking_remedies(gap)
 
+    def proofs_of(self, question: Question, concluded: Gap) -> list[proofs.Proof]:
+        """The swaps that confirmed the causes of a gap in speed."""
+        gap, runner = self._gaps.get((question, None)), self._session.runner
+        if not (gap and gap.search and concluded.causes):
+            return []
+        return list(proofs.of(concluded.causes, gap.search, gap.descent, runner))
+
     def _conclude_excess(self, question: Question, measured: Comparison, own: Excess) -> OtherGap:
         gap = self._gaps.get((question, own.measure))
         if not (gap and gap.excess and gap.excess.side == own.side):
-            return OtherGap(own.measure, own.a, own.b, notes=(_OUT_OF_TIME,))
+            return OtherGap(own.measure, own.a, own.b, notes=(OUT_OF_TIME,))
         gap.comparison = measured
         if not gap.is_given_up:
             with self._guarding(gap):
@@ -190,7 +205,7 @@ class Explaining:
         if gap and gap.is_given_up:
             return unexplained(measured, *gap.notes)
         if not gap or gap.differences is None:
-            return replace(unexplained(measured, _OUT_OF_TIME), out_of_time=True)
+            return replace(unexplained(measured, OUT_OF_TIME), out_of_time=True)
         gap.comparison = measured
         with self._guarding(gap):
             return self._with_stages(gap, self._with_causes(gap))

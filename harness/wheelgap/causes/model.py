@@ -355,6 +355,7 @@ class Gap:
     out_of_time: bool = False  # the budget ended before its causes were looked for
     imports: tuple[SlowImport, ...] = ()  # where each turn starts a process
     other_gaps: tuple[OtherGap, ...] = ()
+    same_cause_as: str | None = None  # the benchmark whose search found the cause of this one too
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 from wheelgap.causes.bisection import searches, walking
 from wheelgap.causes.bisection.model import Bisected
 from wheelgap.causes.bisection.timing import Timing
-from wheelgap.causes.explaining import explain
 from wheelgap.causes.model import Effort, Explained, Gap
+from wheelgap.causes.suites.explaining import explain as explain_any
 from wheelgap.errors import BadInput
 from wheelgap.introspect import fingerprint, installations
 from wheelgap.introspect.model import Fingerprint
@@ -37,15 +37,15 @@ def explain_pair(
     (a, b), jobs = requests.sides_and_jobs(typed, measuring, matrix)
     seconds = measuring.budget or SECONDS_A_WORKLOAD
     asks = [
-        Ask(*sides, job, seconds / len(counts))
+        Ask(*sides, job, seconds / len(counts), has_default_budget=not measuring.budget)
         for job in jobs
         for counts in [requests.at_each_count(a, b, job, measuring)]
         for sides in counts
     ]
     with Planner(Rules.among(len(asks), measuring.margin)) as planner:
-        found = dict(explain(planner, asks, effort))
-    gaps = tuple(each for ask in asks if isinstance(each := found[ask], Gap))
-    skipped = dict.fromkeys(each for ask in asks if isinstance(each := found[ask], Skipped))
+        found = dict(explain_any(planner, asks, effort))
+    gaps = tuple(each for ask in asks for each in found[ask] if isinstance(each, Gap))
+    skipped = dict.fromkeys(e for ask in asks for e in found[ask] if isinstance(e, Skipped))
     prints = {}
     for one, other in [(g.comparison.a_observed, g.comparison.b_observed) for g in gaps[-1:]]:
         prints = {a.label: _inside(one, other), b.label: _inside(other, one)}

@@ -134,7 +134,7 @@ class Search:
             self._retry(*failed)
         for trial in (each for each in self.all() if not each.failure):
             trial.moved = self._timings.rounds.moved(
-                self._variants(()), *self._before_and_after(trial)
+                self._variants(()), *self.before_and_after(trial)
             )
 
     # When a trial has had enough rounds.
@@ -170,7 +170,7 @@ class Search:
         return sum(self._ranking.claims.get(each, SUSPICIOUS) for each in trial.differences)
 
     def _needed_variants(self, trial: Trial) -> frozenset[int]:
-        return frozenset(itertools.chain(self._variants(()), *self._before_and_after(trial)))
+        return frozenset(itertools.chain(self._variants(()), *self.before_and_after(trial)))
 
     def _rounds(self, trial: Trial) -> int:
         return self._timings.rounds.count(*self._needed_variants(trial))
@@ -278,7 +278,7 @@ class Search:
             if unswappable := next((b for b in trial.blocks if not self._swaps(b)), None):
                 return trial, self._refusals.get(unswappable[0], "The other side has no such file.")
             before, after = (
-                self._timings.failure(*variants) for variants in self._before_and_after(trial)
+                self._timings.failure(*variants) for variants in self.before_and_after(trial)
             )
             found += [(bool(before), trial, reason) for reason in [before or after] if reason]
         return min(found, key=lambda each: each[0])[1:] if found else None
@@ -313,7 +313,7 @@ class Search:
 
     def _has_run(self, trial: Trial) -> bool:
         works = not trial.failure and all(map(self._swaps, trial.blocks))
-        return works and self._timings.rounds.count(*self._before_and_after(trial)[1]) > 0
+        return works and self._timings.rounds.count(*self.before_and_after(trial)[1]) > 0
 
     def _merge(self, members: set[Difference]) -> None:
         """Take these differences and their blocks out of their trials, and into one new block."""
@@ -336,7 +336,7 @@ class Search:
         steps = [(d, edit) for d in self._earlier(swapped) for edit in self._swaps((d,))[0]]
         return steps + [step for each in trial.upon for step in self._steps(each)]
 
-    def _before_and_after(self, trial: Trial) -> tuple[Variants, Variants]:
+    def before_and_after(self, trial: Trial) -> tuple[Variants, Variants]:
         """A trial's variants without its swap, and with it."""
         steps, own = self.steps_before(trial), self._steps(trial)
         trial.edits = tuple(edit for _, edit in own)

@@ -74,7 +74,7 @@ class Round:
         }  # by variant; a stage that adds no work has none
         self.row = Row({variant: [] for variant in self.processes})
         self._variant_set, self._cores = variant_set, cores
-        self._turn_seconds = variant_set.device.turn_seconds
+        self._turn_seconds = variant_set.turn_seconds
         self._allowance = readings.allowance()
         for each in processes:
             proc_threads.pin(each.worker.pid, cores[: each.cores])

@@ -32,6 +32,7 @@ class VariantSet:
 
     def __init__(self, job: Job) -> None:
         self.job, self.workload, self.device = job, catalog.of(job), job.runs_on
+        self.turn_seconds = self.device.turn_seconds
         # A built-in workload has no use for the user's files, and writes only to its scratch.
         self.folders = None if self.workload.is_built_in else WorkingFolders()
         if suite := self.workload.suite:

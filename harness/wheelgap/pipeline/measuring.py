@@ -52,9 +52,8 @@ class Measuring:
         for at, timing in enumerate(self._plan.timings):
             if absent := self._absent(timing):
                 if is_last:
-                    self._results[at] = Skipped(
-                        absent, timing.job.workload, "It has no wheel.", failed=True, cell=absent
-                    )
+                    name, reason = timing.job.workload, "It has no wheel."
+                    self._results[at] = [Skipped(absent, name, reason, failed=True, cell=absent)]
                     self._budget.spent([at], 0)
             elif at not in self._results:
                 self._inputs[at] = self._described(at)
@@ -64,11 +63,11 @@ class Measuring:
         self._graph.complete(tasks)
         new = {at: result for task in tasks for at, result in task.result.items()}
         self._results |= new
-        return [each for _, each in sorted(new.items()) if isinstance(each, Gap)]
+        return [each for at in sorted(new) for each in new[at] if isinstance(each, Gap)]
 
     def results(self) -> tuple[list[Gap], list[Skipped]]:
         """In the plan's order."""
-        found = [self._results[at] for at in sorted(self._results)]
+        found = [each for at in sorted(self._results) for each in self._results[at]]
         gaps = [each for each in found if isinstance(each, Gap)]
         return gaps, [each for each in found if isinstance(each, Skipped)]
 
@@ -108,14 +107,14 @@ class Measuring:
             return began or able
 
         def failed(reason: str) -> dict[int, Answer]:
-            return {n: _skipped(timings[n], reason) for n in places}
+            return {n: [_skipped(timings[n], reason)] for n in places}
 
         name = f"time {first.job.workload}: {first.pair.baseline.id} against {some(labels)}"
         return Task(name, partial(self._work, places), failed, alone=True, suits=suits)
 
     def _work(self, places: list[int], worker: Worker) -> dict[int, Answer]:
         plan = self._plan
-        results: dict[int, Answer] = {at: g for at in places if (g := self._kept(at, worker))}
+        results: dict[int, Answer] = {at: [g] for at in places if (g := self._kept(at, worker))}
         self._budget.give_back(places)
         seconds, spent = self._budget.share(places), 0.0
         # The fewest threads go first, so that a side which fails there is not waited for again.
@@ -123,11 +122,16 @@ class Measuring:
 
         def take(place: int, answer: Answer) -> None:
             results[new[place]] = answer
-            if isinstance(answer, Gap):
-                self._journal.keep(answer, self._inputs[new[place]], worker.host)
+            # What a suite reads is not known, so none of its results could be taken up again.
+            for gap in (g for g in answer if isinstance(g, Gap) and not g.comparison.job.suite):
+                self._journal.keep(gap, self._inputs[new[place]], worker.host)
 
         if new:
-            asks = [Ask(*self._sides(at), plan.timings[at].job, seconds / len(new)) for at in new]
+            each, is_default = seconds / len(new), not plan.budget
+            asks = [
+                Ask(*self._sides(at), plan.timings[at].job, each, has_default_budget=is_default)
+                for at in new
+            ]
             # Swaps say more than the stages of a built-in workload, and need the time.
             # Of the other measures, only a leak bears on which wheel to ship.
             effort = Effort(
@@ -143,7 +147,7 @@ class Measuring:
                 reason = failure_reasons.reason(error, "measuring")
                 for at in set(new) - results.keys():
                     timing = plan.timings[at]
-                    results[at] = _skipped(timing, reason)
+                    results[at] = [_skipped(timing, reason)]
         self._budget.spent(places, spent)
         return results
 

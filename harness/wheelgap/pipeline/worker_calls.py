@@ -1,13 +1,14 @@
 """The measuring that a worker does for a run, and how its inputs get there."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from wheelgap.builders import installed
 from wheelgap.cache import failure_reasons
-from wheelgap.causes import explaining
 from wheelgap.causes.model import Effort, Gap
+from wheelgap.causes.suites import explaining
 from wheelgap.environments.creating import Environment
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog, workload_files
@@ -15,13 +16,15 @@ from wheelgap.measure.model import Comparison, Inputs, Job, Side, Skipped
 from wheelgap.measure.planner import Planner
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
+from wheelgap.measure.suites import finding
+from wheelgap.measure.suites.model import MARK
 from wheelgap.measure.workers import timing_inputs
 from wheelgap.pipeline.executor import Worker
 from wheelgap.system import devices, secrets
 
 Sides = tuple[Side, Side]
-# None for an ask that would only repeat the same comparison on one thread.
-Answer = Gap | Skipped | None
+# One, or one for each benchmark of a suite, or none for an ask that would only repeat another.
+Answer = Sequence[Gap | Skipped]
 # Takes the answer to the ask at a place in the list.
 Take = Callable[[int, Answer], None]
 
@@ -35,7 +38,7 @@ def measure(worker: Worker, asks: Sequence[Ask], rules: Rules, effort: Effort, t
     early = take if worker.in_process else None
     answers, seconds = worker.call(_measure, sent, rules, effort, early, alone=True)
     for at, answer in () if early else enumerate(answers):
-        take(at, _as_asked(answer, asks[at].job))
+        take(at, [_as_asked(each, asks[at].job, sent[at].job) for each in answer])
     return seconds
 
 
@@ -65,12 +68,22 @@ def _sent(worker: Worker, ask: Ask) -> Ask:
     return replace(ask, a=a, b=b, job=job)
 
 
-def _as_asked(answer: Answer, job: Job) -> Answer:
+def _as_asked(answer: Gap | Skipped, job: Job, sent: Job) -> Gap | Skipped:
     """The answer with the job as the user gave it, and not as it was sent."""
+    if answer.workload != sent.workload:  # It is one benchmark of a suite.
+        own, there = (each.workload.partition(MARK)[0] for each in (job, sent))
+
+        def named(name: str) -> WorkloadSpec:
+            file, mark, rest = name.partition(MARK)
+            return WorkloadSpec(os.path.normpath(own + file.removeprefix(there)) + mark + rest)
+
+        job = replace(job, workload=named(answer.workload), suite=job.workload)
+        if isinstance(answer, Gap) and answer.same_cause_as:
+            answer = replace(answer, same_cause_as=named(answer.same_cause_as).name)
     if isinstance(answer, Gap):
         measured = replace(answer.comparison, workload=job.workload.name, job=job)
         return replace(answer, workload=job.workload.name, comparison=measured)
-    return answer and replace(answer, workload=job.workload)
+    return replace(answer, workload=job.workload)
 
 
 def _unchanged(ask: Ask, inputs: list[Inputs]) -> bool:
@@ -110,6 +123,13 @@ def _failed(ask: Ask, error: Exception) -> Skipped:
 
 def send_workload(workload: WorkloadSpec, worker: Worker) -> WorkloadSpec:
     """The workload as it is asked for on the worker."""
+    if not worker.shares_files and (suite := catalog.find(workload).suite):
+        first, *others = finding.own_files(suite)
+        root = worker.send(
+            suite.root / first.relative_to(suite.root).parts[0], beside=others
+        ).parent
+        path = root / Path(os.path.realpath(suite.typed)).relative_to(suite.root)
+        return WorkloadSpec(f"{path}{MARK * bool(suite.within)}{suite.within}")
     if worker.shares_files or catalog.find(workload).kind != "script":
         return workload
     beside = workload_files.of(workload)[1:]

@@ -1,10 +1,12 @@
 """A gap as blocks: its result, its causes with their shares, and the remedy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from wheelgap.causes.model import Gap, OtherGap, SlowImport, of_experiment
 from wheelgap.measure.model import Comparison, Skipped
+from wheelgap.measure.suites.model import MARK
 from wheelgap.measure.usage import wording
 from wheelgap.report import changes, comparisons, evidence, terminal
 from wheelgap.report.document import (
@@ -18,7 +20,9 @@ from wheelgap.report.document import (
     Text,
     paragraphs,
 )
-from wheelgap.system.text import counted, some
+from wheelgap.system.text import counted, some, speed_ratio
+
+AnyGap = TypeVar("AnyGap", bound=Gap)
 
 _LEAST_SHOWN = 0.005  # a smaller share would print as 0%
 _MOST_NAMED = 3  # differences of one standing, so that they fit on a line
@@ -41,14 +45,44 @@ class _Share:
 def render(gaps: Sequence[Gap], skipped: Sequence[Skipped] = ()) -> str:
     """What `explain` prints: each answer with its evidence, in the order given."""
     footer = comparisons.footer([gap.comparison for gap in gaps])
-    answers = [with_evidence(answer(gap), gap) for gap in gaps]
-    return terminal.render([*answers, *comparisons.not_run(skipped), *footer])
+    tables = comparisons.suites(gap.comparison for gap in gaps)
+    answers = [with_evidence(with_sharers(answer(gap), gap, gaps), gap) for gap in leading(gaps)]
+    return terminal.render([*tables, *answers, *comparisons.not_run(skipped), *footer])
+
+
+def leading(gaps: Iterable[AnyGap]) -> list[AnyGap]:
+    """Those that get a block of their own: of a suite, the benchmarks that had a search."""
+    return [
+        gap
+        for gap in gaps
+        if not gap.comparison.job.suite
+        or ((comparisons.has_gap(gap.comparison) or gap.other_gaps) and not gap.same_cause_as)
+    ]
+
+
+def with_sharers(said: Group, lead: Gap, gaps: Iterable[Gap]) -> Group:
+    """A gap's `answer`, with the other benchmarks that its cause explains."""
+    key = lead.workload, lead.a, lead.b, lead.threads
+    rows = [
+        (
+            "" if each.unexplained is None else f"{1 - each.unexplained:z.0%}",
+            Badge(each.verdict, speed_ratio(each.ratio)),
+            each.workload.removeprefix(lead.workload.partition(MARK)[0] + MARK),
+        )
+        for each in gaps
+        if (each.same_cause_as, each.a, each.b, each.threads) == key
+    ]
+    table = Table(("share of its gap", "B", "benchmark"), rows, right=(0,))
+    shared = Group(f"The same cause explains {counted(len(rows), 'more benchmark')}", [table])
+    return replace(said, blocks=[*said.blocks, shared]) if rows else said
 
 
 def render_brief(gaps: Sequence[Gap]) -> str:
     """Only the answers, in a report's order."""
     order = reading_order([gap.comparison for gap in gaps])
-    return terminal.render(map(answer, sorted(gaps, key=lambda gap: order(gap.comparison))))
+    ordered = sorted(leading(gaps), key=lambda gap: order(gap.comparison))
+    tables = comparisons.suites(gap.comparison for gap in gaps)
+    return terminal.render([*tables, *(with_sharers(answer(gap), gap, gaps) for gap in ordered)])
 
 
 def answer(gap: Gap, heading: str = "", *, explained: bool = True) -> Group:

@@ -38,6 +38,7 @@ def as_markdown(stored: Stored) -> str:
     parts = [
         Section(f"# wheelgap {title}\n\n## Answer", _answer(view)),
         Section("## What stops the release", sections.blockers(view)),
+        Section("## Suites", comparisons.suites(view.comparisons)),
         Section("## Gaps", _results(view, _leading(view), _MOST_WITH_EVIDENCE)),
         Section("## No gap established", _results(view, view.without_gap, _MOST_WITH_EVIDENCE)),
         Section("## Not run", sections.not_run(view)),
@@ -63,6 +64,7 @@ def as_comment(stored: Stored) -> str:
         Section("### wheelgap", _answer(view), _COMMENT_LONG),
         Section("#### What stops the release", sections.blockers(view), _COMMENT_SHORT),
         Section("#### Gaps", _results(view, _leading(view), 0), _COMMENT_LONG),
+        Section("#### Suites", comparisons.suites(view.comparisons), _COMMENT_SHORT),
         Section("#### No gap established", _results(view, view.without_gap, 0), _COMMENT_SHORT),
         Section("#### Not run", sections.not_run(view), _COMMENT_LONG),
         Section("---", _conditions(view)),
@@ -71,6 +73,7 @@ def as_comment(stored: Stored) -> str:
 
 
 def _short_answer(view: Overview) -> Iterator[Block]:
+    yield from comparisons.suites(view.comparisons)
     yield from _results(view, [*view.gaps, *view.without_gap], 0)
     yield from sections.not_run(view)
     yield from map(sections.axis_effects, view.effects(only_new=True))
@@ -97,8 +100,9 @@ def _leading(view: Overview) -> Iterable[Timed]:
 
 
 def _results(view: Overview, results: Iterable[Timed], with_evidence: int) -> Iterator[Block]:
-    for at, timed in enumerate(results):
-        said = sections.result(view, timed)
+    """A suite's benchmarks are in its table, so only those that had a search get a block."""
+    for at, timed in enumerate(each for each in results if gaps.leading([each.gap])):
+        said = gaps.with_sharers(sections.result(view, timed), timed.gap, view.stored.gaps)
         if at == with_evidence > 0:
             rest = Paragraph("From here on, the evidence is in the HTML report only.")
             said = replace(said, blocks=[*said.blocks, rest])

@@ -135,6 +135,11 @@ class Descent:
         self._look_into_modules(inside)
         return changes.deepened(cause, inside, self._known)
 
+    def narrowing_of(self, trial: Trial) -> Narrowing | None:
+        """The swaps of the parts of a confirmed trial, if there were any."""
+        inside = self._insides.get(frozenset(trial.differences))
+        return inside.narrowing if inside else None
+
     def _due(self) -> list[Trial]:
         causes = (each for trial in self._search.trials for each in trial.causes())
         return [

@@ -126,6 +126,10 @@ class Narrowing:
             if each
         ]
 
+    def variants_of(self, trial: Trial) -> tuple[Variants, Variants]:
+        """A trial's variants without its swap, and with it."""
+        return self._variants[trial]
+
     def is_cleared(self, part: Part) -> bool:
         """Whether it was swapped, alone or with others, and moved little."""
         own = [each for (parts, _), each in self.trials.items() if part in parts and each.moved]

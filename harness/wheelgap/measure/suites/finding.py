@@ -163,13 +163,31 @@ def _around(folder: Path, root: Path) -> Iterator[bytes]:
         yield from (_read(each / name) for name in (*_SETTINGS, "conftest.py"))
 
 
-def python_files(path: Path) -> Iterator[Path]:
+def own_files(suite: Suite) -> list[Path]:
+    """What another machine needs of a project to run its suite, the shallowest first.
+
+    Those are the suite's folder, and the settings and Python files on the way to it.
+    """
+    above = [each for each in suite.home.parents if each.is_relative_to(suite.root)]
+    patterns = ("*.py", "*.txt", "requirements/*.txt", "PKG-INFO", *_SETTINGS, *_ASV_FILES)
+    found = {file for each in above for pattern in patterns for file in each.glob(pattern)}
+    for folder, inner, names in os.walk(suite.home):
+        inner[:] = _with_sources(folder, inner)
+        found.update(Path(folder, name) for name in names)
+    return sorted(found, key=lambda each: (len(each.parts), each))
+
+
+def _with_sources(folder: str, names: list[str]) -> list[str]:
+    kept = (name for name in names if name[0] != "." and name not in _NO_SOURCES)
+    return sorted(name for name in kept if not os.path.exists(f"{folder}/{name}/pyvenv.cfg"))
+
+
+def _python_files(path: Path) -> Iterator[Path]:
     """A file, or those in a folder, less environments. Raises `BadInput` for too many."""
     count = 0
     yield from [path] * path.is_file()
     for folder, inner, names in os.walk(path):
-        kept = (n for n in inner if n[0] != "." and n not in _NO_SOURCES)
-        inner[:] = sorted(n for n in kept if not os.path.exists(f"{folder}/{n}/pyvenv.cfg"))
+        inner[:] = _with_sources(folder, inner)
         files = sorted(name for name in names if name.endswith(".py"))
         if (count := count + len(files)) > MOST_FILES:
             raise BadInput(f"{path} has over {MOST_FILES:,} Python files. Give the suite's folder.")
@@ -177,7 +195,7 @@ def python_files(path: Path) -> Iterator[Path]:
 
 
 def _sources(path: Path) -> Iterator[bytes]:
-    return map(_read, python_files(path))
+    return map(_read, _python_files(path))
 
 
 def _read(file: Path) -> bytes:

@@ -1,5 +1,6 @@
 """A suite as it lies on the disk, and the names of its benchmarks."""
 
+import functools
 import os
 import re
 from collections.abc import Sequence
@@ -45,10 +46,13 @@ class Suite:
         """Whether an id lies `within` what was typed, and its name holds one of any patterns."""
         own = benchmark.partition(MARK)[2]
         is_within = not self.within or re.match(rf"{_regex(self.within)}($|[\[(.]|{MARK})", own)
-        name = self.name_of(benchmark)
-        return bool(is_within) and (
-            not patterns or any(re.search(_regex(p), name) for p in patterns)
-        )
+        is_chosen = not patterns or _any_of(tuple(patterns)).search(self.name_of(benchmark))
+        return bool(is_within and is_chosen)
+
+
+@functools.lru_cache(maxsize=1)
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(_regex, patterns)))
 
 
 def _regex(pattern: str) -> str:

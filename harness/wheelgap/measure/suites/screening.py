@@ -19,14 +19,14 @@ SCREENING_SECONDS = 0.03
 # A ratio beyond the margin makes a suspect if an interval of this confidence leaves out 1. A wrong
 # suspect costs only time, so it is low.
 _SUSPICION = 0.8
-# Unless the user gives a budget, a benchmark gets at most this many rounds while it shows no gap or
-# has its verdict, and that many while a gap or the gate's limit is open.
-USUAL_ROUNDS, MOST_ROUNDS = 8, 24
+# Unless the user gives a budget, a benchmark gets at most these rounds: once its gap is established,
+# while it shows none, and while a gap or the gate's limit is open.
+ROUNDS_FOR_GAP, USUAL_ROUNDS, MOST_ROUNDS = 5, 8, 24
 # The first suspects get this part of the error rate, and each later lot that part of what is left.
 _FIRST_PART, _LATER_PART = 0.7, 0.25
 # Each suspect's turns and stretches are as long as those of a comparison with this budget, divided
 # among a lot, and within these seconds.
-_LOT_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 40.0, 1.1, 3.7
+_LOT_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 15.0, 1.1, 3.7
 
 
 class Screening(Sampling):
@@ -76,8 +76,9 @@ class Benchmark:
             return Next(None, statistics.FEWEST_PAIRS - count)
         if count:
             verdict, is_clear = sampling.checked.estimate.verdict, _is_clear_of_limit(sampling)
-            is_open = verdict == "inconclusive" and _seems_moved(sampling)
-            most = MOST_ROUNDS if is_open or not is_clear else USUAL_ROUNDS
+            most = USUAL_ROUNDS if verdict == "inconclusive" else ROUNDS_FOR_GAP
+            if not is_clear or (verdict == "inconclusive" and _seems_moved(sampling)):
+                most = MOST_ROUNDS
             if (verdict == "same" and is_clear) or (is_thrifty and count >= most):
                 return None
         return sampling.wanted(lambda _: True) if self.confirming else Next(None, 1)

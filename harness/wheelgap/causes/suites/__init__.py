@@ -1,0 +1,1 @@
+"""Explains and bisects the benchmarks of a suite, with one search for all that share a cause."""

@@ -13,16 +13,12 @@ from wheelgap.measure.rounds import Process, Round
 from wheelgap.measure.runner import Runner
 from wheelgap.measure.suites import dependencies
 from wheelgap.measure.suites.model import MARK, Suite
-from wheelgap.measure.usage import readings
-from wheelgap.measure.workers import proc_threads
 from wheelgap.measure.workers.worker import Unsupported, WorkerFailed
 from wheelgap.system import machine
 from wheelgap.system.secrets import redact
 
 # A benchmark gets little time in a round, and needs several turns in it.
 TURN_SECONDS = 0.005
-# The leaks of many benchmarks add up, so a process ends once it has gained this many allowances.
-_MOST_ALLOWANCES = 2
 
 # The leaks of many benchmarks add up, so a process is replaced once it has gained as much as this
 # many requests may add.
@@ -92,13 +88,13 @@ class SuiteRunner(Runner):
     ) -> Iterator[tuple[str, Round]]:
         """For each benchmark in order, a round of its variants, which have it set up and warm.
 
-<<<<<<< Updated upstream
-        It ends early if a process is lost or has leaked too much. A benchmark's checks run when the
-        next is asked for, so only then is it known whether it has an obstacle.
-=======
-        It ends early if a process is lost, or has grown too large. A benchmark's checks run when
-        the next is asked for, so only then is it known whether it has an obstacle.
->>>>>>> Stashed changes
+        <<<<<<< Updated upstream
+                It ends early if a process is lost or has leaked too much. A benchmark's checks run when the
+                next is asked for, so only then is it known whether it has an obstacle.
+        =======
+                It ends early if a process is lost, or has grown too large. A benchmark's checks run when
+                the next is asked for, so only then is it known whether it has an obstacle.
+        >>>>>>> Stashed changes
         """
         queues = {at: [name for name in wanted if at in wanted[name]] for at in running.processes}
         following = {at: dict(itertools.pairwise(own)) for at, own in queues.items()}
@@ -115,11 +111,7 @@ class SuiteRunner(Runner):
             for at, turns in inner.row.turns.items():
                 running.row.turns.get(at, []).extend(turns)
             running.leave_out(self._lost)
-<<<<<<< Updated upstream
             if self._lost or self._is_stopped or running.has_grown(queues, _MOST_ALLOWANCES):
-=======
-            if self._lost or self._is_stopped or any(map(_is_bloated, running.processes.values())):
->>>>>>> Stashed changes
                 return
 
     def stop(self) -> None:
@@ -175,8 +167,3 @@ class SuiteRunner(Runner):
             return {"benchmark": self._current, "next": self._next}
         whole = super()._suite_context(at) or {}
         return whole | ({"files": self._files} if self._files else {})
-
-
-def _is_bloated(process: Process) -> bool:
-    gained = proc_threads.resident_bytes(process.worker.pid) - process.resident_bytes
-    return gained > _MOST_ALLOWANCES * readings.allowance()

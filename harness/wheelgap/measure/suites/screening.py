@@ -19,7 +19,7 @@ SCREENING_SECONDS = 0.03
 # A ratio beyond the margin makes a suspect if an interval of this confidence leaves out 1. A wrong
 # suspect costs only time, so it is low.
 _SUSPICION = 0.8
-# Unless the user gives a budget, a benchmark gets at most these rounds: once its gap is established,
+# Unless the user gives a budget, a benchmark gets at most these rounds: once it has a gap,
 # while it shows none, and while a gap or the gate's limit is open.
 ROUNDS_FOR_GAP, USUAL_ROUNDS, MOST_ROUNDS = 5, 8, 24
 # The first suspects get this part of the error rate, and each later lot that part of what is left.

@@ -70,10 +70,9 @@ def deepened(cause: Draft, inside: Inside, known: Evidence) -> Draft:
         *_likely(inside, cause.share),
     ]
     rest += map(_of_source, inside.in_sources)
-    rest.sort(key=lambda each: not each.change.function)
     named = {(each.change.file, each.change.function): each for each in reversed([*proven, *rest])}
     ordered = [each for each in (*proven, *rest) if each in named.values()]
-    ordered.sort(key=lambda each: each.change.status != "confirmed")
+    ordered.sort(key=lambda each: _place(each.change))
     share = sum(each.share for each in found if not each.doubt and _is_named(each))
     if inside.narrowing or inside.stopped:
         cause = _headed(cause, ordered, share, slow)
@@ -81,6 +80,7 @@ def deepened(cause: Draft, inside: Inside, known: Evidence) -> Draft:
         cause = _headed(cause, [each for each in ordered if each not in proven], share, slow)
     tried = (t for each in found for t in (each.trial, each.reverse) if t and t.moved)
     swaps = [each for each in tried if each.moved and each.moved.rounds >= FEWEST_ROUNDS]
+    swaps += _failed_builds(inside)
     experiments = tuple(map(blame.experiment, dict.fromkeys(swaps)))
     said = [of_experiment(each) for each in experiments if each.outcome == "confirmed"]
     said += [
@@ -99,6 +99,11 @@ def deepened(cause: Draft, inside: Inside, known: Evidence) -> Draft:
         experiments=experiments,
         notes=tuple(_notes(inside)),
     )
+
+
+def _place(change: Change) -> int:
+    """What is confirmed comes first. Of the rest, a function says more than a file."""
+    return 0 if change.status == "confirmed" else 1 if change.function else 2
 
 
 def _headed(cause: Draft, named: Sequence[_Named], share: float, slow: int) -> Draft:
@@ -218,6 +223,11 @@ def _amount(count: float) -> str:
     return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
 
 
+def _failed_builds(inside: Inside) -> list[Trial]:
+    trials = inside.narrowing.trials.items() if inside.narrowing else ()
+    return [t for (parts, _), t in trials if t.failure and any(each.is_built for each in parts)]
+
+
 def _notes(inside: Inside) -> Iterator[str]:
     """Why the proof went no deeper."""
     narrowing, whole = inside.narrowing, inside.trial.differences[0].subject
@@ -229,6 +239,9 @@ def _notes(inside: Inside) -> Iterator[str]:
             why = "No fewer would do." if each.is_final else OUT_OF_TIME
             yield f"The gap lies in {len(each.parts)} changes together: {swapped}. {why}"
     yield from inside.on_sources
+    if failed_builds := _failed_builds(inside):
+        mixes = some([each.differences[0].subject for each in failed_builds], 2)
+        yield f"{counted(len(failed_builds), 'mixed tree')} did not build or run, with {mixes}."
     if inside.stopped:
         yield f"The changes inside {whole} were not swapped. {inside.stopped}"
     elif narrowing and not narrowing.found:

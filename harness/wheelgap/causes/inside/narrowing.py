@@ -192,7 +192,8 @@ class Narrowing:
         enough, kept = _ENOUGH * min(whole.share, self._share), dict(kept or {})
         if len(parts) == 1:
             inner = frozenset(next(iter(parts)).parts())
-            return self._first_that_keeps(whole, [inner], enough, None) or [whole]
+            sets = [*self._shortcuts(inner), inner]
+            return self._first_that_keeps(whole, sets, enough, None) or [whole]
         moving: list[Parts] = []
         if is_loose:
             pieces = {each: self._trial(each, side) for each in _divided(parts, _PIECES)}
@@ -214,6 +215,13 @@ class Narrowing:
         if kept.keys() >= parts:
             return [replace(whole, is_fewest=True, acting=frozenset(filter(kept.get, parts)))]
         return [found for each in moving for found in self._narrowest(each, side, True)] or [whole]
+
+    def _shortcuts(self, parts: Parts) -> Iterator[Parts]:
+        """Builds are slow and may fail, so the profile's choice goes first, from the narrowest."""
+        for part in ranked(parts)[:1]:
+            if part.is_built and part.held >= _PROMISING * self._share:
+                yield from self._shortcuts(frozenset(part.parts()))
+                yield frozenset([part])
 
     def _first_that_keeps(
         self, whole: Found, sets: Sequence[Parts], enough: float, kept: Mapping[Part, bool] | None

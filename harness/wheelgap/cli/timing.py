@@ -54,7 +54,7 @@ def _add_effort(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--rebuild",
         action="store_true",
-        help="swap two builds' inputs, by building the cells between them",
+        help="build for a swap: a module with the other side's sources, or the cells between two",
     )
 
 

@@ -88,13 +88,8 @@ class SuiteRunner(Runner):
     ) -> Iterator[tuple[str, Round]]:
         """For each benchmark in order, a round of its variants, which have it set up and warm.
 
-        <<<<<<< Updated upstream
-                It ends early if a process is lost or has leaked too much. A benchmark's checks run when the
-                next is asked for, so only then is it known whether it has an obstacle.
-        =======
-                It ends early if a process is lost, or has grown too large. A benchmark's checks run when
-                the next is asked for, so only then is it known whether it has an obstacle.
-        >>>>>>> Stashed changes
+        It ends early if a process is lost or has leaked too much. A benchmark's checks run when the
+        next is asked for, so only then is it known whether it has an obstacle.
         """
         queues = {at: [name for name in wanted if at in wanted[name]] for at in running.processes}
         following = {at: dict(itertools.pairwise(own)) for at, own in queues.items()}

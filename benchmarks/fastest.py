@@ -66,7 +66,7 @@ def wheelgap(folder: Path, *words: str) -> tuple[Any, dict[str, float]]:
 
 
 def build(folder: Path) -> bool:
-    """Build a project's cells. The first cost that is measured is kept, as later ones are cached."""
+    """Build a project's cells. The first cost is kept, since later builds are cached."""
     answer, cost = wheelgap(folder, "build")
     for each in answer["failed"]:
         print(f"{folder.name}: {each['cell']} failed: {each['reason']}")

@@ -7,6 +7,8 @@ records the cell's flags, and built.json, which says what the wheel was built wi
 import functools
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -20,6 +22,8 @@ RECIPE = Path(__file__).parent
 HOST = Path(os.environ["PREFIX"])
 OWN = Path(os.environ["SRC_DIR"]).parent / "wheelgap"
 VENV = OWN / "venv"
+PROFILE = OWN / "profile"
+RUSTC = Path(os.environ["BUILD_PREFIX"], "bin/rustc")
 OUT = HOST / "share/wheelgap"
 
 
@@ -35,8 +39,19 @@ def main():
         sys.exit(f"error: pyproject.toml cannot be read: {error}")
     OUT.mkdir(parents=True)
     OWN.mkdir()
-    env = toolchain.environment(request["cflags"], OWN, VENV)
-    compile_probes(env)
+    PROFILE.mkdir()
+    if request["profile"]:
+        shutil.unpack_archive(os.environ["WHEELGAP_PROFILE"], PROFILE, "zip")
+    pgo, rustflags = (
+        [flag.replace("@PROFILE@", str(PROFILE)) for flag in request[key]]
+        for key in ("pgo", "rustflags")
+    )
+    env = toolchain.environment(request["cflags"], OWN, VENV, lto=request["lto"], pgo=pgo)
+    compile_probes(env | {"WHEELGAP_UNTUNED": "1"})
+    if RUSTC.exists():
+        env |= json.loads(Path(os.environ["WHEELGAP_INSTALLER"], "cargo.json").read_bytes())
+        env |= toolchain.for_rust(env, rustflags, OWN, RUSTC)
+    env |= request["env"]
     run([HOST / "bin/python", "-m", "venv", "--without-pip", VENV], "Making an environment", env)
     install(static := [*system["requires"], *request["build_requires"]])
     call = functools.partial(
@@ -77,8 +92,14 @@ def run(command, what, env):
 def summary(system):
     records = [json.loads(path.read_bytes()) for path in sorted(HOST.glob("conda-meta/*.json"))]
     installed = sorted(VENV.glob("lib/*/site-packages/*.dist-info"))
+    asking = [RUSTC, "-vV"] if RUSTC.exists() else [os.environ["CC"], "--version"]
+    said = subprocess.check_output(asking, text=True)
+    rust = re.search(r"^release: (\S+)", said, re.M)
+    llvm = re.search(r"(?:LLVM version:|clang version) (\d+)", said)
     return {
         "backend": system["build-backend"],
+        "rust": rust and rust[1],
+        "llvm": llvm and llvm[1],
         "build_requirements": dict(path.stem.rsplit("-", 1) for path in installed),
         "folders": {str(HOST): "/wheelgap/host", str(OWN.parent): "/wheelgap"},
         "host": [

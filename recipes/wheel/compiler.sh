@@ -1,5 +1,6 @@
-# The body of every compiler's wrapper. The wrapper sets three arrays: `real`, the compiler;
-# `linking`, flags for a link; and `last`, which go after all others so that they win.
+# The body of every compiler's wrapper. The wrapper sets these arrays: `real`, the compiler;
+# `linking`, flags for a link; `last`, which go after all others so that they win; the flags for
+# `lto` and `pgo`; and `profile`, the folder of counts.
 # Folders outside WHEELGAP_BUILD_FOLDER are this machine's, and are dropped. A build against this
 # machine drops only the headers of the libraries beside its Python, in WHEELGAP_ON_MACHINE.
 
@@ -31,7 +32,39 @@ while (($#)); do
   shift
 done
 
-if [[ ! $links || ! $output ]]; then exec ccache "${real[@]}" "${kept[@]}" "${last[@]}"; fi
+if [[ $WHEELGAP_UNTUNED ]]; then lto=() pgo=(); fi
+if [[ $CARGO_MANIFEST_DIR ]]; then
+  # C inside a crate. Rust's linker cannot read its intermediate code, and Clang's counters would
+  # clash with those of Rust's own LLVM.
+  lto=()
+  if [[ ${real[0]} == *clang* ]]; then pgo=(); fi
+  # That linker is not conda's, and so does not know where conda's C library is.
+  if [[ ! $WHEELGAP_ON_MACHINE ]]; then linking+=("-Wl,--sysroot=$CONDA_BUILD_SYSROOT"); fi
+fi
+if [[ $pgo == -fprofile-generate || $pgo == -fprofile-use ]]; then
+  # GCC has a file of counts for each object, named here so that the cache's place plays no part.
+  # The flag is given only where there are counts, so that its record shows that they were used.
+  if [[ ! $links && $output ]]; then
+    name=$(realpath -m -- "$output")
+    name=$(md5sum <<<"${name#"$WHEELGAP_BUILD_FOLDER"}")
+    counts=$profile/${name%% *}
+    if [[ $pgo == -fprofile-generate || -f $counts.gcda ]]; then
+      : >"$profile/found"
+      pgo+=(-dumpbase "$counts" --param=profile-func-internal-id=1 -Wno-error=coverage-mismatch)
+    else
+      pgo=()
+    fi
+  elif [[ $pgo == -fprofile-use && ! -f $profile/found ]]; then
+    pgo=()
+  fi
+fi
+last+=("${lto[@]}" "${pgo[@]}")
+
+if [[ ! $links || ! $output ]]; then
+  # ccache would not notice a change in the counts.
+  if [[ $pgo ]]; then export CCACHE_DISABLE=1; fi
+  exec ccache "${real[@]}" "${kept[@]}" "${last[@]}"
+fi
 "${real[@]}" "${kept[@]}" "${linking[@]}" "${last[@]}" || exit
 
 # Clang records its whole command line, with the paths of this machine, and with macros,

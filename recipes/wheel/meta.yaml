@@ -20,6 +20,7 @@ build:
     - CCACHE_DIR
     - WHEELGAP_GIT
     - WHEELGAP_INSTALLER
+    - WHEELGAP_PROFILE
 
 requirements:
   build:

@@ -1,9 +1,13 @@
 """The environment in which a backend builds: a cell's tools and libraries, or this machine's."""
 
+import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 # The names under which builds call a compiler without asking its variable.
@@ -22,19 +26,30 @@ set(CMAKE_IGNORE_PREFIX_PATH / /usr /usr/local)
 _START_OF_1980 = "315532800"
 
 
-def environment(cflags: list[str], own: Path, venv: Path) -> dict[str, str]:
-    """Write the wrappers of a cell's compilers into the folder `own`, and return the variables."""
+def environment(
+    cflags: list[str], own: Path, venv: Path, *, lto: Sequence[str] = (), pgo: Sequence[str] = ()
+) -> dict[str, str]:
+    """Write the wrappers of a cell's compilers into the folder `own`, and return the variables.
+
+    `lto` and `pgo` are the flags for those. GCC's files of counts are in `own`/profile.
+    """
     env = {name: value for name, value in os.environ.items() if name not in _CONDAS}
     host, sysroot = env["PREFIX"], env["CONDA_BUILD_SYSROOT"]
     for folder in ("bin", "tmp"):
         (own / folder).mkdir()
+    is_clang = "clang" in Path(env["CC"]).name
+    if lto and not is_clang:  # Only these can index an archive of GCC's intermediate code.
+        env |= {name: env.get(f"GCC_{name}", env.get(name, "")) for name in ("AR", "NM", "RANLIB")}
     for variable, names in _COMPILERS.items():
         if variable in env:
             real = shutil.which(env[variable])
             linking = _linking(real, host, own / f"{names[0]}.specs")
-            env[variable] = _wrap([real], names, linking, cflags, own, host)
+            # Beside Clang stands GCC's Fortran, which would not know its flags.
+            tuned = {} if is_clang and variable == "FC" else {"lto": lto, "pgo": pgo}
+            linking += ["-fuse-ld=lld"] if is_clang and tuned.get("lto") else []
+            env[variable] = _wrap([real], names, linking, cflags, own, host, **tuned)
     for variable in filter(env.get, _BINUTILS):
-        (own / "bin" / variable.lower()).symlink_to(shutil.which(env[variable]))
+        _script(own / "bin" / variable.lower(), [shutil.which(env[variable])])
     if git := env.get("WHEELGAP_GIT"):
         (own / "bin/git").symlink_to(git)
     (own / "find.cmake").write_text(_CMAKE)
@@ -50,6 +65,25 @@ def environment(cflags: list[str], own: Path, venv: Path) -> dict[str, str]:
         "CMAKE_PREFIX_PATH": f"{host}:{sysroot}/usr",
         "CMAKE_LIBRARY_PATH": f"{sysroot}/usr/lib64",
         "CMAKE_TOOLCHAIN_FILE": str(own / "find.cmake"),
+    }
+
+
+def for_rust(env: dict[str, str], flags: list[str], own: Path, rustc: Path) -> dict[str, str]:
+    """The further variables with which Cargo uses this compiler, and links as the cell's C does."""
+    said = subprocess.check_output([rustc, "-vV"], text=True)
+    target = re.search(r"^host: (\S+)", said, re.M)[1]
+    crates = env.get("CARGO_HOME") or os.path.expanduser("~/.cargo")
+    places = {crates: "/wheelgap/cargo", own.parent: "/wheelgap", env["PREFIX"]: "/wheelgap/host"}
+    last = [*(f"--remap-path-prefix={real}={shown}" for real, shown in places.items()), *flags]
+    script, wrapper = Path(__file__).with_name("rustc.py"), own / "bin/wrap-rustc"
+    _script(wrapper, [sys.executable, "-BEsS", str(script), json.dumps(last)])
+    return {
+        "RUSTC": str(rustc),
+        "RUSTC_WRAPPER": str(wrapper),
+        "CARGO_BUILD_TARGET": target,
+        f"CARGO_TARGET_{target.upper().replace('-', '_')}_LINKER": env["CC"],
+        "CARGO_TARGET_DIR": str(own / "cargo"),
+        "CARGO_BUILD_JOBS": env["CPU_COUNT"],
     }
 
 
@@ -84,6 +118,9 @@ def _repeatable(env: dict[str, str], own: Path, venv: Path) -> dict[str, str]:
         "TMPDIR": str(own / "tmp"),
         "GIT_CEILING_DIRECTORIES": str(own.parent),
         "SKBUILD_BUILD_DIR": str(own / "build"),
+        # Neither may download a toolchain.
+        "MATURIN_NO_INSTALL_RUST": "1",
+        "RUSTUP_AUTO_INSTALL": "0",
         # For speed.
         "CMAKE_BUILD_PARALLEL_LEVEL": env["CPU_COUNT"],
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
@@ -104,6 +141,12 @@ def _linking(compiler: str, host: str, specs: Path) -> list[str]:
     return [*linking, "-Wl,--as-needed", "-Wl,--allow-shlib-undefined"]
 
 
+def _script(file: Path, command: list[str]) -> None:
+    """Write a program that runs a command. A link would not do for one that reads its own name."""
+    file.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    file.chmod(0o755)
+
+
 def _wrap(
     real: list[str],
     names: tuple[str, ...],
@@ -111,6 +154,8 @@ def _wrap(
     cflags: list[str],
     own: Path,
     host: str | Path,
+    lto: Sequence[str] = (),
+    pgo: Sequence[str] = (),
 ) -> str:
     """Write a wrapper under each name and under the compiler's own. Returns the first's path."""
     last = [
@@ -119,7 +164,8 @@ def _wrap(
         f"-ffile-prefix-map={host}=/wheelgap/host",
         *cflags,
     ]
-    arrays = {"real": real, "linking": linking, "last": last}
+    arrays = {"real": real, "linking": linking, "last": last, "lto": lto, "pgo": pgo}
+    arrays["profile"] = [str(own / "profile")]
     lines = [f"{name}=({shlex.join(words)})" for name, words in arrays.items()]
     body = Path(__file__).with_name("compiler.sh").read_text()
     for name in (*names, Path(real[0]).name):

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from wheelgap import matrix
 from wheelgap.pipeline import planning
 
 PYTHON = "py{}.{}".format(*sys.version_info)
+C_FLAGS = "o3-fno-semantic-interposition"
+SUITE = "bench/test_speed.py=def test_it(benchmark): pass"
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +43,9 @@ def test_the_starter_plans_a_run_and_meets_the_schema_that_it_points_at(wheelgap
 def publish_sdist(served, name, version, *members):
     with tarfile.open(served.folder / f"{name}-{version}.tar.gz", "w:gz") as archive:
         for member in members:
-            archive.addfile(tarfile.TarInfo(f"{name}-{version}/{member}"))
+            path, _, text = member.partition("=")
+            (info := tarfile.TarInfo(f"{name}-{version}/{path}")).size = len(text)
+            archive.addfile(info, io.BytesIO(text.encode()))
 
 
 def started(wheelgap, project):
@@ -60,13 +65,15 @@ def test_a_native_project_starts_with_its_newest_wheel_beside_source_builds(whee
         served.publish("fast_thing", version, files={"fast_thing/_c.so": ""}, tag=tag)
     publish_sdist(served, "fast_thing", "1.10", "setup.py", "c.c")
     assert started(wheelgap, "Fast.Thing") == [
-        ("pip-1.10-py3.9", "source-1.10-py3.9-o3"),
-        ("pip-1.10-py3.9", "source-1.10-py3.9-o0"),
+        ("pip-1.10-py3.9", f"source-1.10-py3.9-{C_FLAGS}{end}")
+        for end in ("", "-lto", "-lto-pgo-workload")
     ]
     assert 'MODULE = "fast_thing"' in Path("workload.py").read_text()
 
 
-@pytest.mark.parametrize("sdist", [(), ("setup.py", "c.c", "Cargo.toml")], ids=["none", "rust"])
+@pytest.mark.parametrize(
+    "sdist", [(), ("setup.py", "c.c", "Cargo.toml")], ids=["none", "other-rust"]
+)
 def test_with_nothing_that_it_can_compile_it_compares_two_releases(wheelgap, served, sdist):
     for version in ("1.0", "1.1", "1.2"):
         served.publish("path", version, files={"path/_c.so": ""})
@@ -83,7 +90,35 @@ def test_a_single_release_is_timed_under_a_setting(wheelgap, served):
 
 def test_a_project_with_no_wheel_starts_from_source(wheelgap, served):
     publish_sdist(served, "demo", "1.0", "setup.py", "c.c")
-    assert started(wheelgap, "demo") == [(f"source-1.0-{PYTHON}-o3", f"source-1.0-{PYTHON}-o0")]
+    plain = f"source-1.0-{PYTHON}-{C_FLAGS}"
+    assert started(wheelgap, "demo") == [
+        (plain, plain + end) for end in ("-lto", "-lto-pgo-workload")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("members", "last"),
+    [
+        (["Cargo.toml", "pyproject.toml=requires = ['maturin']"], "lto-pgo-workload"),
+        (["setup.py=os.getenv('USE_MYPYC')"], f"{C_FLAGS}-lto-use-mypyc-1-pgo-workload"),
+        (["setup.py", "a.pyx", "tests/test_a.py", SUITE], f"{C_FLAGS}-lto-pgo-demo-1.0-bench"),
+    ],
+    ids=["rust", "mypyc", "suite"],
+)
+def test_the_choices_suit_the_sdist(wheelgap, served, members, last):
+    served.publish("demo", "1.0", files={"demo/_c.so": ""})
+    publish_sdist(served, "demo", "1.0", *members)
+    assert started(wheelgap, "demo")[-1][1] == f"source-1.0-{PYTHON}-{last}"
+    assert Path("workload.py").exists() != (SUITE in members)
+
+
+def test_a_checkouts_own_benchmarks_come_before_the_sdists(wheelgap, served):
+    publish_sdist(served, "demo", "1.0", "setup.py", "c.c", SUITE)
+    Path("pyproject.toml").write_text('[project]\nname = "demo"')
+    Path("benchmarks").mkdir()
+    Path("benchmarks/speed.py").write_text("def time_it(): pass")
+    assert started(wheelgap, "demo")[-1][1].endswith("-pgo-benchmarks")
+    assert not Path("demo-1.0").exists()
 
 
 def test_a_projects_module_chooses_the_axes_and_the_workload(wheelgap, served):

@@ -159,7 +159,8 @@ class WheelDraft:
         it. `more_pins` come back through `pins.of` in that second build. `more` is JSON data.
         """
         cell, solved = self._cell, [condabuild.solved_for(package) for package in built]
-        values = records.plain(cell) | dict.fromkeys(cell.definition.path_keys)
+        shown = {axis.key: axis.recorded(cell.value(axis.key)) for axis in cell.definition.axes}
+        values = records.plain(cell) | records.plain(shown)
         values |= {"default": True, "default_on_gpu": False, "origins": {}}
         document = records.reproducible_document(
             cell=cell.id,

@@ -7,8 +7,8 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 
-# Conda specs by environment ("grafted", "licensed", "RECIPE.build"), file names under "files", and
-# the keys of the recorded cell under "fields".
+# Conda specs by environment ("grafted", "licensed", "RECIPE.build"), file names under "files", the
+# keys of the recorded cell under "fields", and the cache's name for its profile under "profile".
 Pins = Mapping[str, Sequence[str]]
 
 _active: ContextVar[Pins | None] = ContextVar("pins", default=None)

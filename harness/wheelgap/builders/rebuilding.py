@@ -12,6 +12,7 @@ import msgspec
 from wheelgap import builders, cache
 from wheelgap.builders import condabuild, pins, releasing
 from wheelgap.builders.model import BuiltWheel, record_of_inputs
+from wheelgap.builders.source import profiles
 from wheelgap.errors import BadInput
 from wheelgap.matrix import axes
 from wheelgap.matrix.cell import Cell
@@ -67,7 +68,8 @@ def rebuild(wheel: Path, matrix_cells: Callable[[], tuple[Cell, ...]]) -> Rebuil
     if tools := _other_tools(record):
         progress.note(tools)
     files = [each.name for each in record.inputs]
-    with pins.using({**(record.pins or {}), "files": files, "fields": record.fields}):
+    stored = {"files": files, "fields": record.fields, profiles.PIN: profiles.pins_from(wheel)}
+    with pins.using({**(record.pins or {}), **stored}):
         built = builders.build(cell)
     if "+" not in DistInfo(Archive(wheel)).version:
         built = releasing.unlabelled(built)

@@ -13,6 +13,7 @@ from wheelgap.cache import in_use, manifest, register
 _OWN_KINDS = {
     "downloads": "published wheels",
     "sources": "source archives",
+    "profiles": "counts from training runs",
     "packages": "compiled conda packages, such as OpenCV",
     "wheels": "built wheels",
     "environments": "Pythons, tools and installed wheels",

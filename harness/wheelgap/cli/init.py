@@ -1,6 +1,7 @@
 """`wheelgap init`: write the starter files."""
 
 import argparse
+import os
 import shlex
 import shutil
 import sysconfig
@@ -32,7 +33,7 @@ def execute(args: argparse.Namespace) -> int:
         project = matrix.project(args.project)
     except ValueError as error:
         raise BadInput(f"--project: {error}") from None
-    files = {folder / name: text for name, text in starter.files(project).items()}
+    files = {folder / name: text for name, text in starter.files(project, folder).items()}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         written = [path for path, text in files.items() if _create(path, text)]
@@ -43,8 +44,13 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _create(path: Path, text: str) -> bool:
-    """Write a file unless something has its name. Half a file would be kept for ever after."""
+def _create(path: Path, text: str | Path) -> bool:
+    """Write a file, or copy a folder, unless something has its name.
+
+    Half a file would be kept for ever after.
+    """
+    if isinstance(text, Path):
+        return not os.path.lexists(path) and bool(shutil.copytree(text, path, symlinks=True))
     try:
         file = path.open("x", encoding="utf-8")
     except FileExistsError:

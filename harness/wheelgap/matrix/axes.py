@@ -120,6 +120,10 @@ class Axis:
         """Whether a value from a stranger's wheel may be built: it names no file or command."""
         return self.id_part is not None
 
+    def recorded(self, value: Any) -> Any:
+        """A value as a built wheel's record may hold it: with no secret, and no path."""
+        return value
+
     def _parsed(self, node: Node, text: str) -> Value:
         if len(text) > MAX_WORD_CHARACTERS:
             raise node.error(
@@ -174,6 +178,9 @@ class PathAxis(Axis):
     def words(self, value: Any) -> str:
         found = id_words(re.sub(r"\.(whl|so(\.\d+)*)$", "", value.lower()))
         return "" if self.prefix is None or not found else self.prefix + found
+
+    def recorded(self, value: Any) -> Any:
+        return None
 
 
 @dataclass(frozen=True)

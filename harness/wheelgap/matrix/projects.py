@@ -13,6 +13,7 @@ from wheelgap.index import pythons
 from wheelgap.matrix.axes import Axis, ListAxis, PathAxis, one_of
 from wheelgap.matrix.definitions import Distribution, Route, Starter
 from wheelgap.matrix.options import CFLAGS, SettingsAxis
+from wheelgap.matrix.tuning import ENV, LTO, PGO, RUSTFLAGS
 
 NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,198}[A-Za-z0-9])?"
 VERSION = r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?"
@@ -74,7 +75,9 @@ def distribution(
     name = _canonical(name)
     libraries = [axis for axis in registry.collect("axes", Axis) if axis.library]
     libraries.sort(key=lambda axis: axis.key)
-    choices = (_PYTHON, *libraries, _COMPILER, CFLAGS, _HOST, _CONFIG_SETTINGS, _BUILD_REQUIRES)
+    compiling = (_COMPILER, CFLAGS, RUSTFLAGS, LTO)
+    inputs = (_HOST, _CONFIG_SETTINGS, _BUILD_REQUIRES, ENV, PGO)
+    choices = (_PYTHON, *libraries, *compiling, *inputs)
     key = name.replace("-", "_")
     taken = {*RESERVED, *(axis.key for axis in (*choices, _PATH))}
     is_usable = key.isidentifier() and not keyword.iskeyword(key) and key not in taken

@@ -4,6 +4,7 @@ import math
 import shutil
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
 
@@ -11,7 +12,7 @@ from wheelgap import builders, cache, gate, introspect
 from wheelgap.builders.model import Cost, Failure
 from wheelgap.introspect.model import Change
 from wheelgap.matrix import Cell
-from wheelgap.pipeline import cluster, fit_to_workers, gating, store
+from wheelgap.pipeline import cluster, fit_to_workers, gating, recommending, store
 from wheelgap.pipeline.executor import Worker, has_accelerator
 from wheelgap.pipeline.graph import Graph
 from wheelgap.pipeline.journal import Journal
@@ -55,31 +56,34 @@ def run(plan: Plan) -> Run:
         verdict = gating.check(plan, ready, graph)
         measuring.measure(ready)
 
-    gaps, skipped = measuring.results()
-    hosts = {name: worker.host.machine for name, worker in sorted(graph.used.items())}
-    record = Run(
-        id=store.new_id(plan.out, started),
-        started=started.isoformat(timespec="seconds"),
-        elapsed_seconds=round(time.monotonic() - clock, 1),
-        command=plan.command,
-        version=metadata.version("wheelgap"),
-        machine=next(iter(hosts.values()), None) or machine.describe(),
-        cells={cell.id: cell for cell in plan.cells},
-        built=tuple(cell.id for cell in plan.cells if not cell.way.published),
-        wheels=tuple(each.wheel for each in ready.values()),
-        failed=tuple(each for each in outcomes if isinstance(each, Failure)),
-        fingerprints={cell: each.fingerprint for cell, each in ready.items()},
-        differences=_differences(plan, ready),
-        gate=verdict,
-        comparisons=tuple(gap.comparison for gap in gaps),
-        skipped=tuple(dict.fromkeys([*skipped, *not_run])),
-        gaps=tuple(gaps),
-        workers=hosts,
-        placements=tuple(graph.placements),
-        candidate=plan.candidate,
-        selection=plan.selection,
-        matrix=plan.matrix_text,
-    )
+        gaps, skipped = measuring.results()
+        hosts = {name: worker.host.machine for name, worker in sorted(graph.used.items())}
+        record = Run(
+            id=store.new_id(plan.out, started),
+            started=started.isoformat(timespec="seconds"),
+            elapsed_seconds=0.0,
+            command=plan.command,
+            version=metadata.version("wheelgap"),
+            machine=next(iter(hosts.values()), None) or machine.describe(),
+            cells={cell.id: cell for cell in plan.cells},
+            built=tuple(cell.id for cell in plan.cells if not cell.way.published),
+            wheels=tuple(each.wheel for each in ready.values()),
+            failed=tuple(each for each in outcomes if isinstance(each, Failure)),
+            fingerprints={cell: each.fingerprint for cell, each in ready.items()},
+            differences=_differences(plan, ready),
+            gate=verdict,
+            comparisons=tuple(gap.comparison for gap in gaps),
+            skipped=tuple(dict.fromkeys([*skipped, *not_run])),
+            gaps=tuple(gaps),
+            workers=hosts,
+            candidate=plan.candidate,
+            selection=plan.selection,
+            matrix=plan.matrix_text,
+        )
+        record = recommending.recommend(record, plan, graph)
+
+    elapsed = round(time.monotonic() - clock, 1)
+    record = replace(record, elapsed_seconds=elapsed, placements=tuple(graph.placements))
     store.save(plan.out, record)
     journal.close()
     return record

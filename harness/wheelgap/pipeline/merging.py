@@ -12,7 +12,7 @@ from wheelgap.causes.model import Gap
 from wheelgap.errors import BadInput
 from wheelgap.gate.model import Result
 from wheelgap.measure.model import Comparison
-from wheelgap.pipeline import store
+from wheelgap.pipeline import recommending, store
 from wheelgap.report.run_record import Run
 from wheelgap.system.text import counted
 
@@ -52,7 +52,7 @@ def merge(runs: Sequence[Run]) -> Run:
     gates = [run.gate.only([cell]) for cell, run in owned]
     timed = {_series(each): run for run in parts for each in run.comparisons}
     ended = max(_began(run) + run.elapsed_seconds for run in parts)
-    return replace(
+    merged = replace(
         parts[0],
         elapsed_seconds=round(ended - _began(parts[0]), 1),
         cells={cell: run.cells[cell] for cell, run in owned},
@@ -80,6 +80,7 @@ def merge(runs: Sequence[Run]) -> Run:
         selection=tuple(selection),
         merged_from=tuple(run.id for run in parts),
     )
+    return recommending.among_jobs(merged, parts)
 
 
 def _current(runs: Sequence[Run]) -> list[Run]:

@@ -69,6 +69,8 @@ class _Builds:
         self._here = cached_cells.held(cells) if self._spread else frozenset()
         # The libraries that a user's own build links to are on this machine.
         self._here |= {cell.id for cell in cells if cell.way.in_place}
+        # So are the files that a training run reads.
+        self._here |= {cell.id for cell in cells if self._spread and cell.value("pgo")}
         wanted = [cell for cell in cells if cell.id not in self._here]
         self._held = cached_cells.survey(wanted, workers)
         unheld = [cell for cell in wanted if not self._holders(cell.id, workers)]

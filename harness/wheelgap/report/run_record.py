@@ -33,6 +33,23 @@ class Placement:
 
 
 @dataclass(frozen=True)
+class Recommendation:
+    """The fastest built wheel that may ship, with its speed over the published `baseline`.
+
+    `ratio` and `interval` sum up the `comparisons`, which were made after it had been chosen.
+    `settings` has, by a file's name, the text that gives the same build in another tool.
+    """
+
+    cell: str
+    ratio: float
+    interval: tuple[float | None, float | None]
+    baseline: str
+    comparisons: tuple[Comparison, ...]
+    only_on_training: bool = False
+    settings: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Run:
     """`built` lists the cells that this project builds: only their findings can fail the run.
 
@@ -64,6 +81,9 @@ class Run:
     merged_from: tuple[str, ...] = ()
     # The text of the matrix, without which `command` would not repeat the run.
     matrix: str | None = None
+    recommended: Recommendation | None = None
+    # Why built cells were ruled out. None if no built wheel was timed against a published one.
+    passed_over: dict[str, str] | None = None
 
     @property
     def exit_code(self) -> int:

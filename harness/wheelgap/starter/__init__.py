@@ -1,9 +1,7 @@
 """The files that `wheelgap init` writes for a project."""
 
+import json
 import string
-import tarfile
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,13 +10,15 @@ from packaging.version import Version
 from wheelgap.errors import BadInput
 from wheelgap.index import published, requirements, sdists
 from wheelgap.index.pythons import PYTHONS, is_free_threaded, oldest_first
-from wheelgap.matrix import Cell, Distribution, schema
+from wheelgap.matrix import Cell, Distribution, document, schema
+from wheelgap.matrix import builds as builds_of
+from wheelgap.starter import sources
 
 SCRIPT = "workload.py"
 
 _FOLDER = Path(__file__).parent
-_ANY_SOURCE = ("cflags: [-O3, -O0]",)
-_C_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx")
+# The second lets a library inline its own functions.
+_C_FLAGS = "-O3 -fno-semantic-interposition"
 _HEAD = """\
 # yaml-language-server: $schema=./matrix.schema.json
 #
@@ -38,18 +38,24 @@ class _Releases:
     published: tuple[str, ...]
 
 
-def files(project: Distribution) -> dict[str, str]:
-    """Each starter file's name and text.
+def files(project: Distribution, folder: Path) -> dict[str, str | Path]:
+    """Each starter file's name in the folder, and its text, or else a folder to copy there.
 
     Unless the project brings a whole matrix, the index is asked for its releases. Raises `BadInput`
     if it has none.
     """
+    own: dict[str, str | Path] = {}
     if project.starter.matrix:
-        own = {"matrix.yaml": project.starter.matrix.read_text("utf-8")}
+        own["matrix.yaml"] = project.starter.matrix.read_text("utf-8")
     else:
         releases = _releases(project.name)
-        script = None if project.workloads else project.starter.script or _script(project, releases)
-        own = {"matrix.yaml": _matrix(project, releases)} | ({SCRIPT: script} if script else {})
+        sdist = _sdist(project, releases)
+        suite, copied = _suite(project, sdist, folder)
+        workload = suite or (None if project.workloads else SCRIPT)
+        choices = _source_choices(project, releases, sdist, workload)
+        own |= {"matrix.yaml": _matrix(project, releases, choices, workload), **copied}
+        if workload == SCRIPT:
+            own[SCRIPT] = project.starter.script or _script(project, releases)
     noxfile = (_FOLDER / "noxfile.py.in").read_text("utf-8")
     return own | {"noxfile.py": noxfile, "matrix.schema.json": schema.text(project)}
 
@@ -77,9 +83,13 @@ def _final(versions: set[str] | list[str]) -> list[str]:
     return [each for each in ordered if not Version(each).is_prerelease] or ordered
 
 
-def _matrix(project: Distribution, releases: _Releases) -> str:
+def _matrix(
+    project: Distribution,
+    releases: _Releases,
+    choices: tuple[str, ...] | None,
+    workload: str | None,
+) -> str:
     key, python = project.axes[0].name, f'python: "{releases.python}"'
-    choices = _source_choices(project, releases)
     versions = releases.published if choices is None else releases.published[-1:]
     listed = ", ".join(f'"{version}"' for version in versions)
     pip = [
@@ -101,9 +111,9 @@ def _matrix(project: Distribution, releases: _Releases) -> str:
     if versions:
         baseline = Cell("pip", versions[0], project=project.name, python=releases.python).id
     else:
-        flags = {"cflags": "-O3"} if choices == _ANY_SOURCE else {}
-        named = {"project": project.name, "python": releases.python, **flags}
-        baseline = Cell("source", releases.newest, **named).id
+        entry = "\n".join(["route: source", *source])
+        first, *_ = builds_of.read(document.read(Path(), entry), project, Path(), None)
+        baseline = first.id
     compare = [f"- baseline: {baseline}"]
     if len(versions) == 2 or (versions and choices is not None) or choices:
         compare += [f"  candidates: {'pip' if choices is None else 'source'}-*"]
@@ -112,7 +122,9 @@ def _matrix(project: Distribution, releases: _Releases) -> str:
             "  # There is one cell, so it is timed against itself under a setting.",
             "  settings: {env: {PYTHONMALLOC: malloc}}",
         ]
-    compare += [f"  workloads: [{', '.join(project.workloads or [SCRIPT])}]"]
+    compare += [
+        f"  workloads: [{', '.join([json.dumps(workload)] if workload else project.workloads)}]"
+    ]
     lines = [f'project: "{project.name}"', "", "builds:", *_indented(builds)]
     return _HEAD + "\n".join([*lines, "", "compare:", *_indented(compare), ""])
 
@@ -121,39 +133,51 @@ def _indented(lines: list[str]) -> list[str]:
     return [f"  {line}".rstrip() for line in lines]
 
 
-def _source_choices(project: Distribution, releases: _Releases) -> tuple[str, ...] | None:
-    """The lines that vary the source build, or None if the matrix should not start with one."""
+def _sdist(project: Distribution, releases: _Releases) -> Path | None:
+    """The newest release's sdist, unless it has none, or the matrix is not to build it."""
     if not project.starter.builds_source and releases.published:
         return None
     try:
-        sdists.check(project.name, releases.newest)
+        return sdists.fetch(project.name, releases.newest)
     except sdists.NoSdist:
+        return None
+
+
+def _suite(
+    project: Distribution, sdist: Path | None, folder: Path
+) -> tuple[str | None, dict[str, Path]]:
+    """The project's benchmarks as a path from the folder, and what to copy there for that."""
+    if project.workloads or project.starter.script:
+        return None, {}
+    if sources.is_checkout(folder, project.name) and (own := sources.suite_in(folder)):
+        return f"./{own}", {}
+    if (top := sdist and sources.unpacked(sdist)) and (inner := sources.suite_in(top)):
+        return f"{top.name}/{inner}", {top.name: top}
+    return None, {}
+
+
+def _source_choices(
+    project: Distribution, releases: _Releases, sdist: Path | None, training: str | None
+) -> tuple[str, ...] | None:
+    """The lines that vary the source build, or None if the matrix should not start with one."""
+    if not sdist:
         return None
     if project.starter.source and releases.published:
         return project.starter.source
-    if _compiles_c(project.name, releases):
-        return _ANY_SOURCE
-    return None if releases.published else ()
-
-
-def _compiles_c(name: str, releases: _Releases) -> bool:
-    """Whether C flags matter to the release, and a C compiler is all that it seems to need."""
-    if releases.published and not requirements.read(_wheel(name, releases)).libraries:
-        return False
-    members = [Path(member) for member in _members(sdists.fetch(name, releases.newest))]
-    is_rust = any(member.name == "Cargo.toml" for member in members)
-    return not is_rust and any(member.suffix in _C_SOURCES for member in members)
-
-
-def _members(archive: Path) -> list[str]:
-    try:
-        if tarfile.is_tarfile(archive):
-            with tarfile.open(archive) as opened:
-                return opened.getnames()
-        with zipfile.ZipFile(archive) as zipped:
-            return zipped.namelist()
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError):
-        return []
+    is_pure = releases.published and not requirements.read(_wheel(project.name, releases)).libraries
+    found = sources.languages(sdist)
+    if not (found.rust or found.c) or (is_pure and not found.env):
+        return None if releases.published else ()
+    lines = [f"env: {{{name}: 1}}" for name in found.env]
+    lines += [f"cflags: {_C_FLAGS}", "# compiler: [gcc, clang]"] if found.c else []
+    lines += ["# rustflags: [none, -C panic=abort]"] if found.rust else []
+    lines += ["lto: [false, true]"]
+    if training:
+        path = json.dumps(training)
+        lines += ["# The profile's training. A part of a suite is held back to judge the result; a"]
+        lines += ["# script is best one of its own, with other inputs than those that are timed."]
+        lines += [f"pgo: [none, {path}]", f"exclude: [{{lto: false, pgo: {path}}}]"]
+    return tuple(lines)
 
 
 def _script(project: Distribution, releases: _Releases) -> str:

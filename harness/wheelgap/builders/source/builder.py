@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
@@ -18,7 +19,7 @@ from wheelgap.builders.base import CachedBuilder
 from wheelgap.builders.condabuild import CondaPackage
 from wheelgap.builders.draft import WheelDraft, missing_libraries
 from wheelgap.builders.model import Cost
-from wheelgap.builders.source import project_source, recipe, request
+from wheelgap.builders.source import profiles, project_source, recipe, request
 from wheelgap.builders.source.request import Request
 from wheelgap.environments import conda
 from wheelgap.matrix import Cell
@@ -47,17 +48,28 @@ class SourceBuilder(CachedBuilder):
 
     def inputs(self, cell: Cell) -> Sequence[object]:
         source = cache.sha256(project_source.archive(cell))
-        return asdict(request.of(cell)), source, condabuild.recipe_sha256("wheel")
+        asked, training = asdict(request.of(cell)), profiles.inputs(cell)
+        return asked, source, condabuild.recipe_sha256("wheel"), *training
 
     def work(self, cell: Cell) -> dict[str, Cost]:
-        return {f"{cell.project} {cell.id}": _BUILD} | condabuild.pending_tools()
+        name = f"{cell.project} {cell.id}"
+        training = {f"{name}, to train": _BUILD} if cell.pgo else {}
+        return {name: _BUILD} | training | condabuild.pending_tools()
 
     def make(self, cell: Cell, draft: WheelDraft) -> None:
         # These load NumPy, which a cached wheel has no need of.
         from wheelgap.builders import bundling
         from wheelgap.builders.source import effects
 
-        asked, package, source = request.of(cell), _package(cell), project_source.archive(cell)
+        asked, package, source = (
+            request.of(cell),
+            _first_package(cell),
+            project_source.archive(cell),
+        )
+        if cell.pgo:
+            profile = profiles.of(cell, package.key, partial(_instrumented, cell, draft.log))
+            title = f"{cell.project} {cell.id}"
+            package = recipe.package(asked, title, source, "use", profile.archive, profile.built)
         contents, built = recipe.build(package, source, draft.scratch / "package")
         (raw,) = contents.glob("*.whl")
         probes = sorted(contents.glob("*.probe"))
@@ -73,7 +85,9 @@ class SourceBuilder(CachedBuilder):
                 progress.note(f"{cell.id}: {doubt}")
 
             remove_build_paths(draft.tree, built.folders)
-            _bundle(draft, asked, built, {os.path.basename(n) for f in own for n in f.needed})
+            _bundle(draft, asked, built)
+            if cell.pgo:
+                shutil.copyfile(profile.archive, draft.dist_info / profiles.FILE)
             draft.write_notice(_notice(cell, asked, source, draft.dist_info))
             requirements = {recipe.REQUIREMENT_PINS: recipe.as_pins(built.build_requirements)}
             draft.record_inputs([source], [package], requirements, backend=built.backend)
@@ -98,10 +112,11 @@ class SourceBuilder(CachedBuilder):
                 raise cell.refused("host", f"{cell.id} cannot be built. {error}") from None
 
     def packages(self, cell: Cell) -> list[CondaPackage]:
-        return [_package(cell)]
+        return [_first_package(cell)]
 
     def shipment(self, cell: Cell) -> dict[str, Path]:
-        return {key: project_source.archive(cell) for key in cell.files}
+        keys = [key for key in cell.files if key == cell.definition.source_key]
+        return {key: project_source.archive(cell) for key in keys}
 
 
 BUILDER = SourceBuilder()
@@ -122,10 +137,31 @@ def remove_build_paths(tree: Path, folders: Mapping[str, str]) -> None:
             file.write_bytes(cleaned)
 
 
-def _package(cell: Cell) -> CondaPackage:
-    source = project_source.archive(cell)
-    title, fortran = f"{cell.project} {cell.id}", project_source.has_fortran(source)
-    return recipe.package(request.of(cell), title, source, fortran=fortran)
+def _first_package(cell: Cell) -> CondaPackage:
+    """The cell's package or, with `pgo`, the one that counts what runs."""
+    asked, title, source = (
+        request.of(cell),
+        f"{cell.project} {cell.id}",
+        project_source.archive(cell),
+    )
+    if cell.pgo:
+        return recipe.package(asked, f"{title}, to train", source, "generate")
+    return recipe.package(asked, title, source)
+
+
+def _instrumented(cell: Cell, log: Path, folder: Path) -> tuple[Path, recipe.Built]:
+    """Make a `pgo` cell's counting wheel in a folder. It only has to run, so little is verified."""
+    from wheelgap.builders import bundling
+    from wheelgap.builders.source import effects
+
+    package, draft = _first_package(cell), WheelDraft(cell, folder, folder, log)
+    contents, built = recipe.build(package, project_source.archive(cell), folder / "package")
+    (raw,) = contents.glob("*.whl")
+    draft.start_from(raw)
+    missing = [] if bundling.linked_files(draft.tree) else [effects.NO_CODE]
+    draft.refuse([*_identity_faults(cell, raw), *missing], condabuild.log_of(package))
+    _bundle(draft, request.of(cell), built)
+    return draft.pack_for_trial(), built
 
 
 def _identity_faults(cell: Cell, raw: Path) -> Iterator[str]:
@@ -144,8 +180,11 @@ def left_out(log: Path) -> Iterator[str]:
         yield f"The optional extension {name} did not compile, and is left out. Log: {log}"
 
 
-def _bundle(draft: WheelDraft, asked: Request, built: recipe.Built, needed: set[str]) -> None:
-    """Bundle the `needed` libraries from the very packages that the build was compiled against."""
+def _bundle(draft: WheelDraft, asked: Request, built: recipe.Built) -> None:
+    """Bundle the needed libraries from the very packages that the build was compiled against."""
+    from wheelgap.builders import bundling
+
+    needed = {os.path.basename(n) for f in bundling.linked_files(draft.tree) for n in f.needed}
     named = {spec.split()[0] for spec in asked.library_specs}
     # libgcc is in every build, and keeps the environment from being empty.
     specs = built.specs_for({"libgcc", *named, *needed})
@@ -159,12 +198,15 @@ def _notice(cell: Cell, asked: Request, source: Path, dist_info: Path) -> str:
         "Python": asked.python,
         "compiler": f"{asked.compiler} {asked.compiler_version}",
         "flags": shlex.join(map(secrets.redact_evident, asked.cflags)),
+        "Rust's flags": shlex.join(map(secrets.redact_evident, asked.rustflags)),
+        "variables": ", ".join(asked.env),
+        "optimisation": ", ".join(key for key in ("lto", "pgo") if cell.value(key)),
         "packages": ", ".join(asked.library_specs),
         "settings of the backend": ", ".join(map(secrets.redact_evident, asked.config_settings)),
     }
     local = "a local copy of its source, which may have been changed"
     return _NOTICE.format(
-        origin=local if cell.files else source.name,
+        origin=local if project_source.is_own(cell) else source.name,
         project=cell.project,
         choices="\n".join(f"- {name}: {value}" for name, value in choices.items() if value),
         libraries=f"{dist_info.name.partition('-')[0]}.libs",

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.tags import compatible_tags, cpython_tags, parse_tag
 
-from wheelgap.builders.source import request
+from wheelgap.builders.source import request, rust
 from wheelgap.builders.source.request import Request
 from wheelgap.index import pythons
 from wheelgap.introspect.binaries import compiler_switches, elf
@@ -20,6 +20,10 @@ from wheelgap.matrix.axes import Linking
 from wheelgap.system import process, secrets
 from wheelgap.system.text import some
 
+NO_CODE = (
+    "it holds no compiled code. The project is pure Python, or its extensions failed, or it "
+    "compiles them only with a variable under `env`, as many do with mypyc"
+)
 _MODULE_FOR_PYTHON = re.compile(r".*\.cpython-(\d+\w*)-[\w-]+\.so")
 _SAMPLES = re.compile(r"/(test|example)[^/]*/", re.I)
 # A link-time optimisation and a Fortran file record these, but not C's own switches.
@@ -32,13 +36,49 @@ _ORDINARY = re.compile(r".{,7}|[a-z]{,12}|\d+|0x[\da-fA-F]{,8}|[a-z_]{,12}\d{,3}
 def build_faults(cell: Cell, files: Mapping[str, Path], probes: Sequence[Path]) -> Iterator[str]:
     """`compile_faults` for a cell's own compiler and flags. To have no ELF file is a fault too."""
     if not files:
-        yield "it holds no compiled code. The project is pure Python, or its extensions failed"
+        yield NO_CODE
         return
     asked, is_chosen = request.of(cell), bool(cell.compiler or cell.cflags)
     compiler = asked.compiler, asked.compiler_version
     yield from compile_faults(
         files, *compiler, asked.cflags, probes, machines_compiler(), every_file=is_chosen
     )
+    yield from tuning_faults(files, lto=cell.lto, pgo=bool(cell.pgo), rustflags=asked.rustflags)
+
+
+def tuning_faults(
+    files: Mapping[str, Path],
+    *,
+    lto: bool = False,
+    pgo: bool = False,
+    rustflags: Sequence[str] = (),
+) -> Iterator[str]:
+    """What shows that `lto`, `pgo` or `rustflags` did not reach the wheel's own ELF files.
+
+    A profile need not reach them all, since a training run may leave some modules unloaded.
+    """
+    of_rust = {name: found for name, path in files.items() if (found := rust.options(path))}
+    of_c = {name: compiler_switches.compilations(path) for name, path in files.items()}
+    if rustflags and not of_rust:
+        yield "`rustflags` had no effect: none of its files was compiled by the cell's Rust"
+    unlinked = [name for name, options in of_rust.items() if options.get("lto") != "fat"]
+    unlinked += [
+        name
+        for name, found in of_c.items()
+        if found and name not in of_rust and not _SAMPLES.search(f"/{name}")
+        if not any(map(_is_link_time, found))
+    ]
+    if lto and unlinked:
+        yield f"`lto` had no effect in {some(unlinked)}"
+    used = [each.switches.get("-fprofile-use", "") for found in of_c.values() for each in found]
+    is_guided = any("profile-use" in options for options in of_rust.values())
+    if pgo and not is_guided and not any(word.startswith("-fprofile-use") for word in used):
+        yield "`pgo` had no effect: none of its files was compiled with the profile"
+
+
+def _is_link_time(found: compiler_switches.Compilation) -> bool:
+    is_bitcode = found.compiler == "clang" and found.switches.get("-flto", "").startswith("-flto")
+    return is_bitcode or found.language == "GIMPLE"
 
 
 def compile_faults(
@@ -60,7 +100,8 @@ def compile_faults(
     """
     wanted = _as_recorded(cflags, probes)
     recorded = {name: compiler_switches.compilations(path) for name, path in files.items()}
-    if not any(recorded.values()):
+    of_rust = {name for name, path in files.items() if rust.options(path)}
+    if not any(recorded.values()) and (every_file or not of_rust):
         yield "none of its files was compiled by the cell's compiler"
         return
     files_by_fault = defaultdict(list)
@@ -73,7 +114,7 @@ def compile_faults(
         is_code = _is_module(path) or (every_file and not _SAMPLES.search(f"/{name}"))
         if machines and any(machines in each for each in _other_signers(path, probes)):
             faults.add(f"this machine's own GCC {machines} compiled code")
-        elif is_code and not recorded[name]:
+        elif is_code and not recorded[name] and name not in of_rust:
             faults.add("the cell's compiler and flags left no record")
         for fault in faults:
             files_by_fault[fault].append(name)
@@ -175,7 +216,9 @@ def _is_module(path: Path) -> bool:
 
 def _other_signers(path: Path, probes: Sequence[Path]) -> set[str]:
     """The compilers in a file's .comment, less those whose start-up code is in every library."""
-    return _signers(path).difference(*map(_signers, probes))
+    ours = ("Linker:", "rustc ") if rust.options(path) else ("Linker:",)
+    others = _signers(path).difference(*map(_signers, probes))
+    return {signer for signer in others if not signer.startswith(ours)}
 
 
 def _signers(path: Path) -> set[str]:
@@ -221,16 +264,24 @@ def leaked_secrets(tree: Path, asked: Request) -> Iterator[str]:
     """For each setting whose secret is in an unpacked wheel, the files that hold it.
 
     conda-build passes on none of the user's variables but a few, of which the proxies may hold a
-    password. The cell's flags and settings are the only other way in.
+    password. The cell's flags, settings and variables and Cargo's settings are the other ways in.
     """
     given = {
         "`cflags`": asked.cflags,
         "`config_settings`": asked.config_settings,
+        "`rustflags`": asked.rustflags,
         **{name: (os.environ.get(name, ""),) for name in _PROXIES},
     }
+    hidden = {
+        origin: [value for text in texts for value in _secrets_in(text)]
+        for origin, texts in given.items()
+    }
+    for name, text in {**rust.registry_settings(), **asked.env}.items():
+        is_whole = secrets.is_secret(name, text, variable=True) and not _ORDINARY.fullmatch(text)
+        hidden[name] = [text] if is_whole else _secrets_in(text)
     files = sorted(filter(Path.is_file, tree.rglob("*")))
-    for origin, texts in given.items():
-        values = [value.encode() for text in texts for value in _secrets_in(text)]
+    for origin, texts in hidden.items():
+        values = [text.encode() for text in texts]
         holding = [file for file in files if any(value in file.read_bytes() for value in values)]
         if holding:
             names = some([file.relative_to(tree).as_posix() for file in holding])

@@ -8,7 +8,9 @@ import re
 import tarfile
 import tomllib
 import zipfile
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -23,6 +25,7 @@ from wheelgap.matrix import Cell
 
 BUILD_FILES = ("pyproject.toml", "setup.py")
 _FORTRAN = re.compile(r".*\.f(90|95|03|08)?", re.I)
+_RUST_BACKEND = re.compile(r"maturin|setuptools[-_]rust")
 NOT_BUILT = re.compile(r"/(test|doc|example)[^/]*/", re.I)
 
 
@@ -74,14 +77,19 @@ def identify(root: Path) -> tuple[str, str]:
 def archive(cell: Cell) -> Path:
     """The cell's checkout as an archive, or else its sdist. Raises `BadInput` if it will not do."""
     project = cell.definition
-    if (key := project.source_key) and key in cell.files:
+    if (key := project.source_key) and is_own(cell):
         return _Checkout(cell.project, project.version_key, "source", key).snapshot(cell)
     return sdists.fetch(cell.project, cell.version)
 
 
+def is_own(cell: Cell) -> bool:
+    """Whether the cell names a source of the user's, in place of the sdist."""
+    return cell.definition.source_key in cell.files
+
+
 def is_at_hand(cell: Cell) -> bool:
     """Whether `archive` needs no download."""
-    return bool(cell.files or sdists.cached(cell.project, cell.version))
+    return bool(is_own(cell) or sdists.cached(cell.project, cell.version))
 
 
 def check(cell: Cell, catalogue: Catalogue) -> None:
@@ -103,13 +111,28 @@ def check(cell: Cell, catalogue: Catalogue) -> None:
 
 def has_fortran(source: Path) -> bool:
     """Whether an archive holds Fortran outside its tests, documents and examples."""
-    if tarfile.is_tarfile(source):
-        with tarfile.open(source) as opened:
-            names = opened.getnames()
-    else:
+    return any(_FORTRAN.fullmatch(name) and not NOT_BUILT.search(name) for name in texts(source))
+
+
+def has_rust(source: Path) -> bool:
+    """Whether an archive holds a crate, and a build file that names a backend for one."""
+    files = texts(source, BUILD_FILES)
+    is_named = any(_RUST_BACKEND.search(text) for text in files.values())
+    return is_named and any(Path(name).name == "Cargo.toml" for name in files)
+
+
+def texts(source: Path, wanted: Collection[str] = ()) -> dict[str, str]:
+    """The path of each file in an archive, with its text if it has one of the `wanted` names."""
+
+    def text(name: str, read: Callable[[], bytes]) -> str:
+        return read().decode(errors="replace") if Path(name).name in wanted else ""
+
+    if not tarfile.is_tarfile(source):
         with zipfile.ZipFile(source) as zipped:
-            names = zipped.namelist()
-    return any(_FORTRAN.fullmatch(name) and not NOT_BUILT.search(name) for name in names)
+            return {name: text(name, partial(zipped.read, name)) for name in zipped.namelist()}
+    with tarfile.open(source) as opened:
+        files = ((each.name, opened.extractfile(each)) for each in opened if each.isfile())
+        return {name: text(name, stream.read) for name, stream in files if stream}
 
 
 def _declared(root: Path) -> tuple[str, str]:

@@ -12,9 +12,10 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelgap import cache
-from wheelgap.builders import pins
+from wheelgap.builders import condabuild, pins
 from wheelgap.builders.checkouts import archives, git
 from wheelgap.builders.condabuild import CondaPackage
+from wheelgap.builders.source import project_source, rust, tuning
 from wheelgap.builders.source.request import DEFAULT_VERSIONS, Request
 from wheelgap.environments import installer
 from wheelgap.errors import BuildFailed, ToolFailed
@@ -25,6 +26,8 @@ _HOURS = 24
 # The name of the build's Python requirements among a wheel's pins.
 REQUIREMENT_PINS = "wheel.requirements"
 _POLL_SECONDS = 0.05
+# In flags, the recipe puts its own folder in place of this.
+_PROFILE_FOLDER = "@PROFILE@"
 _ADVICE = {
     r"unable to detect version|not a git repository": "The backend takes the version from git, "
     "and this source has no history. Name a git clone with its tags, or an sdist.",
@@ -56,6 +59,8 @@ class Built:
     build_requirements: dict[str, str]
     folders: dict[str, str]
     host: tuple[HostPackage, ...]
+    rust: str | None = None  # its version
+    llvm: str | None = None  # the major version behind Rust, or else behind Clang
 
     def specs_for(self, names: Iterable[str]) -> list[str]:
         """Exact specs of the packages that have these names or libraries, and of all they need."""
@@ -67,10 +72,29 @@ class Built:
         return sorted(f"{each.name} =={each.version} {each.build}" for each in found)
 
 
-def package(request: Request, title: str, source: Path, *, fortran: bool) -> CondaPackage:
-    """The package that runs a source archive's backend. `title` names it in messages."""
+def package(
+    request: Request,
+    title: str,
+    source: Path,
+    stage: tuning.Stage | None = None,
+    profile: Path | None = None,
+    like: Built | None = None,
+) -> CondaPackage:
+    """The package that runs a source archive's backend. `title` names it in messages.
+
+    A `pgo` cell has one for each `stage`. The second takes the `profile`, which fits only the
+    versions of Rust and of code generators that were in the first, `like`.
+    """
     version, copied = request.compiler_version, archives.description(source)
     gcc = version if request.compiler == "gcc" else DEFAULT_VERSIONS["gcc"]
+    has_rust, is_clang = project_source.has_rust(source), request.compiler == "clang"
+    tools = {
+        f"gfortran_linux-64 {gcc}.*": project_source.has_fortran(source),
+        f"rust {like.rust if like and like.rust else '*'}": has_rust,
+        f"lld {version}.*": is_clang and request.lto,
+        f"compiler-rt {version}.*": is_clang and stage,
+    }
+    same = map("==".join, like.build_requirements.items()) if like else ()
     return CondaPackage(
         "wheel",
         title,
@@ -84,16 +108,22 @@ def package(request: Request, title: str, source: Path, *, fortran: bool) -> Con
         source=cache.sha256(source),
         hours=_HOURS,
         requirements={
-            "build": [f"gfortran_linux-64 {gcc}.*"] if fortran else [],
+            "build": [spec for spec, is_needed in tools.items() if is_needed],
             "host": request.specs,
         },
         request={
             "folder": copied.folder if copied else ".",
             "cflags": request.cflags,
             "config_settings": _settings(request.config_settings),
-            "build_requires": request.build_requires,
+            "build_requires": [*request.build_requires, *same],
+            "env": (tuning.CARGO_LTO if has_rust and request.lto else {}) | dict(request.env),
+            "lto": tuning.LTO[request.compiler] if request.lto else (),
+            "pgo": tuning.pgo(request.compiler, stage, _PROFILE_FOLDER),
+            "rustflags": [*request.rustflags, *tuning.pgo("rust", stage, _PROFILE_FOLDER)],
+            "profile": profile and cache.sha256(profile),
             **({"processor": request.processor} if request.processor else {}),
         },
+        environment={"WHEELGAP_PROFILE": str(profile or "")},
         folder=f"croot-{request.project}",
     )
 
@@ -102,7 +132,9 @@ def build(wanted: CondaPackage, source: Path, folder: Path) -> tuple[Path, Built
     """Build the package if need be, and unpack it. Returns the folder of its wheel and probes."""
     copied = archives.description(source)
     with installing_requirements(wanted.title) as mailbox:
+        (mailbox / "cargo.json").write_text(json.dumps(rust.registry_settings()))
         variables = {
+            **wanted.environment,
             "WHEELGAP_INSTALLER": str(mailbox),
             "WHEELGAP_GIT": git.program() if copied and copied.files_sha256 else "",
             "CONDA_ADD_PIP_AS_PYTHON_DEPENDENCY": "false",
@@ -110,15 +142,22 @@ def build(wanted: CondaPackage, source: Path, folder: Path) -> tuple[Path, Built
         try:
             replace(wanted, environment=variables).unpack(folder, lambda: source)
         except ToolFailed as error:
-            raise ToolFailed(with_advice(str(error))) from None
+            log = condabuild.log_of(wanted)
+            said = log.read_text(errors="replace") if log else ""
+            raise ToolFailed(with_advice(str(error), said)) from None
     contents = folder / "share/wheelgap"
     return contents, records.load(contents / "built.json", Built)
 
 
-def with_advice(failure: str) -> str:
-    """A failed build's message, with what to do if its kind of error is known."""
+def with_advice(failure: str, output: str = "") -> str:
+    """A failed build's message, with what to do if it or the build's `output` shows the cause."""
     error, log, path = failure.rpartition("\n  Log: ")
     advice = next((text for sign, text in _ADVICE.items() if re.search(sign, error, re.I)), None)
+    if crate := rust.unfetched(output):
+        advice = (
+            f"Cargo could not fetch the crate {crate}. Check your registry settings in "
+            "~/.cargo/config.toml, or vendor the crates with `cargo vendor`."
+        )
     return f"{error}\n  {advice}{log}{path}" if advice else failure
 
 

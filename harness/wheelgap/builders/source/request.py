@@ -3,11 +3,11 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wheelgap.builders import pins
 from wheelgap.index import pythons
-from wheelgap.matrix import Cell
+from wheelgap.matrix import Cell, tuning
 from wheelgap.matrix.axes import Implementation, Linking
 from wheelgap.system import machine
 
@@ -35,6 +35,9 @@ class Request:
     build_requires: tuple[str, ...]
     libraries: Mapping[str, Linking]
     processor: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    rustflags: tuple[str, ...] = ()
+    lto: bool = False
 
     @property
     def library_specs(self) -> list[str]:
@@ -70,7 +73,10 @@ def of(cell: Cell) -> Request:
         tuple(map(recipe_spec, cell.host)),
         cell.build_requires,
         {axis.key: axis.library(value) for axis, value in given if axis.library},
-        _processor() if "=native" in (cell.cflags or "") else None,
+        _processor() if "=native" in f"{cell.cflags} {cell.rustflags} {cell.env}" else None,
+        tuning.variables(cell.env),
+        tuple(shlex.split(cell.rustflags or "")),
+        cell.lto,
     )
 
 

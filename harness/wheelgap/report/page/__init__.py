@@ -14,7 +14,16 @@ import jinja2
 from markupsafe import Markup, escape
 
 from wheelgap.measure import scaling
-from wheelgap.report import comparisons, document, gaps, history, overview, profiles, sections
+from wheelgap.report import (
+    comparisons,
+    document,
+    gaps,
+    history,
+    overview,
+    profiles,
+    recommendation,
+    sections,
+)
 from wheelgap.report.conditions import Hardware, grouped
 from wheelgap.report.overview import Overview, Stored
 from wheelgap.report.page import charts, flame, grid, reproducing
@@ -91,6 +100,7 @@ def _template(name: str) -> jinja2.Template:
         gaps=gaps,
         hardware=Hardware.of,
         profiles=profiles,
+        recommendation=recommendation,
         replace=replace,
         reproducing=reproducing,
         sections=sections,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from wheelgap.report import comparisons, filing, gaps, markdown, sections, terminal
+from wheelgap.report import comparisons, filing, gaps, markdown, recommendation, sections, terminal
 from wheelgap.report.document import Block, Paragraph, Span, Table, Verbatim, paragraphs
 from wheelgap.report.markdown import Section
 from wheelgap.report.overview import Overview, Stored, Timed
@@ -43,6 +43,7 @@ def as_markdown(stored: Stored) -> str:
         Section("## No gap established", _results(view, view.without_gap, _MOST_WITH_EVIDENCE)),
         Section("## Not run", sections.not_run(view)),
         Section("## Gate", [*sections.gate_scope(view), *map(sections.gate, gated)]),
+        Section("## The recommended build", recommendation.settings(view.run)),
         Section("## Axes", map(sections.axis_effects, view.effects())),
         Section("## Wheels", sections.wheels(view)),
         Section("## Differences", sections.differences(view)),
@@ -82,6 +83,8 @@ def _short_answer(view: Overview) -> Iterator[Block]:
     yield from sections.objections(view)
     yield from sections.notes(view)
     yield from sections.machines(view)
+    yield from recommendation.settings(view.run)
+    yield from recommendation.line(view.run)
 
 
 def _answer(view: Overview) -> Iterator[Block]:
@@ -92,6 +95,7 @@ def _answer(view: Overview) -> Iterator[Block]:
     if tally := ", ".join(f"{count} {verdict}" for verdict, count in view.tally.items()):
         yield Paragraph(f"Comparisons: {tally}.")
     yield from paragraphs(view.remarks)
+    yield from recommendation.line(view.run)
 
 
 def _leading(view: Overview) -> Iterable[Timed]:

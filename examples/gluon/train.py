@@ -13,6 +13,7 @@ from mxnet.gluon.data.vision import ImageFolderDataset, transforms
 
 EPOCHS, BATCH = 5, 32
 
+device = mx.cpu()
 random.seed(1)
 mx.random.seed(1)
 images = ImageFolderDataset(sys.argv[1])
@@ -33,7 +34,7 @@ loader = gluon.data.DataLoader(images.transform_first(augment), BATCH, num_worke
 network = gluon.nn.HybridSequential()
 network.add(gluon.nn.Conv2D(16, 8, strides=8, activation="relu"), gluon.nn.GlobalAvgPool2D())
 network.add(gluon.nn.Dense(len(images.synsets)))
-network.initialize()
+network.initialize(ctx=device)
 network.hybridize()
 trainer = gluon.Trainer(network.collect_params(), "sgd", {"learning_rate": 0.05})
 cross_entropy = gluon.loss.SoftmaxCrossEntropyLoss()
@@ -41,6 +42,7 @@ cross_entropy = gluon.loss.SoftmaxCrossEntropyLoss()
 for epoch in range(1, EPOCHS + 1):
     started, total = time.perf_counter(), 0.0
     for batch, labels in loader:
+        batch, labels = batch.as_in_context(device), labels.as_in_context(device)
         with autograd.record():
             losses = cross_entropy(network(batch), labels)
         losses.backward()

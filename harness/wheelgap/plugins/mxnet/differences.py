@@ -35,6 +35,8 @@ from wheelgap.plugins.mxnet.patches import catalog
 _DECODE = "cv::imdecode"
 # It multiplies what the others save, so they are measured with it off, as the capped side runs.
 _THREADS = "decode-threads"
+# What takes over a patch's work when it is off, and so must be off too while it is measured.
+_STEPS_IN = {"crop-decode": ["imdecode"]}
 _TURN = "wheelgap_patches_turn"
 # The functions in which each patch saves time. The others' are not told by their names.
 _PATCHED = {
@@ -109,6 +111,7 @@ def _patches(at: int, own: _Library, other: _Library, is_capped: bool) -> Iterat
     # What a patch saves inside a library must not be credited to that library.
     inside = frozenset([own.file, *own.added, *(f for f in own.loaded if "jpeg" in f.name)])
     for name in (each for each in own.patches if each not in other.build.patches):
+        earlier = [_THREADS] * (is_capped and name != _THREADS) + _STEPS_IN.get(name, [])
         yield Difference(
             f"patch:{name}",
             "patch",
@@ -120,7 +123,7 @@ def _patches(at: int, own: _Library, other: _Library, is_capped: bool) -> Iterat
             functools.partial(_is_saved_by, name, is_capped),
             must_run=True,
             inside=inside,
-            after=(f"patch:{_THREADS}",) if is_capped and name != _THREADS else (),
+            after=tuple(f"patch:{each}" for each in earlier),
         )
 
 

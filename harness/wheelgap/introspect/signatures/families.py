@@ -204,9 +204,9 @@ class Spelled:
         from wheelgap.introspect.binaries import functions
 
         texts = {}
-        for _, text in image.matches(self.pattern + b"\0"):
-            parts = enumerate(reversed(text[:-1].split(b".")))
-            texts[sum(int(part) * self.base**place for place, part in parts)] = text[:-1].decode()
+        for _, found in image.matches(self.pattern + b"\0"):
+            parts = enumerate(reversed((text := found[:-1].decode()).split(".")))
+            texts[sum(int(part) * self.base**place for place, part in parts)] = text
         if len(numbers := functions.returned_among(image, texts)) != 1:
             return None
         text = texts[number := numbers.pop()]

@@ -124,7 +124,8 @@ def _name(definition: "Node") -> tuple[str, ...]:
     node, name = definition.child_by_field_name("declarator"), None
     while node and node.type.endswith("declarator"):
         inner = node.child_by_field_name("declarator") or next(iter(node.named_children), None)
-        node, name = inner, inner if node.type == "function_declarator" else name
+        name = inner if node.type == "function_declarator" else name
+        node = inner
     return _words(name)
 
 
@@ -169,7 +170,7 @@ def _statements(text: str) -> Iterator[tuple[int, int, str]]:
     def blank(found: re.Match[str]) -> str:
         return "" if found[0].startswith("#") else "0" + "\\\n" * found[0].count("\n")
 
-    first, open_brackets, parts = 0, 0, []
+    first, open_brackets, parts = 0, 0, list[str]()
     for number, line in enumerate(_CYTHON_TEXT.sub(blank, text).split("\n")):
         # A generator's own lines, such as {{endfor}}, are indented at will.
         if not parts and (not line.strip() or _OF_GENERATOR.fullmatch(line)):

@@ -85,7 +85,7 @@ class Origin:
         else:
             is_gzip = self.path.name.endswith((".gz", ".tgz"))
             with (
-                igzip.open(self.path) if is_gzip else self.path.open("rb") as raw,
+                igzip.open(self.path) if is_gzip else self.path.open("rb") as raw,  # type: ignore[no-untyped-call]
                 tarfile.open(fileobj=raw, mode="r:" if is_gzip else "r") as opened,
             ):
                 for member in filter(tarfile.TarInfo.isfile, opened):

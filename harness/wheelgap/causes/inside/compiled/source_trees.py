@@ -155,7 +155,7 @@ class SourceTrees:
         def likeness(file: str) -> tuple[int, int]:
             own = Path(file).parent.parts[::-1]
             others = (Path(folder).parts, user.parent.parts)
-            one, two = (len(posixpath.commonprefix([own, each[::-1]])) for each in others)  # type: ignore[list-item]
+            one, two = (len(posixpath.commonprefix([own, each[::-1]])) for each in others)
             return one, two
 
         best = max(map(likeness, found), default=None)

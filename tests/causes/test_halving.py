@@ -27,7 +27,7 @@ class Simulated:
     chance: random.Random = field(default_factory=lambda: random.Random(0))
     used: set = field(default_factory=set)
     rounds: int = 0
-    pooled: Noise = field(default_factory=Noise)
+    pooled: Noise = field(default_factory=lambda: Noise(MARGIN))
 
     def gap(self, a, b):
         self.used |= {a, b}
@@ -43,7 +43,7 @@ class Simulated:
         while not self.pooled.suffices(gaps, boundary):
             gaps.append(self.chance.gauss(true + error, self.noise))
         self.rounds += len(gaps)
-        return self.pooled.conclude(gaps, boundary, MARGIN)
+        return self.pooled.conclude(gaps, boundary)
 
     def confirm(self, a, b, *, is_step):
         if isinstance(true := self.gap(a, b), Skipped):
@@ -119,6 +119,14 @@ def test_ends_that_fail_give_way_but_not_for_ever():
 def test_ends_that_agree_are_not_halved():
     steps, notes = halved(trials := Simulated([1, 2, 2, 1]))
     assert not steps and "nothing was halved" in notes and trials.used == {"0", "3"}
+
+
+def test_one_spoilt_round_costs_the_ends_a_few_more():
+    noise, gaps = Noise(MARGIN), [-0.14, 0.05, -0.13]
+    while not noise.suffices(gaps, None):
+        gaps.append(-0.14)
+    assert len(gaps) <= 5 and noise.conclude(gaps, None) == -0.14
+    assert noise.suffices([0.01], boundary=-0.07)
 
 
 def test_a_step_of_another_benchmark_is_tried_first():

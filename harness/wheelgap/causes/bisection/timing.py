@@ -5,7 +5,8 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean, variance
+from itertools import combinations
+from statistics import median
 
 from wheelgap.causes.bisection.model import Look
 from wheelgap.errors import BadInput, BuildFailed, ToolFailed
@@ -15,10 +16,10 @@ from wheelgap.measure.sampling import Next, Rules, Sampling
 from wheelgap.measure.session import Ask, Session
 from wheelgap.measure.stretches import Length
 
-# A look ends once its mean is this many standard errors from its boundary, or after so many rounds.
+# A look ends once it is this many standard errors from its boundary, or after so many rounds.
 _ERRORS, _MOST_ROUNDS = 3.0, 5
-# The ends get this many rounds, which also show how much a pair of processes varies.
-_ROUNDS_FOR_ENDS = 3
+# The ends' first rounds also show the noise. More of them cost less than a full comparison would.
+_ROUNDS_FOR_ENDS, _MOST_ROUNDS_FOR_ENDS = 3, 10
 # The turns of one side in a round of a look: enough of them to drop the slowest and the quickest.
 _TURN_SECONDS = 0.1
 # So few rounds can agree by chance, so the noise is never taken to be less than this.
@@ -32,31 +33,37 @@ _OF_ONE_BUILD = (BadInput, BuildFailed, ToolFailed)
 
 @dataclass
 class Noise:
-    """The spread between rounds, pooled over the looks of one search."""
+    """The spread between rounds, pooled over the looks of one search.
 
+    All goes by medians, since a busy machine spoils a short round now and then.
+    """
+
+    margin: float
     looks: list[list[float]] = field(default_factory=list)
-
-    def is_clear(self, gaps: Sequence[float], boundary: float) -> bool:
-        """Whether the mean of one look's rounds is clear of a boundary."""
-        repeated = [each for each in (*self.looks, gaps) if each[1:]]
-        pooled = (
-            fmean(map(variance, repeated), [len(each) - 1 for each in repeated]) if repeated else 0
-        )
-        error = max(math.sqrt(pooled), _LEAST_NOISE) / math.sqrt(len(gaps))
-        return abs(fmean(gaps) - boundary) > _ERRORS * error
 
     def suffices(self, gaps: Sequence[float], boundary: float | None) -> bool:
         """Whether a look has had its rounds. The ends have no boundary."""
-        if boundary is None:
-            return len(gaps) >= _ROUNDS_FOR_ENDS
-        return len(gaps) >= _MOST_ROUNDS or (bool(gaps) and self.is_clear(gaps, boundary))
+        if boundary is not None:
+            return len(gaps) >= _MOST_ROUNDS or (bool(gaps) and self._is_clear(gaps, boundary))
+        if not _ROUNDS_FOR_ENDS <= len(gaps) < _MOST_ROUNDS_FOR_ENDS:
+            return len(gaps) >= _MOST_ROUNDS_FOR_ENDS
+        return self._differ(gaps) or abs(median(gaps)) <= math.log1p(self.margin)
 
-    def conclude(self, gaps: list[float], boundary: float | None, margin: float) -> float | None:
+    def conclude(self, gaps: list[float], boundary: float | None) -> float | None:
         """Take in a finished look, and give its gap. For the ends, only if that is plain."""
-        gap, edge = fmean(gaps), math.log1p(margin)
-        differs = abs(gap) > edge and self.is_clear(gaps, math.copysign(edge, gap))
+        is_given = boundary is not None or self._differ(gaps)
         self.looks.append(gaps)
-        return gap if differs or boundary is not None else None
+        return median(gaps) if is_given else None
+
+    def _differ(self, gaps: Sequence[float]) -> bool:
+        gap, edge = median(gaps), math.log1p(self.margin)
+        return abs(gap) > edge and self._is_clear(gaps, math.copysign(edge, gap))
+
+    def _is_clear(self, gaps: Sequence[float], boundary: float) -> bool:
+        # Two draws of a normal law differ by a median of about its deviation.
+        apart = [abs(a - b) for own in (*self.looks, gaps) for a, b in combinations(own, 2)]
+        error = max(median(apart or [0]), _LEAST_NOISE) / math.sqrt(len(gaps))
+        return abs(median(gaps) - boundary) > _ERRORS * error
 
 
 @dataclass(kw_only=True)
@@ -86,7 +93,9 @@ class Timing:
     seconds: float
     looks: list[Look] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
-    _noise: Noise = field(default_factory=Noise)
+
+    def __post_init__(self) -> None:
+        self._noise = Noise(self.rules.margin)
 
     def look(self, a: str, b: str, boundary: float | None) -> float | Skipped | None:
         enough = functools.partial(self._noise.suffices, boundary=boundary)
@@ -94,9 +103,9 @@ class Timing:
         if isinstance(result, Skipped):
             return result
         gaps = statistics.log_ratios(result.pairs)
-        ratio = math.exp(fmean(gaps))
+        ratio = math.exp(median(gaps))
         self.looks.append(Look(a, b, result.title, result.threads, ratio, len(gaps)))
-        return self._noise.conclude(gaps, boundary, self.rules.margin)
+        return self._noise.conclude(gaps, boundary)
 
     def confirm(self, a: str, b: str, *, is_step: bool) -> Comparison | Skipped:
         self.rules = replace(self.rules, alpha=self.rules.alpha / 2)

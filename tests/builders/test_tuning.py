@@ -47,6 +47,15 @@ def test_mistakes_are_refused_with_their_line(tmp_path, axes, said):
         cells(tmp_path, axes)
 
 
+def test_a_change_to_a_suite_asks_for_a_new_training_and_a_stored_run_does_not(tmp_path):
+    (suite := tmp_path / "bench").mkdir()
+    (cell,), seen = cells(tmp_path, "pgo: bench"), []
+    for name in ("test_a.py", "run.json", "test_b.py"):
+        (suite / name).write_text("def test_it(benchmark): pass")
+        seen.append(profiles.inputs(cell))
+    assert seen[0] == seen[1] != seen[2]
+
+
 def test_a_training_script_must_exist(tmp_path):
     with pytest.raises(BadInput, match=r"matrix\.yaml:2: There is no workload script"):
         profiles.inputs(cells(tmp_path, "pgo: absent.py")[0])

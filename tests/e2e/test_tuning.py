@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelgap.builders.source import rust
+from wheelgap.builders.source import profiles, rust
 
 pytestmark = pytest.mark.e2e
 
@@ -74,9 +74,13 @@ def test_gcc_trains_on_what_reaches_the_code_and_builds_again_from_the_wheel(bui
     assert (code, "the same bytes" in out) == (0, True), out + err
 
 
-def test_clang_takes_both(build):
-    wheels, failed = build(CYTHON, compiler="clang", lto=True, pgo="train.py", env="DEMO_COMPILE=1")
-    assert (len(wheels), failed) == (1, [])
+def test_clang_takes_both_and_a_part_of_a_suite_is_held_back(build):
+    suite = "".join(f"def test_{n}(benchmark): benchmark(demo.odd, {n})\n" for n in (100, 200, 300))
+    files = CYTHON | {"bench/test_odd.py": f"import demo\n{suite}"}
+    wheels, failed = build(files, compiler="clang", lto=True, pgo="bench", env="DEMO_COMPILE=1")
+    assert not failed
+    trained = profiles.trained_benchmarks(wheels[0])
+    assert trained == [f"bench/test_odd.py::test_{n}" for n in (100, 300)]
 
 
 def test_rust_takes_its_flags_and_both(build, tmp_path):

@@ -59,8 +59,9 @@ TRAINER = _Trainer()
 
 def _digests(path: str) -> list[str]:
     suite = catalog.find(spec := WorkloadSpec(path)).suite
-    files = sorted(finding.python_files(suite.path)) if suite else workload_files.of(spec)
-    return [cache.sha256(each) for each in files if each.is_file()]
+    files = finding.own_files(suite) if suite else workload_files.of(spec)
+    # Data is left out, since runs may be stored in a suite's folder.
+    return [cache.sha256(each) for each in files if not suite or each.suffix == ".py"]
 
 
 def _run_script(side: Side, job: Job, seconds: float) -> list[str]:

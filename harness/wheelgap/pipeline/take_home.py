@@ -43,6 +43,8 @@ class Build:
         lto = tuning.LTO[asked.compiler] if asked.lto and not self.has_rust else ()
         is_clash = self.has_rust and asked.compiler == "clang"
         pgo = () if is_clash else tuning.pgo(asked.compiler, stage, _PROFILE)
+        # Nothing verifies that build, so the compiler must say if it finds no profile.
+        pgo = tuple(flag for flag in pgo if not flag.startswith("-Wno-"))
         # Since 75.7, setuptools takes CFLAGS in place of Python's own flags, and adds CPPFLAGS.
         is_added = self.backend.startswith("setuptools") and not self.has_rust
         names = ["CPPFLAGS"] if is_added else ["CFLAGS", "CXXFLAGS", "LDFLAGS"]
@@ -63,20 +65,20 @@ class Build:
         }
         return {name: text for name, text in found.items() if text}
 
-    def install(self, folder: str) -> str:
-        settings = [f"--config-settings={each}" for each in self.asked.config_settings]
-        return " ".join(["python -m pip install", *map(shlex.quote, settings), folder])
+    def install(self, stage: tuning.Stage | None, *, in_conda: bool = False) -> str:
+        """The shell line that builds and installs the project in the current folder."""
+        words = [f"--config-settings={each}" for each in self.asked.config_settings]
+        words += ["--no-deps", "--no-build-isolation"] * in_conda
+        variables = _assigned(self.variables(stage), keeps_flags=in_conda)
+        return " ".join([*variables, "python -m pip install", *map(shlex.quote, words), "."])
 
-    def training_lines(self, outer: Mapping[str, str], options: str) -> list[str]:
-        """Shell lines that leave a profile. They run in the project's folder, with `outer` set."""
+    def training_lines(self, installing: str) -> list[str]:
+        """Shell lines that leave a profile, after the one for `installing` the counting build."""
         if not self.training:
             return []
-        changed = {
-            n: text for n, text in self.variables("generate").items() if text != outer.get(n)
-        }
         return [
             f"rm -rf {_PROFILE} build",
-            " ".join([*_assigned(changed), self.install(options)]),
+            installing,
             *_running(self.training),
             f"python -m pip uninstall -y {self.asked.project}",
             "rm -rf build",
@@ -99,15 +101,15 @@ def settings(cell: Cell, wheel: Path) -> dict[str, str]:
 def files(build: Build) -> dict[str, str]:
     """The same for a build that is described."""
     asked = build.asked
-    variables = build.variables("use" if build.training else None)
+    last: tuning.Stage | None = "use" if build.training else None
+    variables = build.variables(last)
     tools = ["llvm-tools"] * bool(build.training and (build.has_rust or asked.compiler == "clang"))
     tools += ["lld", "compiler-rt"] * (asked.compiler == "clang")
     needs = {"build": ["rust"] * build.has_rust + tools}
     needs["host"] = [*asked.library_specs, *asked.build_requires]
     script = [
-        *(f"export {each}" for each in _assigned(variables, keeps_flags=True)),
-        *build.training_lines(variables, "--no-deps --no-build-isolation ."),
-        build.install("--no-deps --no-build-isolation ."),
+        *build.training_lines(build.install("generate", in_conda=True)),
+        build.install(last, in_conda=True),
     ]
     cxx = {"gcc": "gxx", "clang": "clangxx"}[asked.compiler]
     compilers = {"c_compiler": asked.compiler, "cxx_compiler": cxx}
@@ -133,7 +135,7 @@ def _cibuildwheel(build: Build, variables: dict[str, str], needs: list[str]) -> 
         lines.append(f"environment-pass = {json.dumps(passed)}")
     if asked.config_settings:
         lines.append(f"config-settings = {json.dumps(shlex.join(asked.config_settings))}")
-    if training := build.training_lines(variables, "."):
+    if training := build.training_lines(build.install("generate")):
         text = "\n".join(["set -e", "cd {package}", *training])
         lines.append(f"before-build = {_toml_block(text)}")
     return "\n".join(lines)

@@ -1,5 +1,6 @@
 """Exact counts of the calls that a side makes, and which functions they point to."""
 
+import functools
 import os
 import re
 from collections import defaultdict
@@ -123,31 +124,46 @@ class Often(NamedTuple):
 
 
 def more_often(graphs: Graphs, worse: int) -> Often | None:
-    """The outermost function that holds much of the gap and that one side calls far more often."""
-    named = [_by_title(each) for each in graphs]
-    slow, fast = named[worse], named[1 - worse]
+    """The outermost function that holds much of the gap and that one side calls far more often.
+
+    One is passed over if that time lies in a callee that both sides call alike.
+    """
+    graph, slow, fast = graphs[worse], _by_title(graphs[worse]), _by_title(graphs[1 - worse])
     # A function that has only moved to another file is still called.
     anywhere: dict[str, float] = defaultdict(float)
     for (name, _), (calls, _) in fast.items():
         anywhere[name] += calls
-    least = _TELLING_SHARE * (graphs[worse].whole - graphs[1 - worse].whole)
-    for key, (calls, seconds) in sorted(slow.items(), key=lambda each: -each[1][1]):
-        other_calls, other_seconds = fast.get(key, (anywhere[key[0]], 0.0))
-        if calls >= _MORE_OFTEN * other_calls and seconds - other_seconds >= least > 0:
-            both = {worse: calls, 1 - worse: other_calls}
+    least = _TELLING_SHARE * (graph.whole - graphs[1 - worse].whole)
+    others = {key: fast.get(key, (anywhere[key[0]], 0.0)) for key in slow}
+    holding = [key for key in slow if slow[key][1] - others[key][1] >= least > 0]
+    often = [key for key in holding if slow[key][0] >= _MORE_OFTEN * others[key][0]]
+    steady = {*holding} - {*often}
+    alike = [each for each in graph.calls if _title(each) in steady]
+    for key in sorted(often, key=lambda each: -slow[each][1]):
+        own = {each for each in graph.calls if _title(each) == key}
+        below = (graph.seconds[e] * sum(graph.nearest_callers(e, own).values()) for e in alike)
+        if all(seconds < least for seconds in below):
+            both = {worse: slow[key][0], 1 - worse: others[key][0]}
             return Often(" in ".join(filter(None, [f"{key[0]}()", key[1]])), (both[A], both[B]))
     return None
 
 
+@functools.lru_cache(1 << 14)
+def _title(function: Function) -> tuple[str, str] | None:
+    """Its name and that of its file. None for what has no name, or is the worker's own."""
+    compiled, file = _COMPILED.fullmatch(function.name), os.path.basename(function.file)
+    name = compiled[1] or f"{compiled[3]}.{compiled[2]}" if compiled else function.name
+    is_ours = os.path.dirname(function.file) == str(SCRIPTS) or file.startswith("<")
+    if function.is_body or name.startswith("<") or is_ours:
+        return None
+    return name.removeprefix("builtins."), file
+
+
 def _by_title(graph: Graph) -> Mapping[tuple[str, str], tuple[float, float]]:
-    """The calls and seconds of the functions that have a name, by that and their file's name."""
+    """The calls and the seconds of the functions that have a title."""
     found: dict[tuple[str, str], tuple[float, float]] = {}
     for each, calls in graph.calls.items():
-        compiled = _COMPILED.fullmatch(each.name)
-        name = compiled[1] or f"{compiled[3]}.{compiled[2]}" if compiled else each.name
-        key = name.removeprefix("builtins."), os.path.basename(each.file)
-        is_ours = os.path.dirname(each.file) == str(SCRIPTS) or key[1].startswith("<")
-        if calls and not each.is_body and not name.startswith("<") and not is_ours:
+        if calls and (key := _title(each)):
             before = found.get(key, (0.0, 0.0))
             found[key] = before[0] + calls, before[1] + graph.seconds[each]
     return found

@@ -92,14 +92,22 @@ class Descent:
     ) -> None:
         self._shared, self._known, self._timings, self._search = shared, known, timings, search
         self._insides: dict[frozenset[Difference], Inside] = {}
+        self._each_variant = 0.0
         self._changes_in = functools.cache(functools.partial(compiled.changes, known))
 
     def wanted(self, seconds: float, stretch: Length | None) -> list[Wanted]:
         """The swaps that the allowance has room for. The last of it goes to proofs."""
         session, allowance = self._shared.session, self._shared.allowance
         stretch = None if self._timings.by_short_turns else stretch
-        cost = functools.partial(session.costs.seconds, each=seconds, stretch=stretch)
-        sides = frozenset(self._timings.of_sides)
+        sides, usual = frozenset(self._timings.of_sides), session.costs.seconds
+        # Hybrids that fail at once make a round look cheap, so the dearest estimate stands.
+        self._each_variant = max(self._each_variant, usual(sides, seconds) / len(sides))
+
+        def cost(variants: frozenset[int]) -> float:
+            """To make a new hybrid's files and bytecode takes about as long as its round."""
+            new = variants - session.runner.imported.keys()
+            return usual(variants, seconds, stretch) + self._each_variant * len(new)
+
         # A proof runs both sides, and a hybrid of each.
         explores = min(allowance.left, session.left) > FEWEST_ROUNDS * 2 * cost(sides)
         found = [Wanted(sides)] if self._due() and explores else []

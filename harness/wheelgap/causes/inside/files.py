@@ -81,20 +81,21 @@ class Contents:
     def _make_lead(self, part: Part) -> Lead:
         """A part alone, and then with more and more of what it may not run without."""
         code, alone = self._code, frozenset([part])
+        tied = alone
         if part.kind == "module":
             name = dist_info.module_name(part.file)
             users = [each for each in self._python if name in code.compiled(each, newly=True)]
             close = self._with_modules(alone | code.tied(users), newly=True)
             wide = close | self._beside(close)
         else:
-            close = self._with_modules(code.tied([part]), newly=True)
+            close = self._with_modules(tied := code.tied([part]), newly=True)
             wide = self._with_modules(code.around(part), newly=False)
             wide |= self._beside(wide)
         files = {each.file for each in close if each.kind != "module"}
         beside = code.tied(each for each in self._python if each.file in files)
         near = self._with_modules(close | beside, newly=True)
         used = self._with_modules(wide | {*self._python}, newly=False)
-        return Lead([alone, close, near, near | wide, used, frozenset(self.parts)])
+        return Lead([alone, tied, close, near, near | wide, used, frozenset(self.parts)])
 
     def _with_modules(self, parts: Parts, *, newly: bool) -> Parts:
         python = (each for each in parts if each.kind != "module")

@@ -60,6 +60,7 @@ class ChangedCode:
         self._slow, self._fast = (self._own[at].merged(self._key) for at in sides.slow_first)
         counted, timed = self._slow.whole - self._fast.whole, abs(sides.extra_seconds)
         self._gap = math.inf if sides.excess else max(counted, timed)  # only time is counted
+        self._changed_keys = {self._key(_named(each)) for each in self._pairing.changed}
         self._watched = {key for each in self._pairing.changed for key in self._keys(each)}
         bodies = {each for each in self._slow.calls if isinstance(each, str)}
         self._extra = counts.slowdowns(self._slow, self._fast, self._watched | bodies)
@@ -216,7 +217,10 @@ class ChangedCode:
             new = [key for key in keys if not fast.calls.get(key)]
             found += [_OF_NEW_CALLS * slow.seconds.get(key, 0) for key in new]
         else:
-            found = [_OF_READERS * each for each in found]
+            # A reader that has changed itself, or that only names a class, says less still.
+            is_class, own = _named(pair).is_class, self._changed_keys
+            weights = (_OF_READERS ** (3 if is_class or key in own else 1) for key in keys)
+            found = [weight * each for weight, each in zip(weights, found, strict=True)]
         a, b = (each and each.function and meaning(each.function.decorator_list) for each in pair)
         if a != b and all(pair):  # The time of a decorator lies above the function.
             for key in keys:

@@ -3,6 +3,7 @@
 // Usage: fuzz_jpeg_reader SEED COUNT FILE... Exits 1 at the first pixel that differs. Otherwise it
 // prints how many files our own reader finished, and how many it left to libjpeg's.
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <iterator>
@@ -24,12 +25,26 @@ constexpr int kMostPixels = 1 << 18;
 std::mt19937 generator;
 int below(size_t end) { return generator() % end; }
 
+// Gives the scan a new Huffman table, which often has few codes or none.
+void replace_table(Bytes& file) {
+  constexpr uint8_t kStartOfScan[] = {0xFF, 0xDA};
+  Bytes table{0xFF, 0xC4, 0, 0, uint8_t(below(2) << 4 | below(2))};
+  int codes = 0;
+  for (int length = 1, most = below(4); length <= 16; ++length) {
+    codes += table.emplace_back(below(std::min(most, length - 1) + 1));
+  }
+  while (codes--) table.push_back(below(table[4] >> 4 ? 256 : 16));
+  table[3] = table.size() - 2;
+  const auto scan = std::search(file.begin(), file.end(), kStartOfScan, std::end(kStartOfScan));
+  file.insert(scan, table.begin(), table.end());
+}
+
 void mutate(Bytes& file) {
   // The tables and the frame are in the first few hundred bytes.
   const auto at =
       file.begin() + below(below(2) ? file.size() - 2 : std::min<size_t>(file.size() - 2, 700));
   const auto until = std::min(at + 1 + below(40), file.end() - 2);
-  switch (below(6)) {
+  switch (below(7)) {
     case 0:
       *at ^= 1 << below(8);
       break;
@@ -47,6 +62,9 @@ void mutate(Bytes& file) {
       break;
     case 5:
       file.insert(at, below(8), below(256));
+      break;
+    case 6:
+      replace_table(file);
       break;
   }
 }

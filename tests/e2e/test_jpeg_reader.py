@@ -40,6 +40,7 @@ def test_mutated_files_give_libjpegs_pixels_and_touch_no_other_memory(tmp_path):
         text=True,
         # Looking for leaks needs ptrace, which containers often refuse.
         env={"ASAN_OPTIONS": "detect_leaks=0"},
+        timeout=60 + int(COUNT) / 100,  # a damaged table must not make it loop
     )
 
     assert ran.returncode == 0, ran.stdout + ran.stderr[-4000:]

@@ -1,10 +1,12 @@
 """Planted changes in real wheels, from the release down. The time goes in simulated sleeps."""
 
+import pytest
+
 from tests.causes.test_swaps import CALLS, pure
 from tests.gate import modules
 from tests.toolchain import compile_library
 from tests.wheels import build_wheel
-from wheelgap.causes.inside import descent
+from wheelgap.causes.inside import descent, diffs
 from wheelgap.causes.model import Gap
 from wheelgap.report import gaps, markdown
 from wheelgap.system import records
@@ -78,23 +80,40 @@ def work(): time.sleep(sum(ctypes.CDLL(each.__file__).ms() for each in (_a, _b))
     assert named(explain(CALLS, sides)) == [(f"demo/_b{modules.SUFFIX}", None, "confirmed")]
 
 
-def test_a_data_file_is_singled_out_and_shown(explain, tmp_path):
+@pytest.mark.parametrize("versions", [("1.0", "2.0"), ("1.0", "1.0")])
+def test_a_data_file_is_singled_out_and_shown(explain, tmp_path, versions):
     front = """import pathlib, time
 PAUSE = float(pathlib.Path(__file__).with_name("pause.txt").read_text())
 def work(): time.sleep(PAUSE)
 """
     sides = [
         build_wheel(
-            tmp_path / version,
+            tmp_path / pause[:5],
             {"demo/__init__.py": front, "demo/pause.txt": pause, "demo/news.txt": version},
             version=version,
             tag="py3-none-any",
         )
-        for version, pause in (("1.0", "0.002"), ("2.0", "0.02"))
+        for version, pause in zip(versions, ("0.002", "0.02" + "0" * 9999), strict=True)
     ]
     gap = explain(CALLS, sides)
     assert named(gap) == [("demo/pause.txt", None, "confirmed")]
-    assert gap.causes[0].changes[0].diff.endswith("-0.002\n+0.02")
+    assert gap.causes[0].changes[0].diff.endswith(f"-0.002\n{'+0.02':0<300} …")
+
+
+def test_of_the_names_under_one_condition_the_one_that_changed_is_named(explain, tmp_path):
+    text = "if time:\n    PAUSE = {}\n    def work(): time.sleep(PAUSE)\n"
+    gap = explain(CALLS, [pure(tmp_path / str(each), text.format(each)) for each in (0.002, 0.02)])
+    assert named(gap) == [("demo/__init__.py", "PAUSE", "confirmed")]
+
+
+def test_an_error_in_wording_the_changes_leaves_the_release_standing(
+    explain, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(diffs, "of_definitions", lambda *_: 1 / 0)
+    old = pure(tmp_path / "a", "def work(): time.sleep(0.002)")
+    gap = explain(CALLS, (old, pure(tmp_path / "b", "def work(): time.sleep(0.02)", "2.0")))
+    assert (gap.causes[0].status, named(gap), gap.remedy) == ("confirmed", [], "Use demo 1.0")
+    assert any("division by zero" in each for each in gap.notes)
 
 
 def test_with_no_time_to_go_down_the_release_stands_and_a_note_says_so(

@@ -177,6 +177,27 @@ def test_one_direction_is_enough_only_with_other_evidence(held, checks_output, t
     assert statuses(cause) == {"x": status}
 
 
+@pytest.mark.parametrize(("held", "status"), [(0, "likely"), (0.5, "confirmed")])
+def test_what_only_slows_the_faster_side_may_be_a_misfit_whatever_the_output(held, status):
+    parts = [part("x", held), part("other")]
+    cause, _, _ = narrowed(
+        parts,
+        [alone(parts[0])],
+        lambda has: 1 + len(has) / 2,
+        runs=lambda _, has: has != {"other"},
+        checks_output=True,
+    )
+    assert statuses(cause) == {"x": status}
+
+
+@pytest.mark.parametrize(("along", "named"), [((), {None: "confirmed"}), (("library",), {})])
+def test_a_module_that_was_swapped_with_a_library_is_not_confirmed_alone(along, named):
+    block = tuple(map(difference, ("module", *along)))
+    inside = changes.Inside(Trial((block,)), [part(None, kind="module", file="m.so")])
+    cause = changes.deepened(describe(SIDES, None, block, 1.0), inside, Evidence(SIDES))
+    assert statuses(cause) == named
+
+
 def test_a_file_that_moves_the_gap_is_taken_apart():
     inner = [part(name) for name in "axb"]
     file = Part("file", "a.py", None, lambda _, side: swap(inner, side), parts=lambda: inner)

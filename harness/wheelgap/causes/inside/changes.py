@@ -12,6 +12,7 @@ from wheelgap.causes.inside.parts import Part, ranked
 from wheelgap.causes.model import Change, Status, of_experiment
 from wheelgap.causes.shares import FEWEST_ROUNDS
 from wheelgap.causes.trials import Trial
+from wheelgap.system.secrets import redact
 from wheelgap.system.text import counted, some
 
 OUT_OF_TIME = "The time for that was used up."
@@ -22,11 +23,11 @@ _MOST_TITLES = 3
 _LIKELY_SHARE, _MOST_LIKELY = 0.3, 2
 # Changes take the place of their cause in the headline if they hold this much of its share.
 _HEADLINE_SHARE = 0.7
-_MOST_DIFF_LINES = 400
+_MOST_DIFF_LINES, _LONGEST_LINE = 400, 300
 _DOUBTS: dict[Doubt, str] = {
     "unproven": "its rounds were too few, or too noisy",
     "one way": "swapped in the other direction, it does not bring the gap",
-    "unchecked": "it runs in one direction only, and no output shows that the work is still done",
+    "unchecked": "it runs in one direction only, and nothing else bears that out",
     "caller": "its swap may merely pass by another change",
 }
 
@@ -48,6 +49,12 @@ class Inside:
     in_sources: list[Change] = field(default_factory=list)
     on_sources: list[str] = field(default_factory=list)
 
+    @property
+    def is_one_file(self) -> bool:
+        """Whether the trial itself swapped its one part and nothing else, and so confirms that."""
+        is_whole = not self.narrowing and not self.stopped
+        return is_whole and len(self.parts) == len(self.trial.differences) == 1
+
 
 @dataclass(frozen=True)
 class _Named:
@@ -62,7 +69,7 @@ def deepened(cause: Draft, inside: Inside, known: Evidence) -> Draft:
     """The cause with its changes, which lead its headline as far as they explain it."""
     slow, found = known.sides.slow, inside.narrowing.found if inside.narrowing else []
     proven = [each for one in found if not one.doubt for each in _of_swap(one, slow)]
-    if not inside.narrowing and not inside.stopped and len(inside.parts) == 1:
+    if inside.is_one_file:
         proven = [_named(inside.parts[0], "confirmed", cause.share)]
     doubted = [each for each in found if each.doubt and _is_telling(each)]
     rest = [
@@ -209,7 +216,12 @@ def _cut(diff: str | None) -> str | None:
     lines = (diff or "").split("\n")
     if more := lines[_MOST_DIFF_LINES:]:
         lines = [*lines[:_MOST_DIFF_LINES], f"\\ {counted(len(more), 'more line')}"]
-    return "\n".join(lines) or None
+    return "\n".join(map(_shortened, lines)) or None
+
+
+def _shortened(line: str) -> str:
+    """Credentials are masked first, since half of an address would no longer be known for one."""
+    return f"{redact(line)[:_LONGEST_LINE]} …" if line[_LONGEST_LINE:] else line
 
 
 def _calls(often: Often, slow: int) -> str:

@@ -140,8 +140,10 @@ class Descent:
             inside = Inside(trial, stopped=changes.OUT_OF_TIME)
         if not inside:
             return cause
-        self._look_into_modules(inside)
-        return changes.deepened(cause, inside, self._known)
+        with self._guarding(inside):
+            self._look_into_modules(inside)
+            return changes.deepened(cause, inside, self._known)
+        return changes.deepened(cause, Inside(inside.trial, stopped=inside.stopped), self._known)
 
     def narrowing_of(self, trial: Trial) -> Narrowing | None:
         """The swaps of the parts of a confirmed trial, if there were any."""
@@ -181,7 +183,8 @@ class Descent:
             Contents(known, each, both[each.component], (a, b), self._sources_of) for each in own
         ]
         inside.parts = [part for each in contents for part in each.parts]
-        if searched := [each for each in contents if self._shared.rebuild or not each.is_one_file]:
+        rebuild = self._shared.rebuild
+        if searched := [e for e in contents if not e.is_one_file or (rebuild and e.modules)]:
             inside.narrowing = Narrowing(
                 self._timings,
                 inside.trial,
@@ -201,7 +204,7 @@ class Descent:
             sets = [(each.parts, not each.doubt) for each in narrowing.found]
         else:
             left = [each for each in inside.parts if not (narrowing and narrowing.is_cleared(each))]
-            sets = [(frozenset(left), not narrowing and not inside.stopped and len(left) == 1)]
+            sets = [(frozenset(left), inside.is_one_file)]
         inside.in_sources, inside.on_sources = [], []
         for parts, is_confirmed in sets:
             a, b = (frozenset(f for each in parts for f in each.files[side]) for side in (A, B))

@@ -46,7 +46,8 @@ class Contents:
         self._code = ChangedCode(known.sides, pair, graphs, self._under)
         self._python = self._code.parts if whole.kind in ("release", "sources") else []
         self.modules = self._changed_modules(sources)
-        self.parts = ranked([*self._python, *self.modules])
+        data = self._files[1] if whole.kind == "data" and self.is_one_file else ()
+        self.parts = ranked([*self._python, *self.modules, *data])
         self._lead = functools.cache(self._make_lead)
         self.waves: Sequence[Wave] = self._first, self._second, self._third
 

@@ -19,6 +19,7 @@ from wheelgap.causes.inside.parts import Part, Parts, swap_binaries
 from wheelgap.causes.inside.splicing import Splicer
 from wheelgap.causes.model import Call
 from wheelgap.causes.profiling.distributions import Package
+from wheelgap.system.text import some
 from wheelgap.wheelfile import dist_info
 
 # A function that only the slower side runs gets this part of its time. Its caller comes first.
@@ -30,6 +31,7 @@ _OF_READERS = 0.5
 _TELLING_SHARE = 0.3
 # Of more whole files than this, the imports are not read: such a set brings what it needs.
 _MOST_FILES_READ = 20
+_MOST_NAMES = 3
 
 
 class ChangedCode:
@@ -197,10 +199,14 @@ class ChangedCode:
 
     def _make_part(self, pair: Pair) -> Part:
         named = pair[self._sides.slow] or _named(pair)
+        name = ".".join([named.path, *_nested(*(each.function if each else None for each in pair))])
+        is_function = any(each and each.function for each in pair)
+        if (beside := _changed_names(pair)) not in ([], [named.path]):
+            name, is_function = some(beside, _MOST_NAMES), False
         part = Part(
-            "function" if any(each and each.function for each in pair) else "code",
+            "function" if is_function else "code",
             named.source.place,
-            ".".join([named.path, *_nested(*(each.function if each else None for each in pair))]),
+            name,
             self.swap,
             self._held(pair),
             functools.partial(diffs.of_definitions, *pair),
@@ -274,6 +280,21 @@ def _named(pair: Pair) -> Definition:
     found = pair[B] or pair[A]
     assert found
     return found
+
+
+def _changed_names(pair: Pair) -> list[str]:
+    """Of the names that its statements bind together, as under one `if`, those that changed.
+
+    A change that binds nothing, such as that of the condition, may bear on them all.
+    """
+    a, b = pair
+    if not a or not b or not any(each.is_shared for one in (a, b) for each in one.statements):
+        return []
+    ours, theirs = (dict(each.pieces()) for each in (a, b))
+    both = theirs | ours
+    changed = [names for key, names in both.items() if (key in ours) != (key in theirs)]
+    telling = changed if changed and all(changed) else both.values()
+    return list(dict.fromkeys(name for names in telling for name in names))
 
 
 def _uses(pair: Pair) -> list[Uses]:

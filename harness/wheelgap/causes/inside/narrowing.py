@@ -44,7 +44,7 @@ _AFTER_FAILURE = 3
 # Why parts that moved the gap are not confirmed:
 # - `unproven`: their rounds are too few, or too noisy.
 # - `one way`: they are needed for the gap, but the other direction does not show it.
-# - `unchecked`: the other direction does not run, and nothing else shows that the work is done.
+# - `unchecked`: the other direction does not run, and nothing else bears this one out.
 # - `caller`: they lead to another change, which their swap may merely pass by.
 Doubt = Literal["unproven", "one way", "unchecked", "caller"]
 
@@ -274,13 +274,17 @@ class Narrowing:
         return self._moves(self._trial(parts, 1 - found.side), _BEARING_OUT * found.share)
 
     def _stands_alone(self, found: Found) -> bool:
-        """Whether one direction is proof enough, since the work was evidently still done."""
+        """Whether one direction is proof enough.
+
+        The slower side must evidently still do the work. The faster one may be slowed by a mere
+        misfit of old and new code, which only the profile tells from the change itself.
+        """
         assert found.trial.moved
         if found.trial.moved.share.low > _TOO_MUCH * max(self._share, 1):
             return False
         is_spliced = any(each.kind in ("function", "code") for each in found.parts)
-        is_in_profile = _held(found.parts) >= _BEARING_OUT * found.share
-        return not is_spliced or is_in_profile or self._checks_output
+        does_work = found.side == self._slow_first[0] and (self._checks_output or not is_spliced)
+        return does_work or _held(found.parts) >= _BEARING_OUT * found.share
 
     # From parts to their trial.
 

@@ -23,6 +23,7 @@ REST = "<other statements>"
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _NAMED = (*FUNCTIONS, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
+_BLOCKS = (ast.If, ast.Try, ast.ExceptHandler, ast.With)
 _PARSER = (
     "import ast, pickle, sys; "
     "pickle.dump(ast.parse(open(sys.argv[1], 'rb').read()), open(sys.argv[2], 'wb'), 4)"
@@ -129,6 +130,15 @@ class Definition:
         nodes = _outside(self.function) if self.function else self.nodes
         return {name for name, *_ in self.source.uses(nodes).chains}
 
+    def pieces(self) -> Iterator[tuple[object, list[str]]]:
+        """The `meaning` of each statement and condition in its blocks, and the paths it binds."""
+        for node in (queue := list(self.nodes)):
+            if isinstance(node, _BLOCKS):
+                queue += ast.iter_child_nodes(node)
+            elif not _is_inert(node):
+                names = self.source.bound([node], self.scope) if isinstance(node, ast.stmt) else []
+                yield meaning(node), [f"{self.scope}.{each}".lstrip(".") for each in names]
+
     def is_like(self, other: "Definition") -> bool:
         """Whether both have one syntax tree, but for their own names, docstrings and types."""
         if self.text == other.text:
@@ -234,7 +244,7 @@ class Source:
                     text = self.lines[first][: node.col_offset] + ast.unparse(one)
                     self._bind(scope, name, Statement([one], first, end, [text], is_shared=True))
                 continue
-            names = self._bound(nodes, scope) or [REST]
+            names = self.bound(nodes, scope) or [REST]
             inner = _first_line(node.body[0]) if isinstance(node, ast.ClassDef) else 0
             # A class on one line has no body that could be edited apart from its head.
             is_apart = inner and not self.lines[inner][: node.body[0].col_offset].strip()  # type: ignore[attr-defined]
@@ -260,7 +270,7 @@ class Source:
                 name = f"*{module}" if each.name == "*" else each.asname or each.name
                 yield name, ast.ImportFrom(module, [each], 0)
 
-    def _bound(self, nodes: Sequence[ast.stmt], scope: str) -> list[str]:
+    def bound(self, nodes: Sequence[ast.stmt], scope: str) -> list[str]:
         """The names that statements bind, or else the variable whose value they change."""
         names = []
         for node in _binders(nodes):

@@ -26,6 +26,7 @@ def perf_counter():
 
 
 if __name__ == "__main__":
+    perf_counter.__module__ = "time"  # pytest-benchmark finds its timer again by name
     time.real_sleep, time.sleep, time.perf_counter = time.sleep, sleep, perf_counter
     sys.path[0] = os.fspath(WORKER.parent)
     runpy.run_path(os.fspath(WORKER), run_name="__main__")

@@ -10,14 +10,14 @@ from typing import Any
 timed = sys.modules["wheelgap_suite"].timed
 
 # Reading the clock around each call of a very short function would hide most of a gap.
-BATCH_SECONDS = 0.0003
+BATCH_SECONDS, MOST_CALLS = 0.0003, 4096
 
 
 def setup(context: Any) -> int:
     """How many calls make a turn."""
     count = 1
     # A slow first call may have had imports to do, so only a second one shows that it is slow.
-    while not timed.renew:
+    while not timed.renew and count < MOST_CALLS:
         began = time.perf_counter()
         turn(count)
         if time.perf_counter() - began >= BATCH_SECONDS:

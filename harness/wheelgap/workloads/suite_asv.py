@@ -8,6 +8,7 @@ import importlib.util
 import itertools
 import os
 import pickle
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ def run(host: Any) -> None:
         module = ".".join([package, *(each for each in parts if each != "__init__")])
         try:
             benchmarks = _discovered(module)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             obstacles[prefix] = _obstacle(host, error)
             continue
         for each in benchmarks:
@@ -78,7 +79,9 @@ def _files(host: Any) -> Iterator[str]:
             yield path
         for folder, inner, names in os.walk(path, followlinks=True):
             inner[:] = sorted(n for n in inner if os.path.isfile(f"{folder}/{n}/__init__.py"))
-            modules = (n for n in sorted(names) if n.endswith(".py") and n.count(".") == 1)
+            modules = (
+                n for n in sorted(names) if re.fullmatch(r"[^.]+\.py", n) and n != "setup.py"
+            )
             yield from (os.path.join(folder, each) for each in modules)
 
 
@@ -151,7 +154,7 @@ def _cached(host: Any, benchmark: Any) -> Iterator[Any]:
         os.chdir(before)
 
 
-def _obstacle(host: Any, error: Exception) -> Any:
+def _obstacle(host: Any, error: BaseException) -> Any:
     if type(error).__name__ == "SkipNotImplemented":
         return host.obstacle("The suite skips it.", failed=False)
     said = "".join(traceback.format_exception_only(type(error), error)).strip()

@@ -89,7 +89,11 @@ def _suite(typed: str) -> Suite:
         return Suite("pytest", typed, path, root, _outermost(folder, root), runners)
     if listed and listed.is_relative_to(path) and listed.is_dir():
         return Suite(tool, typed, listed, root, listed, (_ASV_RUNNER,), "", configuration)
-    if any(map(_ASV.search, sources)):
+    if found := [each.parent for each in _python_files(path) if _ASV.search(_read(each))]:
+        # asv imports every module of its folder, so of a whole project only that is taken.
+        if path.is_dir() and not _is_package(path):
+            path = folder = Path(os.path.commonpath(found))
+            configuration = _asv_folder(folder, root)[0]
         inner = (p for p in (folder, *folder.parents) if _SUITE_FOLDER.fullmatch(p.name))
         outermost = _outermost(folder, root)
         home = next((each for each in inner if each.is_relative_to(outermost)), outermost)

@@ -8,7 +8,11 @@ from tests.wheels import build_wheel
 
 pytestmark = pytest.mark.e2e
 
-CODE = "import time\ndef read(n): time.sleep(n * {})\ndef write(): time.sleep({})\ndef idle(): time.sleep(0.002)\n"
+CODE = """import time
+def read(n): time.sleep(n * {})
+def write(): time.sleep({})
+def idle(): time.sleep(0.002)
+"""
 SUITE = """
 import demo, iniconfig
 class Read:

@@ -54,7 +54,7 @@ def suites(compared: Iterable[Comparison], said: Collection[str] = ()) -> Iterat
         ]
         warned = dict.fromkeys(line for each in own for line in each.runtime_differences)
         blocks = [*_sides(a, b), *paragraphs(warned, "warning", "warned"), *_benchmarks(own, said)]
-        status = *verdicts, f"of {counted(len(own), 'benchmark')}"
+        status: tuple[Badge | str, ...] = *verdicts, f"of {counted(len(own), 'benchmark')}"
         yield Group(work(suite, threads=threads), blocks, status)
 
 

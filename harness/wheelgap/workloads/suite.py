@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-_worker = sys.modules["wheelgap_worker"]
+_worker: Any = sys.modules["wheelgap_worker"]
 
 # In a shared process the interpreter is warm, and only the benchmark's own code is not.
 WARM_SECONDS = 0.005
@@ -32,6 +32,7 @@ class Timed:
 
     def __init__(self, function: Any, args: Any = (), kwargs: Any = None, renew: Any = None):
         self.function, self.renew = function, renew
+        self.kwargs: dict[str, Any]
         self.args, self.kwargs = renew() if renew else (args, kwargs or {})
         began = time.perf_counter()
         self.result = function(*self.args, **self.kwargs)
@@ -145,12 +146,12 @@ class Host:
         return False
 
 
-class _Server(_worker.Server):  # type: ignore[name-defined,misc]
+class _Server(_worker.Server):  # type: ignore[misc]
     def __init__(self, host: Host) -> None:
         self._host = host
 
     def imported(self) -> dict[str, Any]:
-        return self._host.imports.as_the_users(super().imported())
+        return dict(self._host.imports.as_the_users(super().imported()))
 
     def usage(self) -> dict[str, Any]:
         """The imports were over before the clock started, and a shared peak is no benchmark's."""

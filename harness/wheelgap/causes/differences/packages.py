@@ -319,5 +319,5 @@ def _are_alike(sides: Sides, a: Path, b: Path) -> bool:
 
 def _without_prefix(file: Path, side: Footprint) -> bytes:
     """The installer may have known the prefix by its real path, or through a link."""
-    longer, shorter = sorted(map(os.fsencode, (side.prefix, side.imported.prefix)), key=len)[::-1]
+    shorter, longer = sorted([os.fsencode(side.prefix), os.fsencode(side.imported.prefix)], key=len)
     return file.read_bytes().replace(longer, b"").replace(shorter, b"")

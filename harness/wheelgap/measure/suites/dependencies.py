@@ -82,7 +82,8 @@ def stated(suite: Suite) -> list[Requirement]:
     for file in _requirements_files(suite):
         lines += _lines_of(file, set())
     lines += _of_asv(finding.asv_settings(suite.configuration)) if suite.configuration else []
-    found, seen, project = {}, set(), project_name(suite.root)
+    found, project = {}, project_name(suite.root)
+    seen: set[str] = set()
     for line in lines:
         with contextlib.suppress(InvalidRequirement, TypeError):
             if _name(each := Requirement(line)) == project:

@@ -68,8 +68,9 @@ class SuiteSession(Session):
         is_timed = any(isinstance(each, Comparison) for each in found.values())
         for name, result in found.items():
             own = replace(ask, job=self._job(name), whole=ask)
-            is_kept = is_timed or isinstance(result, Comparison)
-            yield own, result if is_kept else replace(result, is_excused=False)
+            if isinstance(result, Skipped) and not is_timed:
+                result = replace(result, is_excused=False)
+            yield own, result
 
     def _next_round(self) -> list[Wanted]:
         living = self._living()

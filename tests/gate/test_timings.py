@@ -29,8 +29,8 @@ def timed(interval, outputs=EQUAL, excesses=()):
 
 
 def answering(monkeypatch, timing):
-    compare = mock.Mock(side_effect=lambda asks, *_: [timing] * len(asks))
-    monkeypatch.setattr(planner, "compare", compare)
+    compare = mock.Mock(side_effect=lambda asks, *_: {each: [timing] for each in asks})
+    monkeypatch.setattr(planner, "compare_all", compare)
     return compare
 
 

@@ -104,6 +104,18 @@ def test_a_revision_and_the_working_tree_are_built_and_the_repository_is_untouch
     assert state() == before
 
 
+def test_a_partial_clone_is_not_made_to_fetch(project, monkeypatch):
+    git(commit(project, STATIC), "config", "uploadpack.allowFilter", "true")
+    git(project, "clone", "--filter=blob:none", project.as_uri(), "../partial")
+    monkeypatch.chdir(partial := project.with_name("partial"))
+    before = sorted(partial.rglob("*"))
+    with pytest.raises(BadInput, match="Run `git fetch --refetch --no-filter`"):
+        built("git:v1.0")
+    assert member("git:HEAD") == "N = 1" and sorted(partial.rglob("*")) == before
+    git(partial, "fetch", "--refetch", "--no-filter")
+    assert built("git:v1.0").name.startswith("demo-1.0.post0")
+
+
 def test_a_wheel_is_cached_by_content_and_by_what_shapes_it(project, monkeypatch):
     first = built("git:HEAD")
     git(project, "tag", "v2.0", head(commit(project, {"README": ""})))

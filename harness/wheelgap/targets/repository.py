@@ -72,6 +72,16 @@ class Repository:
     def is_shallow(self) -> bool:
         return git.answer(self.top, "rev-parse", "--is-shallow-repository") == "true"
 
+    def check_complete(self, commit: str) -> None:
+        """Raise `BadInput` if a commit's files are not here, before git fetches them."""
+        asked = "rev-list", "--objects", "--missing=print", "--no-walk", "--quiet", commit
+        if git.run(self.top, *asked):
+            raise BadInput(
+                f"The partial clone in {self.top} lacks files of {commit[:10]}. Run `git fetch "
+                "--refetch --no-filter`, or take `filter` and `sparse-checkout` from "
+                "actions/checkout."
+            )
+
     def subject(self, commit: str) -> str:
         """The first line of a commit's message."""
         asked = "rev-list", "--max-count=1", "--format=%s", "--encoding=UTF-8", commit

@@ -104,6 +104,7 @@ class Revision(Source):
         """Raises `BadInput` for an unknown revision, and for one with no project or several."""
         repository = Repository.here(name)
         top, commit = repository.top, repository.commit(name)
+        repository.check_complete(commit)
         title = commit[:7] if name == commit else name
         blobs = {
             path: own for mode, own, path in _entries(top, commit) if mode != git.SUBMODULE_MODE

@@ -12,13 +12,14 @@ permissions:
   contents: read
 
 env:
-  # Anything that `pip install` takes.
-  WHEELGAP: "."
+  # Where wheelgap itself comes from: anything that `pip install` takes, such as git+URL@TAG.
+  WHEELGAP: ""
   # Your benchmarks' folder, a script, or "$ python work.py" for a command.
   WORKLOAD: benchmarks
   # To check the wheels that cibuildwheel makes, name builds, such as cp312-manylinux_x86_64.
   CIBW_BUILD: ""
-  BASE: ${{ github.event.pull_request.base.sha || 'HEAD^' }}
+  # A pull request is checked out as merged into its base, which is that merge's first parent.
+  BASE: HEAD^
 
 jobs:
   # This job runs the pull request's code, so it has no secret and no right to write.
@@ -29,8 +30,8 @@ jobs:
         with: {fetch-depth: 0, persist-credentials: false, submodules: recursive}
       - uses: actions/setup-python@v7
         with: {python-version: "3.12"}
-      - run: pip install "$WHEELGAP"
-      - uses: actions/cache@v5
+      - run: pip install "${WHEELGAP:?Set it in this workflow to where wheelgap comes from}"
+      - uses: actions/cache/restore@v5
         with:
           path: ~/.cache/wheelgap
           key: wheelgap-${{ github.sha }}
@@ -46,7 +47,7 @@ jobs:
       - name: Check
         run: |
           sides=(. --baseline "git:$BASE")
-          if [ -d wheelhouse ]; then sides=(wheelhouse --baseline "$RUNNER_TEMP/base/wheelhouse"); fi
+          if [ -n "$CIBW_BUILD" ]; then sides=(wheelhouse --baseline "$RUNNER_TEMP/base/wheelhouse"); fi
           wheelgap check "${sides[@]}" --workload "$WORKLOAD" --out "$RUNNER_TEMP/result"
       - name: Report
         if: ${{ !cancelled() }}
@@ -54,6 +55,10 @@ jobs:
           wheelgap report "$RUNNER_TEMP/result" --markdown >> "$GITHUB_STEP_SUMMARY"
           wheelgap report "$RUNNER_TEMP/result" --comment > "$RUNNER_TEMP/result/comment.md"
           wheelgap cache prune --max-size 3GB
+      # Also after a failed check, which is when the next push needs it.
+      - uses: actions/cache/save@v5
+        if: ${{ !cancelled() }}
+        with: {path: ~/.cache/wheelgap, key: "wheelgap-${{ github.sha }}"}
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with: {name: wheelgap, path: "${{ runner.temp }}/result", overwrite: true}

@@ -109,6 +109,7 @@ def test_the_workflows_own_steps_check_a_wheelhouse(tmp_path):
     variables = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "WORKLOAD": "$ python -c 'import demo; demo.work()'",
+        "CIBW_BUILD": "cp312-*",
         "RUNNER_TEMP": str(tmp_path),
         "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
         "WHEELGAP_CACHE": str(tmp_path / "cache"),

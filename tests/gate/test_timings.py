@@ -49,6 +49,7 @@ def judge(tmp_path, monkeypatch):
             code=result.exit_code,
             errors=[each.rule for each in result.findings if each.severity == "error"],
             warnings=[each.rule for each in result.findings if each.severity == "warning"],
+            fixes={each.rule: each.fix for each in result.findings},
             open=[each.rule for each in result.not_checked],
             asks=compare.call_args.args[0],
             rules=compare.call_args.args[1],
@@ -129,6 +130,12 @@ def test_a_leak_can_be_waived_and_older_waivers_cover_what_did_not_run(judge):
     assert judge(leak, **waiving("speed")).code == 1
     skipped = Skipped("new", WorkloadSpec("decode"), "needs mxnet")
     assert judge(skipped, **waiving("speed", "output")).code == 0
+
+
+@pytest.mark.parametrize(("rates", "is_said"), [((0, 200), True), ((200, 0), False)])
+def test_a_slowdown_beside_a_leak_points_to_the_leak(judge, rates, is_said):
+    result = judge(timed((0.5, 0.6), excesses=(Excess("growth", *rates, True, 1e7, 2 * 10**9),)))
+    assert ("new memory costs time" in result.fixes["speed"]) == is_said
 
 
 def test_the_limit_is_the_policys(judge):

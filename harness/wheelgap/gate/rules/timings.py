@@ -93,10 +93,13 @@ def _speed(timing: Comparison, allowed: float) -> Answer:
         measured += f" (with the baseline as A: {' '.join(timing.runtime_differences).rstrip('.')})"
     limit = f"the allowed slowdown of {100 * allowed:g}% in speed"
     if high < 1 - allowed:
+        grows = any(each.measure == "growth" and each.side for each in timing.excesses)
         return Defect(
             "error",
             f"{measured}. The whole interval lies beyond {limit}, so users' jobs take longer.",
-            f"{_EXPLAIN} and the build change for it.",
+            "Its memory also grows, and taking new memory costs time. Mend that, and check again."
+            if grows
+            else f"{_EXPLAIN} and the build change for it.",
         )
     if low < 1 - allowed:
         return Undecided(f"{measured}, an interval that straddles {limit}. {more}")

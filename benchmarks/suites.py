@@ -212,8 +212,10 @@ def alarms(yarl: Yarl, has_peers: bool) -> None:
 
 def asv(wheel: Path, suite: Path) -> tuple[int, float]:
     """How many benchmarks `asv compare` marks between two runs, and their seconds. None builds."""
-    where, hashes = environment(wheel, "asv"), []
+    where, hashes = environment(wheel, "asv==0.6.6"), []
+    same = "--environment", "existing:same"
     settings = {"version": 1, "project": "it", "repo": ".", "branches": ["main"]}
+    settings["environment_type"] = "virtualenv"  # which it asks for, and does not use here
     (suite / "asv.conf.json").write_text(json.dumps(settings))
 
     def git(*words: str) -> str:
@@ -232,9 +234,9 @@ def asv(wheel: Path, suite: Path) -> tuple[int, float]:
     run("machine", "--yes")
     began = time.monotonic()
     for each in hashes:
-        run("run", "--python=same", "--set-commit-hash", each, "-b", r"^dwt_benchmarks\.Dwt2")
+        run("run", *same, "--set-commit-hash", each, "-b", r"^dwt_benchmarks\.Dwt2")
     seconds = time.monotonic() - began
-    table = run("compare", "-E", "existing:same", *hashes)
+    table = run("compare", *same, *hashes)
     assert "Dwt2" in table, table
     return len(re.findall(r"(?m)^\| *[-+] +\|", table)), seconds
 

@@ -3,6 +3,7 @@
 A name may carry arguments for every side, as in `gemm:32x650x2600` or `resnet50-train:devices=2`.
 """
 
+import difflib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -73,9 +74,10 @@ def find(spec: WorkloadSpec) -> Workload:
         return user_code.statement(spec)
     if text.lower().endswith(".py") or os.sep in text:
         raise BadInput(f"There is no workload script '{text}', and no such suite. Check the path.")
+    near = difflib.get_close_matches(text, [each.name for each in Path().glob("*/")], 1)
     raise BadInput(
-        f"There is no workload '{family}'. {did_you_mean(family, known)} "
-        "A script's path works too, and so does a statement with --setup."
+        f"There is no workload '{family}'. {did_you_mean(family, [*known, *near])} "
+        "The path of a script or a suite works too, and so does a statement with --setup."
     )
 
 

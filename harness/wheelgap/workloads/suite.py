@@ -158,6 +158,9 @@ class _Server(_worker.Server):  # type: ignore[misc]
         unknown = ["start_seconds", *["peak"] * self._host._is_shared]
         return {**super().usage(), **dict.fromkeys(unknown)}
 
+    def sample(self, variant: int, folder: str) -> dict[str, Any]:
+        return {"absent": "they are left to the benchmark's own assertions"}
+
     def forget(self) -> None:
         """Leave nothing of this benchmark for the next."""
         global timed

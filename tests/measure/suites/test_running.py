@@ -230,3 +230,4 @@ def test_one_benchmark_is_an_ordinary_workload(run):
     (only,) = run("tests/test_a.py::test_write", files, suite=WorkloadSpec("tests")).values()
     assert (round(1 / only.ratio, 1), only.item) == (3, "call")
     assert only.memory.a_peak and only.startup.a_seconds is None
+    assert "left to the benchmark's own assertions" in only.outputs.summary

@@ -48,8 +48,8 @@ class Table {
  public:
   // libjpeg has checked the source. Most files have the standard's, so the last one is kept.
   void build(const JHUFF_TBL& source, bool is_dc) {
-    if (!std::memcmp(&source, &source_, offsetof(JHUFF_TBL, huffval) + sizeof source.huffval))
-      return;
+    constexpr size_t kCodeBytes = offsetof(JHUFF_TBL, huffval) + sizeof source.huffval;
+    if (std::exchange(is_built_, true) && !std::memcmp(&source, &source_, kCodeBytes)) return;
     source_ = source;
     std::memset(short_codes_, 0, sizeof short_codes_);
     int code = 0, at = 0;
@@ -117,6 +117,8 @@ class Table {
   // For each length: one past its last code, and what turns a code into a place in `symbols_`.
   int end_[kLongestCode + 1], offset_[kLongestCode + 1];
   JHUFF_TBL source_;
+  // A table starts as zeros, which `source_` alone would pass for a source with no codes.
+  bool is_built_;
 };
 
 // A place in data that has had its stuffed bytes taken out.

@@ -37,6 +37,8 @@ PEERS = {
     "tensorflow": "tensorflow-cpu",
     "dali": "nvidia-dali-cuda120",
 }
+# TensorFlow 2.22 declares no bound, and cannot be imported with a later one.
+PEERS_NUMPY = "numpy<2.6"
 SECONDS_A_SIDE = 0.5
 # For each table, the least that the patched wheel's speed over a side's may be, and the aim.
 TARGETS: Mapping[str, Mapping[str, tuple[float | None, float]]] = {
@@ -75,7 +77,8 @@ def peers(task: str) -> Iterator[Runner]:
         try:
             # Beside NumPy, which they all need: DALI's wheel has no module of its own to try.
             version = index.offered(project).version
-            side = Side(f"{peer} {version}", index.wheel("numpy"), {"peer": peer, "task": task})
+            arguments = {"peer": peer, "task": task}
+            side = Side(f"{peer} {version}", index.wheel(PEERS_NUMPY), arguments)
             script = job(Path(__file__).with_name("peers.py"))
             yield Runner([side], replace(script, requirements=(f"{project}=={version}",)))
         except WheelgapError as error:

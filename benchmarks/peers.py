@@ -129,8 +129,8 @@ def tensorflow(paths: list[str], trains: bool) -> Epoch:
 
 
 def dali(paths: list[str], trains: bool) -> Epoch:
-    """It decodes only the crop when training, and leaves out the PCA noise."""
-    from nvidia.dali import Pipeline, fn  # type: ignore[import-not-found]
+    """It decodes only the crop, and leaves out the PCA noise."""
+    from nvidia.dali import Pipeline, fn, types  # type: ignore[import-not-found]
 
     pipeline = Pipeline(
         BATCH, 1, None, exec_pipelined=False, exec_async=False, prefetch_queue_depth=1
@@ -148,7 +148,12 @@ def dali(paths: list[str], trains: bool) -> Epoch:
                 **{name: fn.random.uniform(range=(1 - JITTER, 1 + JITTER)) for name in steps},
             )
         else:
-            images = fn.resize(fn.decoders.image(files), resize_shorter=SHORTER, antialias=False)
+            shape = fn.peek_image_shape(files, dtype=types.INT32)[:2]
+            side = fn.reductions.min(shape) * SIZE // SHORTER
+            images = fn.decoders.image_slice(
+                files, start=(shape - side) // 2, shape=fn.stack(side, side), axis_names="HW"
+            )
+            images = fn.resize(images, size=(SIZE, SIZE), antialias=False)
         mirror = fn.random.coin_flip() if trains else 0
         pipeline.set_outputs(
             fn.crop_mirror_normalize(

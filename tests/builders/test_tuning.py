@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.toolchain import compiler
+from tests.wheels import build_wheel
 from wheelgap import matrix
 from wheelgap.builders import condabuild
 from wheelgap.builders.source import effects, profiles, request, rust
@@ -54,6 +55,27 @@ def test_a_change_to_a_suite_asks_for_a_new_training_and_a_stored_run_does_not(t
         (suite / name).write_text("def test_it(benchmark): pass")
         seen.append(profiles.inputs(cell))
     assert seen[0] == seen[1] != seen[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("train.py", "def turn(state): demo.slow()"),
+        pytest.param(
+            "test_it.py", "def test_a(benchmark): benchmark(demo.slow)", marks=pytest.mark.e2e
+        ),
+    ],
+)
+def test_a_training_outdoes_the_idle_run_though_a_turn_is_slow(
+    tmp_path, simulated_clock, name, text
+):
+    code = "import os, time\ndef slow(): open(os.environ['CALLS'], 'a').write('.'), time.sleep(9)"
+    wheel = build_wheel(tmp_path, {"demo.py": code}, tag="py3-none-any")
+    (tmp_path / name).write_text(f"import demo\n{text}")
+    full, idle = tmp_path / "full", tmp_path / "idle"
+    (cell,) = cells(tmp_path, f"pgo: {name}")
+    profiles.trainer().train(cell, wheel, {"CALLS": str(full)}, {"CALLS": str(idle)})
+    assert len(full.read_text()) >= len(idle.read_text()) + 2
 
 
 def test_a_training_script_must_exist(tmp_path):
@@ -107,6 +129,18 @@ def test_gccs_counts_grow_with_the_work_and_only_their_use_passes(tmp_path):
     assert [each.split()[0] for each in faults] == ["`rustflags`", "`lto`", "`pgo`"]
     files = library(tmp_path, "-flto", "-fprofile-use")
     assert not list(effects.tuning_faults(files, lto=True, pgo=True))
+
+
+def test_a_profile_that_does_not_fit_is_noted(tmp_path):
+    library(tmp_path, "-fprofile-generate")
+    script = "import ctypes; ctypes.CDLL('./a.so').odd(9)"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    command = [compiler(), "-O2", "-fPIC", "-fprofile-use", "-Wno-error=coverage-mismatch", "-c"]
+    for source, notes in ((LOOP, 0), ("int odd(int n) { return n; }", 1)):
+        (tmp_path / "a.c").write_text(source)
+        with (log := tmp_path / "log").open("w") as stream:
+            subprocess.run([*command, "a.c"], cwd=tmp_path, stderr=stream, check=True)
+        assert len(list(profiles.misfits(log))) == notes
 
 
 def test_rusts_options_are_linked_into_its_library(tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +20,8 @@ from wheelgap.measure.workers.worker import WorkerFailed
 
 # Counts only need to show which branches are common. A suite's benchmarks share these seconds.
 _SECONDS, _LEAST_SECONDS = 2.0, 0.1
+# However slow a turn is, the training must do clearly more of them than the idle run's one.
+_LEAST_TURNS = 2.5
 # Of a suite's benchmarks, one in so many is held back from the training.
 _HELD_BACK_ONE_IN = 3
 
@@ -47,8 +49,14 @@ class _Trainer(profiles.Trainer):
         side, job = Side(cell.id, wheel, python=cell.runs_on), Job(WorkloadSpec(cell.pgo))
         run = _run_suite if catalog.is_suite(job) else _run_script
         try:
-            run(replace(side, variables=dict(idle)), job, 0.0)
-            return run(replace(side, variables=dict(variables)), job, _SECONDS)
+            turns = run(replace(side, variables=dict(idle)), job, lambda _: 0.0)
+            share = max(_SECONDS / max(len(turns), 1), _LEAST_SECONDS)
+            trained = run(
+                replace(side, variables=dict(variables)),
+                job,
+                lambda name: max(share, _LEAST_TURNS * turns.get(name, 0.0)),
+            )
+            return list(filter(None, trained))
         except WorkerFailed as error:
             name = Path(cell.pgo).name
             raise BuildFailed(f"The training of {cell.id} on {name} failed. {error}") from None
@@ -64,23 +72,26 @@ def _digests(path: str) -> list[str]:
     return [cache.sha256(each) for each in files if not suite or each.suffix == ".py"]
 
 
-def _run_script(side: Side, job: Job, seconds: float) -> list[str]:
+def _run_script(side: Side, job: Job, seconds: Callable[[str], float]) -> dict[str, float]:
+    """As `_run_suite`. The script's id is empty."""
     with contextlib.closing(Runner([side], job)) as runner:
-        runner.profiled(0, [], seconds)  # which, unlike a round, waits for its worker to end
-    return []
+        # Unlike a round, this waits for its worker to end.
+        return {"": runner.profiled(0, [], seconds("")).turn.whole_seconds}
 
 
-def _run_suite(side: Side, job: Job, seconds: float) -> list[str]:
-    """Run the benchmarks that are not held back, and return their ids."""
+def _run_suite(side: Side, job: Job, seconds: Callable[[str], float]) -> dict[str, float]:
+    """Run each benchmark that is not held back for its `seconds`. Gives how long, by their ids."""
+    spent = {}
     with contextlib.closing(SuiteRunner([side], job)) as runner:
         with runner.collected([0], []) as running:
             listed = [name for name in runner.listed.get(0, ()) if runner.suite.has(name, ())]
             chosen = [name for at, name in enumerate(listed) if at % _HELD_BACK_ONE_IN != 1]
-            for _, inner in runner.go_through(running, dict.fromkeys(chosen, (0,))):
-                inner.take_turns([0], seconds and max(seconds / len(chosen), _LEAST_SECONDS))
+            for name, inner in runner.go_through(running, dict.fromkeys(chosen, (0,))):
+                inner.take_turns([0], seconds(name))
+                spent[name] = sum(turn.whole_seconds for turn in inner.row.turns.get(0, ()))
         if 0 in runner.failures:
             raise WorkerFailed(runner.failures[0].reason)
         for name, obstacle in runner.obstacles[0].items():
             if obstacle.failed and (name in chosen or not chosen):
                 raise WorkerFailed(f"{name}: {obstacle.reason}")
-    return chosen
+    return spent

@@ -81,7 +81,8 @@ class SourceBuilder(CachedBuilder):
             files = {file.path.relative_to(draft.tree).as_posix(): file.path for file in own}
             faults = [*_identity_faults(cell, raw), *effects.build_faults(cell, files, probes)]
             draft.refuse([*faults, *effects.leaked_secrets(draft.tree, asked)], log)
-            for doubt in (*effects.prebuilt_code(files, probes), *left_out(log)):
+            doubts = [*effects.prebuilt_code(files, probes), *left_out(log), *profiles.misfits(log)]
+            for doubt in doubts:
                 progress.note(f"{cell.id}: {doubt}")
 
             remove_build_paths(draft.tree, built.folders)
@@ -90,7 +91,8 @@ class SourceBuilder(CachedBuilder):
                 shutil.copyfile(profile.archive, draft.dist_info / profiles.FILE)
             draft.write_notice(_notice(cell, asked, source, draft.dist_info))
             requirements = {recipe.REQUIREMENT_PINS: recipe.as_pins(built.build_requirements)}
-            draft.record_inputs([source], [package], requirements, backend=built.backend)
+            made_by = {"backend": built.backend} | ({"llvm": built.llvm} if built.llvm else {})
+            draft.record_inputs([source], [package], requirements, **made_by)
 
             inside = introspect.fingerprint(draft.pack(), quick=True)
             faults = list(effects.python_faults(asked.python, inside))

@@ -8,7 +8,7 @@ import re
 import shutil
 import struct
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +33,8 @@ _TRAINER = "wheelgap.measure.training:TRAINER"
 _LEAST_GAIN = 0.01
 # The profile of a large library has a few megabytes. The wheel may come from anywhere.
 _LARGEST_BYTES = 256 << 20
+# The warnings of GCC and of LLVM.
+_MISFIT = re.compile(r"\[-Wcoverage-mismatch\]|control flow change detected")
 _GCC_SUMMARY, _GCC_ARCS = 0xA1000000, 0x01A10000
 
 
@@ -123,6 +125,12 @@ def trained_benchmarks(wheel: Path) -> list[str]:
         name = next(each for each in outer.namelist() if each.endswith(f".dist-info/{FILE}"))
         with zipfile.ZipFile(outer.open(name)) as inner:
             return list(json.loads(inner.read(_BENCHMARKS)))
+
+
+def misfits(log: Path) -> Iterator[str]:
+    """A note if a build's log shows code that is not the code which was counted."""
+    if _MISFIT.search(log.read_text(errors="replace")):
+        yield f"The profile does not fit some code, which changes from build to build. Log: {log}"
 
 
 def gcc_count(data: bytes) -> int:

@@ -76,8 +76,9 @@ def build(folder: Path) -> bool:
 
 
 def cost_of(folder: Path) -> str:
+    """Without the time on the clock, since the builds may have shared the machine."""
     cost = json.loads((folder / "cost.json").read_text())
-    return f"built in {cost['clock']:.0f} s ({cost['processor']:.0f} s of processor time)"
+    return f"built in {cost['processor']:.0f} s of processor time"
 
 
 def verdict(run: Any) -> str:

@@ -1,6 +1,5 @@
 """The fastest built wheel that may ship: chosen on a run's samples, and confirmed on fresh ones."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +8,15 @@ from statistics import geometric_mean
 
 from packaging.version import Version
 
+from wheelgap import builders
+from wheelgap.builders.source.builder import BUILDER
 from wheelgap.causes.model import Effort, Gap
-from wheelgap.matrix import Cell, axes
+from wheelgap.index import pythons
 from wheelgap.measure import sampling, training
 from wheelgap.measure.model import Comparison, Job, Side, Skipped
 from wheelgap.measure.sampling import Rules
 from wheelgap.measure.session import Ask
-from wheelgap.pipeline import take_home, worker_calls
+from wheelgap.pipeline import newer_cpus, take_home, worker_calls
 from wheelgap.pipeline.executor import Worker
 from wheelgap.pipeline.graph import Graph, Task
 from wheelgap.pipeline.planning import Plan
@@ -30,11 +31,6 @@ _PART_OF_BUDGET = 0.5
 _MOST_SECONDS, _SECONDS_FOR_A_LARGE_GAIN = 20.0, 8.0
 # How many wheels are timed afresh, while each turns out to have a defect.
 _MOST_TRIED = 3
-# Flags that let a compiler use more than x86-64-v2, which the gate allows.
-_NEWER_CPU = re.compile(
-    r"(?:-march=|target-cpu=)(?!(?:x86-64(?:-v2)?|generic|nocona|core2|nehalem|armv8-a)(?![\w+-]))"
-    r"[\w.+-]+|(?:-m|target-feature=\S*\+)(?:avx|fma|bmi|f16c|lzcnt|movbe)[\w.]*"
-)
 
 
 @dataclass(frozen=True)
@@ -51,11 +47,16 @@ class Contest:
     passed_over: dict[str, str]
 
 
-def contest(run: Run, is_trained: Callable[[Job], bool] = lambda _: False) -> Contest | None:
+def contest(
+    run: Run,
+    is_trained: Callable[[Job], bool] = lambda _: False,
+    recorded_flag: Callable[[str], str | None] = lambda _: None,
+) -> Contest | None:
     """What a run's own samples say; None unless they link a built wheel to a published one.
 
     The baseline is the newest published wheel that has such a link, which may lead through other
     cells. Jobs on which some cell was trained judge only where there are no others.
+    `recorded_flag` gives the flag for a newer CPU that is on record in a cell's wheel.
     """
     plain = [each for each in run.comparisons if _is_plain(each)]
     published = [cell for cell in run.cells.values() if cell.way.published]
@@ -63,7 +64,7 @@ def contest(run: Run, is_trained: Callable[[Job], bool] = lambda _: False) -> Co
     if not any(linked.values()):
         return None
     base = max(filter(linked.get, linked), key=lambda c: (Version(c.version), len(linked[c])))
-    reasons = {cell: _objection(run, cell, base.id, plain) for cell in run.built}
+    reasons = {cell: _objection(run, cell, base.id, plain, recorded_flag) for cell in run.built}
     speeds = {cell: own for cell, own in linked[base].items() if not reasons[cell]}
     unseen = {job for own in speeds.values() for job in own if not is_trained(job)}
     shared = [job for job in unseen if all(job in own for own in speeds.values())]
@@ -88,7 +89,11 @@ def recommend(run: Run, plan: Plan, graph: Graph) -> Run:
     def is_trained(job: Job, cells: Iterable[str] = wheels) -> bool:
         return any(training.was_trained_on(run.cells[c], wheels[c], job) for c in cells)
 
-    if not (found := contest(run, is_trained)):
+    def recorded_flag(cell: str) -> str | None:
+        is_compiled = cell in wheels and builders.builder(run.cells[cell]) is BUILDER
+        return newer_cpus.flag_in(wheels[cell]) if is_compiled else None
+
+    if not (found := contest(run, is_trained, recorded_flag)):
         return run
     run = decided(run, found, partial(_time_afresh, run, found, plan, graph), plan.margin)
     if not (best := run.recommended):
@@ -158,26 +163,51 @@ def _speeds(
     return found
 
 
-def _objection(run: Run, cell: str, baseline: str, plain: Sequence[Comparison]) -> str | None:
+def _objection(
+    run: Run,
+    cell: str,
+    baseline: str,
+    plain: Sequence[Comparison],
+    recorded_flag: Callable[[str], str | None],
+) -> str | None:
     """Why a built cell may not be recommended, whatever its speed."""
     gate = run.gate.only([cell])
     if any(each.cell == cell for each in run.failed):
         return "it has no wheel"
-    if flag := newer_cpu_flag(run.cells[cell]):
+    if flag := newer_cpus.flag_of(run.cells[cell]) or recorded_flag(cell):
         return f"{flag} needs a newer CPU"
     if any(each.rule == "cpu-baseline" for each in gate.findings):
         return "its code may need a newer CPU"
     if not gate.passed:
         return "it does not pass the gate"
+    own, published = _pythons(cell, plain), _pythons(baseline, plain)
+    if own and own.isdisjoint(published):
+        return f"it ran on Python {min(own)}, and {baseline} on {min(published)}"
     crashes = [each for each in run.skipped if each.target == cell and each.failed]
-    direct = [each for each in plain if (each.a, each.b) == (baseline, cell)]
-    return _defect(cell, [*direct, *crashes], plain)
+    return _defect(cell, [*_of_output(cell, baseline, plain), *crashes], plain)
 
 
-def newer_cpu_flag(cell: Cell) -> str | None:
-    """A flag of the cell's that lets a compiler use instructions which not every CPU has."""
-    found = _NEWER_CPU.search(" ".join(map(axes.shown, cell.values.values())))
-    return found[0] if found else None
+def _pythons(cell: str, plain: Sequence[Comparison]) -> set[str]:
+    """Those that a cell was timed on, such as "3.11" or "3.14t"."""
+    sides = (pair for c in plain for pair in ((c.a, c.a_observed), (c.b, c.b_observed)))
+    seen = {observed.python for name, observed in sides if name == cell}
+    return {pythons.release(each) + "t" * pythons.is_free_threaded(each) for each in seen}
+
+
+def _of_output(cell: str, baseline: str, plain: Sequence[Comparison]) -> list[Comparison]:
+    """A cell's comparisons with the baseline, or with a cell whose output there is the same."""
+    alike = {(baseline, each.job) for each in plain}
+    for each in (each for each in plain if each.outputs.equal and baseline in (each.a, each.b)):
+        alike |= {(side, each.job) for side in (each.a, each.b) if side != cell}
+    return [
+        each
+        for each in plain
+        if any(one == cell and (other, each.job) in alike for one, other in _both_ways(each))
+    ]
+
+
+def _both_ways(made: Comparison) -> list[tuple[str, str]]:
+    return [(made.a, made.b), (made.b, made.a)]
 
 
 def _defect(cell: str, direct: Results, others: Results) -> str | None:

@@ -1,6 +1,8 @@
 """The settings that give a `source` cell's build in cibuildwheel, and in a conda recipe."""
 
 import json
+import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,19 +10,30 @@ from pathlib import Path
 
 from wheelgap import builders
 from wheelgap.builders.model import record_of_inputs
-from wheelgap.builders.source import project_source, request, tuning
+from wheelgap.builders.source import request, tuning
 from wheelgap.builders.source.builder import BUILDER
 from wheelgap.matrix import Cell
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import catalog
+from wheelgap.measure.suites.model import Suite
 from wheelgap.system import secrets
 
 _PROFILE = "/tmp/profile"
+# Else GCC's counts lie beside the objects, which are removed between the builds. The others are for
+# the headers of build requirements, which lie in another folder each time.
+_FOR_GCC = (
+    f"-fprofile-dir={_PROFILE}",
+    "--param=profile-func-internal-id=1",
+    "-Wno-error=coverage-mismatch",
+)
+# These build in a new folder each time, where GCC would not find the counts of its objects.
+_MOVING_BACKENDS = ("mesonpy", "scikit_build_core")
 _RUN_SCRIPT = """\
 import runpy, sys, tempfile, time, types
+sys.path.append(".")
 script = runpy.run_path(sys.argv[1])
 context = types.SimpleNamespace(threads=1, device="cpu", arguments=dict())
-context.scratch = tempfile.mkdtemp()
+context.scratch, context.includes = tempfile.mkdtemp(), lambda stage: True
 state, end = script.get("setup", lambda given: given)(context), time.time() + 2
 while time.time() < end:
     script.get("before_turn", id)(state)
@@ -34,27 +47,50 @@ class Build:
 
     asked: request.Request
     backend: str
-    has_rust: bool
     training: str | None  # the path of a script or a suite
+    rust: str | None = None  # its version, if the project has Rust
+    llvm: str | None = None  # the major version behind Rust, or else behind Clang
+
+    @property
+    def suite(self) -> Suite | None:
+        return catalog.find(WorkloadSpec(self.training)).suite if self.training else None
+
+    @property
+    def config_settings(self) -> list[str]:
+        own = self.asked.config_settings
+        is_moving = self.training and self.backend.startswith(_MOVING_BACKENDS)
+        is_named = any(re.match(r"build-?dir=", each) for each in own)
+        return [*own, *["build-dir=build/pgo"] * bool(is_moving and not is_named)]
+
+    @property
+    def tools(self) -> list[str]:
+        """The conda specs of what it needs besides a compiler. Only LLVM's own reads its counts."""
+        version, is_clang = self.asked.compiler_version, self.asked.compiler == "clang"
+        needed = {
+            f"rust {self.rust}.*": self.rust,
+            f"llvm-tools {self.llvm}.*": self.training and self.llvm,
+            f"lld {version}.*": is_clang and self.asked.lto,
+            f"compiler-rt {version}.*": is_clang and self.training,
+        }
+        return [spec for spec, is_needed in needed.items() if is_needed]
 
     def variables(self, stage: tuning.Stage | None) -> dict[str, str]:
         """A secret is left to the variable of the same name."""
         asked = self.asked
-        lto = tuning.LTO[asked.compiler] if asked.lto and not self.has_rust else ()
-        is_clash = self.has_rust and asked.compiler == "clang"
+        lto = tuning.LTO[asked.compiler] if asked.lto and not self.rust else ()
+        is_clash = self.rust and asked.compiler == "clang"
         pgo = () if is_clash else tuning.pgo(asked.compiler, stage, _PROFILE)
         # Nothing verifies that build, so the compiler must say if it finds no profile.
         pgo = tuple(flag for flag in pgo if not flag.startswith("-Wno-"))
+        pgo += _FOR_GCC if asked.compiler == "gcc" and stage else ()
         # Since 75.7, setuptools takes CFLAGS in place of Python's own flags, and adds CPPFLAGS.
-        is_added = self.backend.startswith("setuptools") and not self.has_rust
+        # It also compiles for Hatch and Poetry.
+        is_added = not self.rust and not re.search("cmake|scikit|meson", self.backend)
         names = ["CPPFLAGS"] if is_added else ["CFLAGS", "CXXFLAGS", "LDFLAGS"]
         found = dict.fromkeys(names, shlex.join([*asked.cflags, *lto, *pgo]))
-        if asked.compiler == "gcc" and stage:
-            # Else the counts lie beside the objects, which are removed between the builds.
-            found = {name: f"{flags} -fprofile-dir={_PROFILE}" for name, flags in found.items()}
         if lto and asked.compiler == "clang":
             found["LDFLAGS"] = f"{found.get('LDFLAGS', '')} -fuse-ld=lld".strip()
-        if self.has_rust:
+        if self.rust:
             flags = [*asked.rustflags, *tuning.pgo("rust", stage, _PROFILE)]
             if stage == "generate" and pgo:  # for the C inside crates
                 flags += ["-Clink-arg=-lgcov", "-Clink-arg=-lc"]
@@ -67,26 +103,25 @@ class Build:
 
     def install(self, stage: tuning.Stage | None, *, in_conda: bool = False) -> str:
         """The shell line that builds and installs the project in the current folder."""
-        words = [f"--config-settings={each}" for each in self.asked.config_settings]
+        words = [f"--config-settings={each}" for each in self.config_settings]
         words += ["--no-deps", "--no-build-isolation"] * in_conda
         variables = _assigned(self.variables(stage), keeps_flags=in_conda)
         return " ".join([*variables, "python -m pip install", *map(shlex.quote, words), "."])
 
-    def training_lines(self, installing: str) -> list[str]:
-        """Shell lines that leave a profile, after the one for `installing` the counting build."""
+    def training_lines(self, *, in_conda: bool = False) -> list[str]:
+        """Shell lines that leave a profile, or fail. A conda build can fetch nothing."""
         if not self.training:
             return []
+        runners = [] if in_conda else _runners(self.suite)
+        merging = f"llvm-profdata merge -o {_PROFILE}/{tuning.LLVM_PROFILE} {_PROFILE}/*.profraw"
         return [
             f"rm -rf {_PROFILE} build",
-            installing,
-            *_running(self.training),
+            *[f"python -m pip install {shlex.join(runners)}"] * bool(runners),
+            self.install("generate", in_conda=in_conda),
+            *_running(self.training, self.suite),
+            merging if self.llvm else f"ls {_PROFILE}",
             f"python -m pip uninstall -y {self.asked.project}",
             "rm -rf build",
-            *(
-                [f"llvm-profdata merge -o {_PROFILE}/{tuning.LLVM_PROFILE} {_PROFILE}/*.profraw"]
-                if self.has_rust or self.asked.compiler == "clang"
-                else []
-            ),
         ]
 
 
@@ -94,28 +129,23 @@ def settings(cell: Cell, wheel: Path) -> dict[str, str]:
     """By the name of a file, the text to add to it; nothing for a cell of another route."""
     if builders.builder(cell) is not BUILDER:
         return {}
-    has_rust = project_source.has_rust(project_source.archive(cell))
-    return files(Build(request.of(cell), record_of_inputs(wheel)["backend"], has_rust, cell.pgo))
+    record = record_of_inputs(wheel)
+    rust = dict(pin.split()[:2] for pin in record["pins"]["wheel.build"]).get("rust")
+    return files(Build(request.of(cell), record["backend"], cell.pgo, rust, record.get("llvm")))
 
 
 def files(build: Build) -> dict[str, str]:
     """The same for a build that is described."""
     asked = build.asked
     last: tuning.Stage | None = "use" if build.training else None
-    variables = build.variables(last)
-    tools = ["llvm-tools"] * bool(build.training and (build.has_rust or asked.compiler == "clang"))
-    tools += ["lld", "compiler-rt"] * (asked.compiler == "clang")
-    needs = {"build": ["rust"] * build.has_rust + tools}
-    needs["host"] = [*asked.library_specs, *asked.build_requires]
-    script = [
-        *build.training_lines(build.install("generate", in_conda=True)),
-        build.install(last, in_conda=True),
-    ]
+    libraries = [*asked.library_specs, *asked.build_requires]
+    needs = {"build": build.tools, "host": [*libraries, *_runners(build.suite)]}
+    script = [*build.training_lines(in_conda=True), build.install(last, in_conda=True)]
     cxx = {"gcc": "gxx", "clang": "clangxx"}[asked.compiler]
     compilers = {"c_compiler": asked.compiler, "cxx_compiler": cxx}
     compilers |= {f"{name}_version": asked.compiler_version for name in compilers}
     found = {
-        "pyproject.toml": _cibuildwheel(build, variables, [*needs["build"], *needs["host"]]),
+        "pyproject.toml": _cibuildwheel(build, build.variables(last), [*build.tools, *libraries]),
         "recipe/build.sh": "\n".join(script),
         "recipe/conda_build_config.yaml": "\n".join(f'{n}: ["{v}"]' for n, v in compilers.items()),
     }
@@ -126,16 +156,17 @@ def files(build: Build) -> dict[str, str]:
 def _cibuildwheel(build: Build, variables: dict[str, str], needs: list[str]) -> str:
     asked = build.asked
     tools = ", ".join([f"{asked.compiler} {asked.compiler_version}", *needs])
-    lines = ["[tool.cibuildwheel.linux]", f"# wheelgap built with {tools}."]
+    lines = ["[tool.cibuildwheel.linux]", f"# The image needs {tools}."]
     compilers = {"CC": "clang", "CXX": "clang++"} if asked.compiler == "clang" else {}
-    lines += [
-        f"environment.{n} = {json.dumps(text)}" for n, text in (compilers | variables).items()
-    ]
+    for name, text in (compilers | variables).items():
+        # cibuildwheel reads a value as a shell would between double quotes.
+        literal = text if text == f"${name}" else re.sub(r'(["$`\\])', r"\\\1", text)
+        lines.append(f"environment.{name} = {json.dumps(literal)}")
     if passed := [name for name, text in variables.items() if text == f"${name}"]:
         lines.append(f"environment-pass = {json.dumps(passed)}")
-    if asked.config_settings:
-        lines.append(f"config-settings = {json.dumps(shlex.join(asked.config_settings))}")
-    if training := build.training_lines(build.install("generate")):
+    if build.config_settings:
+        lines.append(f"config-settings = {json.dumps(shlex.join(build.config_settings))}")
+    if training := build.training_lines():
         text = "\n".join(["set -e", "cd {package}", *training])
         lines.append(f"before-build = {_toml_block(text)}")
     return "\n".join(lines)
@@ -157,15 +188,19 @@ def _assigned(variables: Mapping[str, str], *, keeps_flags: bool = False) -> lis
     ]
 
 
-def _running(path: str) -> list[str]:
+def _runners(suite: Suite | None) -> list[str]:
+    return [] if not suite else ["asv"] if suite.tool == "asv" else list(suite.runners)
+
+
+def _running(path: str, suite: Suite | None) -> list[str]:
     """Shell lines that run a script or a suite, which is to be copied into the project's folder."""
-    suite, name = catalog.find(WorkloadSpec(path)).suite, shlex.quote(Path(path).name)
     if not suite:
+        name = shlex.quote(Path(path).name)
         return [f"python -I - {name} <<'END'", *_RUN_SCRIPT.splitlines(), "END"]
     if suite.tool == "asv":
-        return ["python -m pip install asv", "asv machine --yes", "asv run --python=same"]
+        file = os.path.relpath(suite.configuration or suite.root / "asv.conf.json", suite.root)
+        # A forked benchmark would end without writing its counts.
+        running = "asv run --python=same --launch-method=spawn"
+        return [f"{each} --config {shlex.quote(file)}" for each in ("asv machine --yes", running)]
     inner = shlex.quote(str(suite.path.relative_to(suite.root)))
-    return [
-        f"python -m pip install {shlex.join(suite.runners)}",
-        f"python -I -m pytest --import-mode=importlib {inner}",
-    ]
+    return [f"python -I -m pytest --import-mode=importlib {inner}"]

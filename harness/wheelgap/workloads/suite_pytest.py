@@ -33,7 +33,9 @@ _MOST_LINES = 6  # of a failure's report
 
 def run(host: Any) -> None:
     """Collect the files, and hand them to `host.serve`."""
-    os.environ.pop("CODSPEED_ENV", None)
+    # With these, the plug-ins would take this for a run of CodSpeed's, or for a part of xdist's.
+    for name in ("CODSPEED_ENV", "PYTEST_XDIST_WORKER"):
+        os.environ.pop(name, None)
     if host.settings["package"]:
         # With --import-mode=importlib, pytest would make it from the sources around the tests.
         importlib.import_module(os.path.basename(host.settings["package"]))

@@ -12,7 +12,7 @@ from wheelgap.errors import EnvironmentLacks
 from wheelgap.matrix import Override, Policy
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure import planner
-from wheelgap.measure.model import Comparison, Excess, Memory, Outputs, Skipped
+from wheelgap.measure.model import Comparison, Excess, Job, Memory, Outputs, Skipped
 from wheelgap.targets import Target
 
 EQUAL = Outputs(True, True, "outputs identical")
@@ -25,6 +25,7 @@ MB = 1e6
 def timed(interval, outputs=EQUAL, excesses=()):
     fields = {"a": "old", "b": "new", "workload": "decode", "device": "cpu", "threads": 1}
     fields |= {"runtime_differences": (), "item": "call", "memory": Memory(), "excesses": excesses}
+    fields["job"] = Job(WorkloadSpec("decode"))
     return mock.Mock(Comparison, **fields, ratio=interval[0], interval=interval, outputs=outputs)
 
 

@@ -37,7 +37,7 @@ class Host(Pretended):
             replace(self.stored, a=ask.a.label, b=ask.b.label, threads=ask.a.threads, notes=())
             for ask in arguments[0]
         ]
-        return [unexplained(each, self.name) for each in made], 1.0
+        return [[unexplained(each, self.name)] for each in made], 1.0
 
 
 @pytest.fixture

@@ -94,7 +94,8 @@ def test_a_clusters_worker_masks_arguments_in_its_own_log():
     Path("work.py").write_text("def turn(context): raise KeyError(context.arguments['api_key'])")
     side = Side("a", Path(sys.executable), {"api_key": "Zx81-abc"})
     job = Job(WorkloadSpec(str(Path("work.py").absolute())))
-    (failure,), _ = worker_calls._measure([Ask(side, side, job, 0.01)], Rules(), Effort(), None)
+    asks = [Ask(side, side, job, 0.01)]
+    ((failure,),), _ = worker_calls._measure(asks, Rules(), Effort(), None)
     logs = "".join(path.read_text() for path in cache.root().glob("logs/worker*"))
     assert "KeyError: '****'" in logs and "Zx81" not in logs + failure.reason
 

@@ -1,6 +1,7 @@
 """Whole commands: their ratios beside hyperfine's, and an upgrade of a whole environment explained.
 
-Target: each ratio is within 5% of hyperfine's, or their intervals overlap.
+Targets: each ratio is within 5% of hyperfine's, or their intervals overlap; and the upgrade's first
+confirmed cause is the package that got slower.
 """
 
 import argparse
@@ -36,6 +37,8 @@ PINS = {
     "sqlalchemy": ("2.0.12", "2.0.35"),
     "werkzeug": ("2.2.3", "3.0.4"),
 }
+# Its release 2.1.4 made `striptags` quadratic. This is model-labelled, from its release notes.
+SLOWER = "markupsafe"
 JOB = """\
 import jinja2, jsonschema, numpy as np, yaml
 
@@ -125,7 +128,10 @@ def upgrade(folder: Path, prefixes: list[Path]) -> bool:
     print(f"explain: {gap['ratio']:.2f}× in {seconds:.0f} s")
     for cause in gap["causes"]:
         print(f"  {cause['share'] or 0:.0%} {cause['status']}: {cause['summary']}")
-    return any(cause["status"] == "confirmed" for cause in gap["causes"])
+        for change in cause["changes"]:
+            print(f"      {change['status']}: {change['function']} in {change['file']}")
+    confirmed = (each["component"] for each in gap["causes"] if each["status"] == "confirmed")
+    return next(confirmed, None) == SLOWER
 
 
 def main() -> None:

@@ -71,6 +71,8 @@ def test_too_few_readings_are_unknown():
         (soaked(lambda n: 0), soaked(lambda n: 5000 * n, is_filling=True), False),
         # A was quicker to fill the same cache.
         (soaked(lambda n: 5000 * min(n, 12_000), 10**5), soaked(lambda n: 5000 * n), False),
+        # Both fill one table, which grows in steps, and B is only the faster.
+        (soaked(lambda n: 50 * MB * (n > 9000)), soaked(lambda n: 5000 * n, 30_000), False),
         # A did too few items to show that it lacks the leak.
         (soaked(lambda n: 0, 100), soaked(lambda n: 5000 * n), False),
     ],

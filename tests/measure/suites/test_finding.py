@@ -27,6 +27,11 @@ def suite(tmp_path, monkeypatch):
     return find
 
 
+def test_a_misspelt_folder_is_offered(suite):
+    with pytest.raises(BadInput, match="Did you mean 'benchmarks'"):
+        suite("benchmark", {"benchmarks/a.py": ASV})
+
+
 @pytest.mark.parametrize(
     ("text", "runners"),
     [

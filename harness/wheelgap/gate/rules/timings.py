@@ -61,9 +61,10 @@ def _memory(timing: Comparison) -> Answer:
     for each in (each for each in timing.excesses if each.side):
         said = f"On {_job(timing)}, {wording.of(each, timing.item, (timing.a, 'it'))}."
         if each.is_leak:
+            lacked = f" {timing.a} has no such leak." * (not each.a)
             return Defect(
                 "error",
-                f"{said} {timing.a} has no such leak. Users' long-running jobs run out of memory.",
+                f"{said}{lacked} Users' long-running jobs run out of memory.",
                 f"{_EXPLAIN}. If it is a cache that is meant to grow so large, waive the rule.",
             )
         if each.measure == "growth":

@@ -117,8 +117,10 @@ class Summary:
 
     def _is_leak(self, side: int, rate: float) -> bool:
         own, other = self._longest[side], self._longest[1 - side]
-        # The other side may have the same cache, and have been quicker to fill it.
-        is_beyond = bool(other.growth) or own.last.gained > _GROWTH_RATIO * other.last.gained
+        # The other side may have the same cache, and have been quicker to fill it. Or it may be
+        # slower, and gain as much for each item in steps, as a table does that doubles.
+        others_gain = other.last.gained * max(own.last.items / max(other.last.items, 1), 1)
+        is_beyond = bool(other.growth) or own.last.gained > _GROWTH_RATIO * others_gain
         return (
             own.items_short_of_leak(rate) <= 0
             and not own.is_filling

@@ -41,9 +41,12 @@ def _verdict(result: Result) -> Iterator[Block]:
     yield Paragraph((_MARKS.get(result.exit_code, "⚠️"), Span(findings.headline(result), "strong")))
 
 
-def _with(result: Result, statuses: Sequence[str]) -> Iterator[Group]:
-    for target, part in findings.by_target(result).items():
-        yield from (Group(Span(target, "name"), [one]) for one in findings.items(part, statuses))
+def _with(result: Result, statuses: Sequence[str]) -> Iterator[Block]:
+    """Each finding is a block of its own, so that a long list can be cut between two."""
+    parts = findings.by_target(result)
+    for target, part in parts.items():
+        for one in findings.items(part, statuses):
+            yield Group(Span(target, "name"), [one]) if len(parts) > 1 else one
 
 
 def _timings(compared: Sequence[Comparison]) -> list[Table]:

@@ -261,5 +261,6 @@ def _notes(inside: Inside) -> Iterator[str]:
         ran = [each for each in narrowing.trials.values() if each.moved]
         said = f"{counted(len(ran), 'swap')} of its parts moved little"
         said += f", and {len(failed)} did not run" * bool(failed)
+        said = said if ran else "no swap of its parts " + ("would run" if failed else "was timed")
         ending = f" {OUT_OF_TIME}" * bool(narrowing.wanted())
         yield f"No change inside {whole} was singled out: {said}.{ending}"

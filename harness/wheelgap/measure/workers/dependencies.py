@@ -20,6 +20,7 @@ ON_OLDER = (
 OLDER_FAILED_TOO = (
     "It did not run on the dependencies of their own time either. Try pins with --with."
 )
+_MOST_SENTENCES = 2
 
 
 def packages(environment: Environment, imported: Imported) -> dict[str, str]:
@@ -41,15 +42,19 @@ def packages(environment: Environment, imported: Imported) -> dict[str, str]:
 def differences(a: Observed, b: Observed) -> tuple[str, ...]:
     """Sentences such as "A ran on NumPy 1.23.5 and B on 2.1.3."
 
-    A project that both sides' wheels are releases of is left out.
+    Many become one sentence. A project that both sides' wheels are releases of is left out.
     """
     ours, theirs = _versions(a), _versions(b)
-    return tuple(
-        f"A ran on {dependency_search.spelled(name)} {version} and B on {theirs[name]}."
+    changed = [
+        (dependency_search.spelled(name), version, theirs[name])
         for name, version in ours.items()
         if canonicalize_version(theirs.get(name, version)) != canonicalize_version(version)
         and not name == a.project == b.project
-    )
+    ]
+    if len(changed) <= _MOST_SENTENCES:
+        return tuple(f"A ran on {name} {old} and B on {new}." for name, old, new in changed)
+    listed = ", ".join(f"{name} {old} → {new}" for name, old, new in changed)
+    return (f"The sides ran on different releases: {listed}.",)
 
 
 def older_variants(

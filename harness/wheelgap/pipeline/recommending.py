@@ -112,7 +112,7 @@ def decided(run: Run, found: Contest, time: Callable[[str], Results], margin: fl
     passed_over, best = dict(found.passed_over), None
     for cell, gain in list(found.gains.items())[:_MOST_TRIED]:
         if gain <= 1 + margin:
-            passed_over[cell] = f"it is {speed_ratio(gain)} as {found.baseline}, which is no gain"
+            passed_over[cell] = f"it showed no gain, at {speed_ratio(gain)} as {found.baseline}"
             break
         results = time(cell)
         if defect := _defect(cell, results, results):

@@ -64,7 +64,8 @@ def test_other_cases_agree_with_the_patches_off_and_a_wrong_constant_shows(wheel
     (package,) = environment.prefix.glob("lib/*/site-packages/mxnet")
     shutil.copytree(package, tmp_path / "mxnet", copy_function=os.symlink)
     (tmp_path / "mxnet.libs").symlink_to(package.with_name("mxnet.libs"))
-    right = np.float32(55.46)  # the size of the colours' first principal component
+    # The red of the colours' first principal component, which the compiler multiplies out.
+    right = np.float32(55.46) * np.float32(-0.5675)
     code = (package / catalog.LIBRARY).read_bytes()
     assert right.tobytes() in code
     (tmp_path / "mxnet" / catalog.LIBRARY).unlink()

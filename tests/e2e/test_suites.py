@@ -73,7 +73,7 @@ def test_a_matrix_runs_a_suite(wheelgap, wheels, tmp_path):
             f"  - {{route: local, name: {n}, path: {w.name}}}\n"
             for n, w in zip(("old", "new"), wheels, strict=True)
         )
-        + "compare:\n  - {baseline: '*old*', candidates: '*new*', workloads: benchmarks/}\n"
+        + "compare:\n  - {baseline: local-old, candidates: '*new*', workloads: benchmarks/}\n"
     )
     options = "--with=iniconfig", "--select=write", "--select=idle", "--no-experiments"
     _, out, err = wheelgap("run", *options, "--out=out")

@@ -16,6 +16,8 @@ from wheelgap.builders.model import BuiltWheel
 from wheelgap.errors import ToolFailed
 from wheelgap.matrix import Cell, Implementation
 from wheelgap.matrix.workload_spec import WorkloadSpec
+from wheelgap.measure.model import Job, Side, Skipped
+from wheelgap.measure.session import Ask
 from wheelgap.pipeline import cached_cells, preparing, worker_calls
 from wheelgap.pipeline.cluster import file_transfer, serving
 from wheelgap.pipeline.cluster.remote import Remote
@@ -96,6 +98,36 @@ def test_a_script_takes_along_the_modules_that_it_imports_and_no_others(worker, 
     assert remote.call(str.format, "{} failed", there) == f"{script} failed"
     built_in = WorkloadSpec("gemm:32x650x2600")
     assert worker_calls.send_workload(built_in, remote) == built_in
+
+
+@pytest.mark.parametrize(
+    ("typed", "inner", "name"),
+    [
+        ("work.py", "", "work.py"),
+        (".", "/a.py::time_it", "a.py::time_it"),
+        (".", "/b.py::time_it", "b.py::time_it"),
+        ("a.py", "::time_it", "a.py::time_it"),
+    ],
+)
+def test_an_answer_comes_back_under_the_users_name(
+    worker, tmp_path, monkeypatch, typed, inner, name
+):
+    (project := tmp_path / "project").mkdir()
+    monkeypatch.chdir(project)
+    for file in "a.py", "b.py":
+        Path(file).write_text("def time_it(): pass")
+    Path("work.py").write_text("def turn(state): pass")
+
+    def skipping(asks, *_):
+        return [[Skipped("b", WorkloadSpec(asks[0].job.workload + inner), "", failed=False)]], 0
+
+    # By name, since a call is pickled.
+    skipping.__module__, skipping.__qualname__ = worker_calls.__name__, "_measure"
+    monkeypatch.setattr(worker_calls, "_measure", skipping)
+    side, answers = Side("a", project / "a.py"), {}
+    asks = [Ask(side, side, Job(WorkloadSpec(typed)), 1)]
+    worker_calls.measure(worker("w"), asks, None, None, answers.__setitem__)
+    assert [each.workload for each in answers[0]] == [name]
 
 
 def keys(cell):

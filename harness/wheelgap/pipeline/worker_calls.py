@@ -70,12 +70,15 @@ def _sent(worker: Worker, ask: Ask) -> Ask:
 
 def _as_asked(answer: Gap | Skipped, job: Job, sent: Job) -> Gap | Skipped:
     """The answer with the job as the user gave it, and not as it was sent."""
-    if answer.workload != sent.workload:  # It is one benchmark of a suite.
+    if catalog.find(job.workload).suite and answer.workload != sent.workload:
         own, there = (each.workload.partition(MARK)[0] for each in (job, sent))
 
         def named(name: str) -> WorkloadSpec:
             file, mark, rest = name.partition(MARK)
-            return WorkloadSpec(os.path.normpath(own + file.removeprefix(there)) + mark + rest)
+            # The worker has already put the one file by which it knows the suite back in its place.
+            suite = there if Path(file).is_relative_to(there) else os.path.realpath(own)
+            path = os.path.normpath(os.path.join(own, os.path.relpath(file, suite)))
+            return WorkloadSpec(path + mark + rest)
 
         job = replace(job, workload=named(answer.workload), suite=job.workload)
         if isinstance(answer, Gap) and answer.same_cause_as:

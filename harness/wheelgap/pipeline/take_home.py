@@ -19,13 +19,9 @@ from wheelgap.measure.suites.model import Suite
 from wheelgap.system import secrets
 
 _PROFILE = "/tmp/profile"
-# Else GCC's counts lie beside the objects, which are removed between the builds. The others are for
+# Else GCC's counts lie beside the objects, which are removed between the builds. The other is for
 # the headers of build requirements, which lie in another folder each time.
-_FOR_GCC = (
-    f"-fprofile-dir={_PROFILE}",
-    "--param=profile-func-internal-id=1",
-    "-Wno-error=coverage-mismatch",
-)
+_FOR_GCC = (f"-fprofile-dir={_PROFILE}", "-Wno-error=coverage-mismatch")
 # These build in a new folder each time, where GCC would not find the counts of its objects.
 _MOVING_BACKENDS = ("mesonpy", "scikit_build_core")
 _RUN_SCRIPT = """\

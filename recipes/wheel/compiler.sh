@@ -10,7 +10,7 @@ else
   outside() { [[ $1 == /* && $1 != "$WHEELGAP_BUILD_FOLDER"/* ]]; }
 fi
 
-kept=() output= links=1
+kept=() output= links=1 is_c=
 while (($#)); do
   case $1 in
     -I | -L | -isystem | -idirafter | -iquote)
@@ -26,6 +26,7 @@ while (($#)); do
       fi ;;
     -o)
       if (($# > 1)); then kept+=(-o) output=$2; shift; fi ;;
+    *.c) is_c=1 ;;
     -c | -E | -S | -M | -MM | -fsyntax-only) links= ;;
   esac
   kept+=("$1")
@@ -50,7 +51,10 @@ if [[ $pgo == -fprofile-generate || $pgo == -fprofile-use ]]; then
     counts=$profile/${name%% *}
     if [[ $pgo == -fprofile-generate || -f $counts.gcda ]]; then
       : >"$profile/found"
-      pgo+=(-dumpbase "$counts" --param=profile-func-internal-id=1 -Wno-error=coverage-mismatch)
+      pgo+=(-dumpbase "$counts" -Wno-error=coverage-mismatch)
+      # Otherwise a static function is known by a hash of that path. With it, GCC crashes on the
+      # thunks of C++.
+      if [[ $is_c && ${real[0]} != *++ ]]; then pgo+=(--param=profile-func-internal-id=1); fi
     else
       pgo=()
     fi

@@ -16,10 +16,15 @@ CYTHON = {
     "demo/setup.py": """\
 import os, setuptools
 from Cython.Build import cythonize
-modules = cythonize("demo.pyx") if os.environ["DEMO_COMPILE"] == "1" else []
+module = setuptools.Extension("demo", ["demo.pyx", "thunk.cpp"])
+modules = cythonize(module) if os.environ["DEMO_COMPILE"] == "1" else []
 setuptools.setup(name="demo", version="1.0", ext_modules=modules)
 """,
     "demo/demo.pyx": "def odd(int n):\n    return len([i for i in range(n) if i % 2])\n",
+    # GCC is apt to crash on a second base's virtual function, when it reads a profile.
+    "demo/thunk.cpp": "struct A { virtual int a(); }; struct B { virtual int b(); };\n"
+    "struct C : A, B { int b() override; };\n"
+    "int A::a() { return 1; } int B::b() { return 2; } int C::b() { return 3; }\n",
     "train.py": TRAIN,
 }
 RUST = {

@@ -52,6 +52,13 @@ class Job:
     assert named(gap) == [("demo/__init__.py", "Job.__init__", "confirmed")]
 
 
+def test_a_function_that_the_slower_side_no_longer_calls_is_not_blamed(explain, tmp_path):
+    text = "def one(): time.sleep({})\ndef work(): {}\n"
+    old = pure(tmp_path / "a", text.format(0.002, "one()"))
+    gap = explain(CALLS, (old, pure(tmp_path / "b", text.format(0.02, "time.sleep(0.02)"), "2.0")))
+    assert named(gap) == [("demo/__init__.py", "work", "confirmed")]
+
+
 def test_a_function_that_only_a_child_runs_is_found_by_way_of_its_file(explain, tmp_path):
     script = """import subprocess, sys, time, demo
 ASK = [sys.executable, "-c", "import demo; print(demo.pause())"]

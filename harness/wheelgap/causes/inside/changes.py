@@ -125,7 +125,7 @@ def _headed(cause: Draft, named: Sequence[_Named], share: float, slow: int) -> D
     take = f"take {'AB'[1 - slow]}'s {titles}"
     along = {title for each in confirmed for title in each.change.together_with}
     if along := along - {each.title for each in confirmed}:
-        subject += f", swapped with {len(along)} more that it cannot run without"
+        subject += f", swapped with {len(along)} more that it needs"
         take += f", along with {some(sorted(along), _MOST_TITLES)}"
     if share < _HEADLINE_SHARE * cause.share:
         part = f"{share:.0%} of the gap is {subject}"
@@ -182,10 +182,11 @@ def _of_swap(found: Found, slow: int) -> Iterator[_Named]:
 
 
 def _leading(found: Found) -> list[Part]:
-    """The parts that bear on the time. The others of a group are only needed for it to run."""
+    """The parts that bear on the time. The others of a group are only needed for its swap."""
     parts = ranked(found.parts)
     least = _LIKELY_SHARE * found.share
-    return [each for each in parts if each in found.acting or each.held >= least] or parts
+    bearing = [each for each in parts if each in found.acting or each.held >= least]
+    return [each for each in bearing if not each.is_passed_by] or bearing or parts
 
 
 def _status(found: Found) -> Status:

@@ -212,6 +212,7 @@ class ChangedCode:
             functools.partial(diffs.of_definitions, *pair),
             helpers=lambda: self._helpers(pair),
             leads_to=lambda: [p for p in self.parts if self._is_new_under(self._pairs[p], pair)],
+            is_passed_by=is_function and self._is_passed_by(self._key(_named(pair))),
         )
         self._pairs[part] = pair
         return part
@@ -241,6 +242,9 @@ class ChangedCode:
         if isinstance(key, Function):
             return all(key.name != getattr(each, "name", "") for each in self._fast.calls)
         return bool(self._slow.calls.get(key)) and not self._fast.calls.get(key)
+
+    def _is_passed_by(self, key: Hashable) -> bool:
+        return bool(self._fast.calls.get(key)) and key not in self._slow.calls
 
     def _is_new_under(self, inner: Pair, outer: Pair) -> bool:
         above = set(self._keys(outer))

@@ -26,6 +26,7 @@ class Part:
     - `files` are a compiled module's on each side.
     - One that `is_built` is measured against the `swap` of no parts, since a build has effects of
       its own.
+    - One that `is_passed_by` ran on the faster side alone, so what no longer calls it is to blame.
     """
 
     kind: PartKind
@@ -39,6 +40,7 @@ class Part:
     leads_to: Callable[[], Sequence["Part"]] = tuple
     files: tuple[Files, Files] = (frozenset(), frozenset())
     is_built: bool = False
+    is_passed_by: bool = False
 
     @property
     def title(self) -> str:

@@ -4,7 +4,7 @@
   Target: those three are found and no other, in under 3 minutes, and in at most half the time that
   pytest-benchmark takes on both sides.
 - `alarms`: what each tool reports of a build against itself.
-- `scaling`: time and memory at 125 and at 500 benchmarks. Target: no more than four times as much.
+- `scaling`: time and memory for a round of 125 and of 500 benchmarks. Target: at most four times.
 - `real`: a published suite for each tool, unchanged, on two published releases.
 
 The sdists and wheels come from the package index. No time includes an install.
@@ -249,9 +249,9 @@ def scaling(yarl: Yarl, has_peers: bool) -> None:
     for count in (125, 500):
         for number in range(count // 25):
             (folder / f"test_{number}.py").write_text(f"import pytest, yarl\n{test}")
-        found, seconds = bench(
-            folder, yarl.wheel, "--workload", ".", warm="0.py*[0]" * (count < 500)
-        )
+        # The least budget gives each one round, so that the machine's noise does not set the time.
+        asked = "--workload", ".", "--budget=0.1"
+        found, seconds = bench(folder, yarl.wheel, *asked, warm="0.py*[0]" * (count < 500))
         # Children are waited for, so this is the largest process so far: wheelgap or a worker.
         megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
         figures.append((seconds, megabytes))

@@ -122,7 +122,7 @@ def _headed(cause: Draft, named: Sequence[_Named], share: float, slow: int) -> D
     if not confirmed:
         return replace(cause, details=(*first, *rest))
     subject = f"the change{'s' * (len(confirmed) > 1)} to {titles}"
-    take = f"take {'AB'[1 - slow]}'s {titles}"
+    take = f"take {'AB'[1 - slow]}'s {titles.removeprefix('the ')}"
     along = {title for each in confirmed for title in each.change.together_with}
     if along := along - {each.title for each in confirmed}:
         subject += f", swapped with {len(along)} more that it needs"

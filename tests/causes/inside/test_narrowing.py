@@ -209,4 +209,4 @@ def test_if_no_swap_runs_the_answer_stays_with_the_release_and_says_why():
     parts = [part("x", 0.9), part("y")]
     cause, _, _ = narrowed(parts, [alone(*parts)], adding(x=1), runs=lambda _, has: len(has) != 1)
     assert (cause.subject, statuses(cause)) == ("release", {"x": "likely"})
-    assert "4 did not run" in cause.notes[0]
+    assert cause.notes[0].endswith("no swap of its parts would run.")

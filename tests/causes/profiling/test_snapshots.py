@@ -85,7 +85,10 @@ def sampled(code, *arguments, python=sys.executable, count=40):
     seen = [trees.see(each, places) for each in taken]
     states = Counter(each.state for each in seen)
     tree = trees.tree(seen, lambda frame: frame.name, states, "asleep")
-    return {tuple(c.name for c in path): s / len(seen) for path, s in tree.paths().items()}
+    parts = Counter()  # a system call and the C library's function for it have one name
+    for path, seconds in tree.paths().items():
+        parts[tuple(call.name for call in path)] += seconds / len(seen)
+    return parts
 
 
 def part(paths, *ending):

@@ -49,6 +49,7 @@ TARGETS: Mapping[str, Mapping[str, tuple[float | None, float]]] = {
     "as-shipped": {"pip 1.9.1": (3, 3.8)},
     "normalize": {"pip 1.9.1": (3, 3), "pip 1.4.1": (None, 1)},
 }
+ONE_IMAGE = "import mxnet as mx; x = mx.nd.random.uniform(0, 255, (224, 224, 3)).astype('uint8')"
 # Prints how many of a record file's images each of the patches' readers took.
 COUNT_READERS = """
 import sys, mxnet as mx
@@ -150,6 +151,12 @@ def normalize(cell: matrix.Cell, patched: Side) -> list[Runner]:
     return [Runner(sides, Job(WorkloadSpec("normalize")))]
 
 
+def flip(cell: matrix.Cell, patched: Side) -> list[Runner]:
+    """By itself, since it is too small a part of Gluon's time for its gain to be seen there."""
+    work = Job(WorkloadSpec("mx.nd.image.flip_left_right(x).wait_to_read()", setup=ONE_IMAGE))
+    return [Runner([patched, *without(patched, "flip")], work)]
+
+
 def paths(wheel: Path) -> Iterator[str]:
     """The part of the real JPEGs that takes each way through the patched ImageRecordIter."""
     environment = installed.for_wheel(wheel)
@@ -221,6 +228,7 @@ def main() -> None:
         "as-shipped": as_shipped,
         "decode-threads": decode_threads,
         "normalize": normalize,
+        "flip": flip,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=[*tables, "paths"], action="append")

@@ -117,6 +117,8 @@ def from_init() -> bool:
         run, running = wheelgap(folder, "run")
     seconds = starting["clock"] + running["clock"]
     print(f"{SMALL_C_PROJECT}: {verdict(run)}")
+    for each in run["failed"]:
+        print(f"{each['cell']} failed: {each['reason']}")
     print(f"{seconds:.0f} s from `init`; the target is {TARGET_SECONDS} s.")
     return seconds <= TARGET_SECONDS and not run["failed"]
 

@@ -3,6 +3,7 @@
 import runpy
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -11,7 +12,7 @@ from tests.wheels import build_wheel
 from wheelgap import matrix
 from wheelgap.builders import condabuild
 from wheelgap.builders.source import effects, profiles, request, rust
-from wheelgap.errors import BadInput
+from wheelgap.errors import BadInput, BuildFailed
 
 LOOP = "int odd(int n) { int k = 0; while (n--) k += n % 3 ? 1 : odd(0); return k; }"
 
@@ -129,6 +130,33 @@ def test_gccs_counts_grow_with_the_work_and_only_their_use_passes(tmp_path):
     assert [each.split()[0] for each in faults] == ["`rustflags`", "`lto`", "`pgo`"]
     files = library(tmp_path, "-flto", "-fprofile-use")
     assert not list(effects.tuning_faults(files, lto=True, pgo=True))
+
+
+def test_no_build_meets_the_counts_that_a_training_leaves_in_its_folder(tmp_path, monkeypatch):
+    (tmp_path / "train.py").write_text("def turn(_): pass")
+    (cell,) = cells(tmp_path, "pgo: train.py")
+    package = condabuild.CondaPackage("wheel", "demo", {}, folder="croot-demo")
+    folder, met = condabuild.build_folder("conda-build") / package.folder, []
+
+    def next_build():
+        with package.holding_folder():
+            met.append(list(folder.rglob("*.gcda")))
+
+    def train(*_):
+        (objects := folder / "build").mkdir(parents=True)
+        library(objects, "-fprofile-generate")
+        subprocess.run([sys.executable, "-c", "import ctypes; ctypes.CDLL('./a.so')"], cwd=objects)
+        assert (objects / "a.gcda").exists()
+        waiting.start()
+        waiting.join(0.3)
+        raise BuildFailed("That is far enough.")
+
+    waiting = threading.Thread(target=next_build)
+    monkeypatch.setattr(profiles, "_train", train)
+    with pytest.raises(BuildFailed, match="far enough"):
+        profiles.of(cell, package, lambda _: (None, None))
+    waiting.join()
+    assert met == [[]]
 
 
 def test_a_profile_that_does_not_fit_is_noted(tmp_path):

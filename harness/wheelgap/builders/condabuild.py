@@ -1,12 +1,13 @@
 """Runs conda-build, which is installed into the cache on first use."""
 
+import contextlib
 import hashlib
 import json
 import os
 import re
 import shutil
 import tarfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -84,7 +85,7 @@ class CondaPackage:
             archive = source() if source else None
             for need in self.needs:
                 need.build()  # here, where the lock is not yet held
-            with cache.locked(_workshop() / self.folder):
+            with self.holding_folder():
                 try:
                     _conda_build(self, archive, channel)
                 except ToolFailed:
@@ -93,6 +94,15 @@ class CondaPackage:
                     _conda_build(self, archive, channel)
 
         return next(cache.entry("packages", self.key, fill).glob("linux-64/*.tar.bz2"))
+
+    @contextlib.contextmanager
+    def holding_folder(self) -> Iterator[None]:
+        """Keep other builds out of the folder in which it is built, and leave nothing there."""
+        with cache.locked(folder := _workshop() / self.folder):
+            try:
+                yield
+            finally:
+                cache.remove(folder)
 
     def unpack(self, folder: Path, source: Callable[[], Path] | None = None) -> Path:
         """Build it if need be, and put its files into a folder. Returns that folder."""
@@ -242,26 +252,23 @@ def _conda_build(package: CondaPackage, archive: Path | None, channel: Path) -> 
         *(word for name in [*channels, conda.CHANNEL] for word in ("--channel", name)),
         *("--package-format", "1", "--no-test", "--no-anaconda-upload"),
     ]
-    try:
-        watched = build_log.Watched(log)
-        with progress.step(f"Building {package.title}", watched.stage, watched.fraction):
-            what = f"conda-build of {package.title}"
-            done = conda.run_tool(
-                tools,
-                command,
-                what=what,
-                env={**_environment(tools, workshop, package.bytes_per_job), **package.environment},
-                cwd=croot,
-                log=log,
-                timeout=package.hours * 3600,
-                check=False,
-            )
-            if ending := process.outcome(done.returncode):
-                error = build_log.first_error(done.stdout)
-                raise ToolFailed(f"{what} {ending}:\n{error}\n  Log: {log}")
-        shutil.copytree(croot / "output", channel, dirs_exist_ok=True)
-    finally:
-        cache.remove(croot)
+    watched = build_log.Watched(log)
+    with progress.step(f"Building {package.title}", watched.stage, watched.fraction):
+        what = f"conda-build of {package.title}"
+        done = conda.run_tool(
+            tools,
+            command,
+            what=what,
+            env={**_environment(tools, workshop, package.bytes_per_job), **package.environment},
+            cwd=croot,
+            log=log,
+            timeout=package.hours * 3600,
+            check=False,
+        )
+        if ending := process.outcome(done.returncode):
+            error = build_log.first_error(done.stdout)
+            raise ToolFailed(f"{what} {ending}:\n{error}\n  Log: {log}")
+    shutil.copytree(croot / "output", channel, dirs_exist_ok=True)
 
 
 def _drop_damaged(package: CondaPackage) -> bool:

@@ -67,7 +67,7 @@ class SourceBuilder(CachedBuilder):
             project_source.archive(cell),
         )
         if cell.pgo:
-            profile = profiles.of(cell, package.key, partial(_instrumented, cell, draft.log))
+            profile = profiles.of(cell, package, partial(_instrumented, cell, draft.log))
             title = f"{cell.project} {cell.id}"
             package = recipe.package(asked, title, source, "use", profile.archive, profile.built)
         contents, built = recipe.build(package, source, draft.scratch / "package")

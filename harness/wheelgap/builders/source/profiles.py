@@ -14,6 +14,7 @@ from pathlib import Path
 
 from wheelgap import cache
 from wheelgap.builders import pins
+from wheelgap.builders.condabuild import CondaPackage
 from wheelgap.builders.source import tuning
 from wheelgap.builders.source.recipe import Built
 from wheelgap.environments import conda
@@ -77,10 +78,12 @@ def inputs(cell: Cell) -> Sequence[object]:
     return trainer().inputs(cell) if cell.pgo and not pins.of(PIN) else []
 
 
-def of(cell: Cell, build_key: str, instrument: Callable[[Path], tuple[Path, Built]]) -> Profile:
+def of(
+    cell: Cell, counting: CondaPackage, instrument: Callable[[Path], tuple[Path, Built]]
+) -> Profile:
     """The cell's profile: that of the wheel which is being built again, a cached one, or a new one.
 
-    `instrument` makes the counting wheel in a folder, and `build_key` tells that build apart.
+    `instrument` makes the wheel of the `counting` package in a folder.
     Raises `BuildFailed` if the training fails, or does not reach the compiled code.
     """
     for stored in pins.of(PIN):
@@ -89,11 +92,13 @@ def of(cell: Cell, build_key: str, instrument: Callable[[Path], tuple[Path, Buil
     def fill(folder: Path) -> None:
         with cache.scratch() as scratch:
             wheel, built = instrument(scratch)
-            with progress.step(f"Training {cell.id}"):
+            # A process that is told no other place, as when the wheel's import is checked, writes
+            # its counts into the build's folder. They would spoil the next cell's build there.
+            with counting.holding_folder(), progress.step(f"Training {cell.id}"):
                 _train(cell, wheel, built, scratch, folder / FILE)
         records.save(folder / "built.json", built)
 
-    folder = cache.entry(KIND, cache.key(cell.project, build_key, *inputs(cell)), fill)
+    folder = cache.entry(KIND, cache.key(cell.project, counting.key, *inputs(cell)), fill)
     return Profile(folder / FILE, records.load(folder / "built.json", Built))
 
 

@@ -64,7 +64,7 @@ def test_any_one_step_of_64_takes_eight_builds(after):
     for at in range(1, 65):
         trials = Simulated([1] * at + [after] * (65 - at))
         assert halved(trials) == ([(at - 1, at)], "")
-        assert len(trials.used) <= 8 and trials.rounds <= 9
+        assert len(trials.used) <= 8 and trials.rounds <= 10
 
 
 @pytest.mark.parametrize("noise", [0.02, 0.05])
@@ -92,6 +92,12 @@ def test_a_gap_that_comes_in_two_steps_gives_both(middle):
 def test_a_spike_on_the_way_does_not_hide_the_lasting_step():
     steps, _ = halved(Simulated([1] * 32 + [9] + [1] * 20 + [1.2] * 12))
     assert (52, 53) in steps and set(steps) <= {(31, 32), (32, 33), (52, 53)}
+
+
+def test_a_misled_search_does_not_settle_for_a_step_that_is_undone():
+    times = [1] * 17 + [1.15, 1.15 * 1.16] + [1.15] * 46
+    steps, _ = halved(Simulated(times, misleading={17: 0.14}))
+    assert (16, 17) in steps and set(steps) <= {(16, 17), (17, 18), (18, 19)}
 
 
 def test_a_drift_is_a_range_and_blames_no_build():

@@ -107,13 +107,19 @@ class Halving:
         low, high, part = self._halve(line, gap)
         step = line[low : high + 1]
         found = self._in_branches(step, part) or self._confirm(step)
-        for rest in line[: low + 1], line[high:]:
-            if rest[1:] and (not found or abs(gap - found) > self._least):
-                own = self.trials.look(rest[0], rest[-1], (gap - found) / 2)
-                if isinstance(own, float) and abs(own) > min(self._least, abs(gap) / 2):
-                    found += self._search(rest, own)
+        for rest in (before := line[: low + 1]), line[high:]:
+            if not found or abs(gap - found) > self._least:
+                found += self._seek(rest, (gap - found) / 2, min(self._least, abs(gap) / 2))
+            elif rest is before:
+                # A misled search can end at a true step that is undone later, and hide the first.
+                found += self._seek(rest, gap / 2, abs(gap) / 2)
         # With no step anywhere, the gap has crept in.
         return found if found or step == line else self._confirm(line)
+
+    def _seek(self, line: Line, boundary: float, least: float) -> float:
+        """Search a line if a look shows over `least` between its ends. Returns the steps' sum."""
+        own = self.trials.look(line[0], line[-1], boundary) if line[1:] else None
+        return self._search(line, own) if isinstance(own, float) and abs(own) > least else 0.0
 
     def _halve(self, line: Line, gap: float) -> tuple[int, int, float]:
         """The closest builds that run on either side of half the gap, and the gap between them.

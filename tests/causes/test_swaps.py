@@ -1,7 +1,9 @@
 """Planted gaps in real wheels. The time goes in sleeps, on a simulated clock."""
 
 import sys
+import venv
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +11,9 @@ from tests.gate import modules
 from tests.toolchain import compile_library, sleeping
 from tests.wheels import build_wheel
 from wheelgap import cache
+from wheelgap.causes.differences import packages
 from wheelgap.causes.model import Gap
+from wheelgap.environments import installer
 from wheelgap.measure.model import Side
 from wheelgap.system import records
 
@@ -215,6 +219,21 @@ def turn(_): time.sleep(float(subprocess.check_output([sys.executable, "-m", "de
 """
     gap = explain(script, wheels, profiles=False)
     assert standings(gap) == {"data:demo": "cause"} and "pause.txt" in gap.causes[0].summary
+
+
+def test_scripts_that_differ_only_in_how_they_start_their_python_are_alike(tmp_path):
+    entry_points = "[console_scripts]\nwork = demo:work\nother = demo:other\n"
+    files = {"demo/__init__.py": "", "demo-1.0.dist-info/entry_points.txt": entry_points}
+    wheel = build_wheel(tmp_path / "wheel", files, tag="py3-none-any")
+    prefixes = tmp_path / "a", tmp_path / ("b" * 130)
+    for prefix in prefixes:
+        venv.create(prefix, symlinks=True)
+        installer.install(prefix / "bin/python", wheel, what="uv", log=tmp_path / "log")
+    footprints = [SimpleNamespace(prefix=p, imported=SimpleNamespace(prefix=p)) for p in prefixes]
+    sides, (a, b) = SimpleNamespace(footprints=footprints), (each / "bin" for each in prefixes)
+    assert (b / "work").read_text().startswith("#!/bin/sh")
+    assert packages._are_alike(sides, a / "work", b / "work")
+    assert not packages._are_alike(sides, a / "work", b / "other")
 
 
 def test_libraries_with_two_names_and_the_same_exports_are_counterparts(explain, tmp_path):

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,8 @@ from wheelgap.system.text import some
 
 # Installers write their prefix into scripts and settings, which are no larger than this.
 _MOST_TEXT_BYTES = 1 << 20
+# A script's first line names that Python. If its path is long, a shell starts it from the second.
+_START = re.compile(rb"""\A#!/bin/sh\n'''exec' ['"]?(.+?)['"]? "\$0" "\$@"\n' '''""")
 
 Pair = tuple[Package | None, Package | None]
 
@@ -320,4 +323,4 @@ def _are_alike(sides: Sides, a: Path, b: Path) -> bool:
 def _without_prefix(file: Path, side: Footprint) -> bytes:
     """The installer may have known the prefix by its real path, or through a link."""
     shorter, longer = sorted([os.fsencode(side.prefix), os.fsencode(side.imported.prefix)], key=len)
-    return file.read_bytes().replace(longer, b"").replace(shorter, b"")
+    return _START.sub(rb"#!\1", file.read_bytes()).replace(longer, b"").replace(shorter, b"")

@@ -60,11 +60,11 @@ def halved(trials):
 
 
 @pytest.mark.parametrize("after", [1.15, 0.5])
-def test_any_one_step_of_64_takes_eight_builds(after):
+def test_any_one_step_of_64_takes_nine_builds_at_most(after):
     for at in range(1, 65):
         trials = Simulated([1] * at + [after] * (65 - at))
         assert halved(trials) == ([(at - 1, at)], "")
-        assert len(trials.used) <= 8 and trials.rounds <= 10
+        assert len(trials.used) <= 9 and trials.rounds <= 11
 
 
 @pytest.mark.parametrize("noise", [0.02, 0.05])
@@ -89,9 +89,9 @@ def test_a_gap_that_comes_in_two_steps_gives_both(middle):
     assert halved(Simulated([1] * 20 + [middle] * 25 + [1.44] * 20))[0] == [(19, 20), (44, 45)]
 
 
-def test_a_spike_on_the_way_does_not_hide_the_lasting_step():
-    steps, _ = halved(Simulated([1] * 32 + [9] + [1] * 20 + [1.2] * 12))
-    assert (52, 53) in steps and set(steps) <= {(31, 32), (32, 33), (52, 53)}
+@pytest.mark.parametrize("spike", [1.2, 9])
+def test_a_spike_on_the_way_does_not_hide_the_lasting_step(spike):
+    assert halved(Simulated([1] * 32 + [spike] + [1] * 20 + [1.2] * 12)) == ([(52, 53)], "")
 
 
 def test_a_misled_search_does_not_settle_for_a_step_that_is_undone():
@@ -139,4 +139,4 @@ def test_a_step_of_another_benchmark_is_tried_first():
     trials = Simulated([1] * 20 + [2] * 45)
     halving = Halving(Range(tuple(map(str, range(65)))), trials, MARGIN, {"19", "20"})
     halving.run()
-    assert [line for line, _ in halving.steps] == [("19", "20")] and len(trials.used) == 4
+    assert [line for line, _ in halving.steps] == [("19", "20")] and len(trials.used) == 5

@@ -124,18 +124,23 @@ class Halving:
     def _halve(self, line: Line, gap: float) -> tuple[int, int, float]:
         """The closest builds that run on either side of half the gap, and the gap between them.
 
-        Each is set against the first build, so that the errors of the looks do not add up.
+        Each is set against the first build, so that the errors of the looks do not add up. The
+        build after the two must have the gap as well: any edit can move code to a place where it
+        is slower, and the next one moves it back.
         """
-        low, high = 0, len(line) - 1
-        levels = {low: 0.0, high: gap}
-        while (at := self._next(line, low, high)) is not None:
+        levels = {0: 0.0, len(line) - 1: gap}
+        while True:
+            low = max(at for at, level in levels.items() if level / gap <= 0.5)
+            high = min(at for at in levels if at > low)
+            if (at := self._next(line, low, high)) is None:
+                at = high + 1
+            if at in levels or at == len(line) or line[at] in self.broken:
+                return low, high, levels[high] - levels[low]
             level = self.trials.look(line[0], line[at], gap / 2)
             if isinstance(level, Skipped):
                 self.broken[line[at]] = level
             elif level is not None:
                 levels[at] = level
-                low, high = (low, at) if level / gap > 0.5 else (at, high)
-        return low, high, levels[high] - levels[low]
 
     def _next(self, line: Line, low: int, high: int) -> int | None:
         """A likely build, or the furthest from all that were tried: failures come in stretches."""

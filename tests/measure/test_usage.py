@@ -1,6 +1,8 @@
 """Memory and start-up: on made-up readings, and in real processes whose clock is simulated."""
 
+import contextlib
 import random
+import re
 import sys
 import textwrap
 from pathlib import Path
@@ -10,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.timing import compare
+from tests.toolchain import compile_library
 from wheelgap.matrix.workload_spec import WorkloadSpec
 from wheelgap.measure.model import Job, Memory, Side, Startup
 from wheelgap.measure.rounds import Row
@@ -186,6 +189,26 @@ def usage_of(spec):
     finally:
         runner.close()
     return running.row.usage[0]
+
+
+@pytest.mark.parametrize(("megabytes", "is_copied"), [(6, True), (9, False)])
+def test_a_process_has_its_own_copy_of_small_code_which_is_not_in_its_peak(
+    tmp_path, megabytes, is_copied
+):
+    source = f'asm(".text; .fill {megabytes * MB}, 1, 0x90"); int one(void) {{ return 1; }}'
+    library = compile_library(tmp_path / "libwide.so", source)
+    spec = WorkloadSpec("assert one() == 1", f"import ctypes; one = ctypes.CDLL('{library}').one")
+    with (
+        contextlib.closing(Runner([Side("a", PYTHON)], Job(spec))) as runner,
+        runner.started([0]) as running,
+    ):
+        running.take_turns([0], 0.001)
+        running.read_usage([0])
+        maps = Path(f"/proc/{running.processes[0].worker.pid}/smaps").read_text()
+    (own,) = re.findall(r"r-xp .*libwide.so\n(?:.*\n)*?Anonymous: +(\d+) kB", maps)
+    assert 1024 * int(own) == pytest.approx(megabytes * MB * is_copied, abs=20_000)
+    bare = usage_of(WorkloadSpec("len('')", "import ctypes"))
+    assert running.row.usage[0].peak == pytest.approx(bare.peak, abs=2 * MB)
 
 
 def test_start_up_leaves_out_compiling_and_the_statement(tmp_path, monkeypatch, simulated_clock):

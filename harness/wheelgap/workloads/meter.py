@@ -76,10 +76,12 @@ class Meter:
 
     @contextlib.contextmanager
     def not_the_sides(self) -> Any:
-        """The memory that the block takes, and keeps, is left out of the peak."""
+        """The memory that the block takes, and keeps, is left out of the peak and the growth."""
         before = _resident()
         yield
-        self._own_bytes += max(_resident() - before, 0)
+        taken = max(_resident() - before, 0)
+        self._own_bytes += taken
+        self._resident += taken
 
     def follow_children(self) -> None:
         """For a script that only starts processes: the peak is theirs, and no more is known."""

@@ -120,6 +120,8 @@ class Server:
                 self.setup_seconds = time.monotonic() - began
                 meter.set_up()
                 self._warm(variant)
+        with meter.not_the_sides():
+            placement.renew()
         work = getattr(self.script, "describe_work", lambda context: None)(Context(context))
         self.is_started = True
         return {
@@ -399,6 +401,7 @@ def _print_without_our_frames(error: Exception) -> None:
 
 
 meter = beside("meter").Meter()
+placement = beside("code_placement").Placement()
 
 
 def main() -> None:

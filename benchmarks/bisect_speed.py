@@ -29,7 +29,7 @@ from wheelgap.system import machine, process
 ASV, COMMITS, MOST_OF_ASVS_TIME = "asv==0.6.6", 64, 0.5
 EDITED = ("python/JSONtoObj.c", "python/objToJSON.c", "lib/ultrajsondec.c", "lib/ultrajsonenc.c")
 MESSAGE = re.compile(r'(?:SetError|PyErr_\w+) ?\([^"\n]*"(?=[A-Za-z])')
-# A reworded message can move the hot code, and so change its speed. This makes that rarer.
+# Without this, a reworded message can move the hot code, and change its speed by half the plant.
 ALIGNED = "-falign-functions=64"
 SETUP = "import ujson; rows = [{'id': n, 'name': 'row', 'tags': [1, 2, 3]} for n in range(200)]"
 STATEMENT = "ujson.dumps(rows)"

@@ -65,11 +65,15 @@ def wheelgap(folder: Path, *words: str) -> tuple[Any, dict[str, float]]:
     return json.loads(done.stdout), {"clock": time.monotonic() - started, "processor": used}
 
 
+def say_failures(project: str, answer: Any) -> None:
+    for each in answer["failed"]:
+        print(f"{project}: {each['cell']} failed: {each['reason']}")
+
+
 def build(folder: Path) -> bool:
     """Build a project's cells. The first cost is kept, since later builds are cached."""
     answer, cost = wheelgap(folder, "build")
-    for each in answer["failed"]:
-        print(f"{folder.name}: {each['cell']} failed: {each['reason']}")
+    say_failures(folder.name, answer)
     if not answer["failed"] and not (folder / "cost.json").exists():
         (folder / "cost.json").write_text(json.dumps(cost))
     return not answer["failed"]
@@ -117,8 +121,7 @@ def from_init() -> bool:
         run, running = wheelgap(folder, "run")
     seconds = starting["clock"] + running["clock"]
     print(f"{SMALL_C_PROJECT}: {verdict(run)}")
-    for each in run["failed"]:
-        print(f"{each['cell']} failed: {each['reason']}")
+    say_failures(SMALL_C_PROJECT, run)
     print(f"{seconds:.0f} s from `init`; the target is {TARGET_SECONDS} s.")
     return seconds <= TARGET_SECONDS and not run["failed"]
 
